@@ -1,0 +1,126 @@
+"""YAML as nested text, with the line of each key. The typed models do all converting."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from ab_pipeline.errors import UserError
+
+MOST_VALUES = 500_000
+DEEPEST = 30
+
+Place = tuple[str | int, ...]
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NAMED_BLOCKS = {("experiments",), ("metrics",), ("syntheses",)}
+_HINTS = {
+    "\t": "Indent with spaces, not tabs.",
+    "*": 'Put a value that starts with * in quotes, as "*.csv".',
+}
+_USUAL_HINT = "Check the indentation and brackets, and quote any value that holds ': ' or ' #'."
+
+
+@dataclass
+class Document:
+    name: str
+    values: Any = None
+    lines: dict[Place, int] = field(default_factory=dict)
+    _count: int = 0
+
+    def line_of(self, place: Place) -> int:
+        """The line of a key, or of the nearest block around it."""
+        while place and place not in self.lines:
+            place = place[:-1]
+        return self.lines.get(place, 1)
+
+    def error(self, line: int, message: str) -> UserError:
+        return UserError(f"{self.name}, line {line}: {message}")
+
+    def read(self, node: yaml.Node, place: Place) -> Any:
+        self._count += 1
+        if self._count > MOST_VALUES or len(place) > DEEPEST:
+            raise self.error(
+                node.start_mark.line + 1,
+                f"with its aliases written out, the file is past the limit of {MOST_VALUES:,} "
+                f"values and {DEEPEST} levels. Put shared settings under `defaults`.",
+            )
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place)
+        if isinstance(node, yaml.SequenceNode):
+            items = [item for item in node.value if item.value != ""]
+            self.lines |= {(*place, i): item.start_mark.line + 1 for i, item in enumerate(items)}
+            return [self.read(item, (*place, i)) for i, item in enumerate(items)]
+        return node.value.strip()
+
+    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
+        inherited: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key_node, value in node.value:
+            line = key_node.start_mark.line + 1
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise self.error(line, "a key must be a plain name. Put it in quotes.")
+            key = key_node.value.strip()
+            if key == "<<":
+                inherited = self._merged(value, place) | inherited
+                continue
+            if key in own:
+                first = self.lines[(*place, key)]
+                raise self.error(line, f"`{key}` is already set on line {first}. Keep one of them.")
+            self.lines[(*place, key)] = line
+            empty = {} if place in _NAMED_BLOCKS else None
+            own[key] = empty if _is_empty(value, (*place, key)) else self.read(value, (*place, key))
+        return {key: value for key, value in (inherited | own).items() if value is not None}
+
+    def _merged(self, node: yaml.Node, place: Place) -> dict[str, Any]:
+        blocks = self.read(node, (*place, "<<"))
+        blocks = blocks if isinstance(blocks, list) else [blocks]
+        if not all(isinstance(block, dict) for block in blocks):
+            raise self.error(node.start_mark.line + 1, "`<<` takes the alias of a block of keys.")
+        return {key: value for block in reversed(blocks) for key, value in block.items()}
+
+
+def _is_empty(node: yaml.Node, place: Place) -> bool:
+    if not isinstance(node, yaml.ScalarNode):
+        return False
+    # Where a name from the data is expected, `null` is a name like any other.
+    takes_a_name = place[-1] == "control" or "where" in place or "constants" in place
+    is_null = not node.style and node.value.lower() in ("~", "null") and not takes_a_name
+    return is_null or not node.value.strip()
+
+
+def parse(text: str, name: str) -> Document:
+    document = Document(name)
+    try:
+        _refuse_deep_nesting(text, document)
+        root = yaml.compose(text, _LOADER)
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, text, document) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n") + 1
+        raise document.error(line, "there is an invisible control character. Remove it.") from None
+    document.values = document.read(root, ()) if root else {}
+    return document
+
+
+def _refuse_deep_nesting(text: str, document: Document) -> None:
+    """Before the tree is built, because building it recurses."""
+    depth = 0
+    for event in yaml.parse(text, _LOADER):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > DEEPEST:
+            line = event.start_mark.line + 1
+            raise document.error(line, f"blocks are nested past the limit of {DEEPEST} levels.")
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, document: Document) -> UserError:
+    mark = error.problem_mark or error.context_mark
+    line = mark.line if mark else 0
+    shown = "".join(text.split("\n")[line : line + 1])
+    hint = next((hint for sign, hint in _HINTS.items() if sign in shown), _USUAL_HINT)
+    if "escape" in (error.problem or "") or "hexdecimal" in (error.problem or ""):
+        hint = "Write paths with / between folders."
+    opened = error.context_mark
+    start = f" in what starts on line {opened.line + 1}" if opened and opened.line < line else ""
+    return document.error(line + 1, f"this is not valid YAML ({error.problem}{start}). {hint}")

@@ -1,0 +1,62 @@
+"""Reads a project's `ab.yaml`."""
+
+import re
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ab_pipeline.config.document import parse
+from ab_pipeline.config.encoding import encoding_of
+from ab_pipeline.config.mistakes import explain
+from ab_pipeline.config.project import Config
+from ab_pipeline.errors import UserError
+
+CONFIG_NAME = "ab.yaml"
+LARGEST_BYTES = 5_000_000
+
+
+def load_config(folder: Path) -> Config:
+    path = folder / CONFIG_NAME
+    return parse_config(_text_of(path), str(path)).in_folder(folder.absolute())
+
+
+def parse_config(text: str, name: str = CONFIG_NAME) -> Config:
+    document = parse(_as_typed(text), name)
+    try:
+        return Config.model_validate(document.values)
+    except ValidationError as error:
+        raise explain(error, document) from None
+
+
+def _text_of(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        raise UserError(
+            f"{path}: there is no such file. Name the folder that holds {CONFIG_NAME}, "
+            "or draft one with `ab-pipeline init DIR FILE...`."
+        ) from None
+    except OSError as error:
+        raise UserError(f"{path}: it cannot be read ({error.strerror}).") from None
+    if len(content) > LARGEST_BYTES:
+        raise UserError(
+            f"{path}: it is past the limit of {LARGEST_BYTES // 10**6} MB. "
+            "Put shared settings under `defaults`."
+        )
+    encoding = encoding_of(content)
+    if not encoding:
+        raise UserError(f"{path}: it is not a text file. Save it as UTF-8.")
+    return content.decode(encoding)
+
+
+def _as_typed(text: str) -> str:
+    """Undoes what word processors and web pages do to pasted YAML."""
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")).replace("\xa0", " ")
+    return re.sub(
+        r"(?m)(^ *|: +|- +|[\[{,] *)[“‘]([^“”‘’'\n]*)[”’](?= *([:,\]}#]|$))", _quoted, text
+    )
+
+
+def _quoted(match: re.Match[str]) -> str:
+    return f"{match[1]}'{match[2]}'"
