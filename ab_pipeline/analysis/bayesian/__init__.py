@@ -1,0 +1,7 @@
+"""Bayesian answers for every comparison, and per-user effects where covariates are named."""
+
+from ab_pipeline.analysis.bayesian.evidence import daily_bayes_factors, prior_sensitivity
+from ab_pipeline.analysis.bayesian.results import bayesian_results
+from ab_pipeline.analysis.bayesian.user_effects import user_effects
+
+STEPS = (bayesian_results, prior_sensitivity, daily_bayes_factors, user_effects)

@@ -1,0 +1,1 @@
+"""Bayesian answers by quadrature, vectorised over comparisons, and per-user effects by BART."""
