@@ -1,0 +1,1 @@
+"""From raw A/B test logs to verdicts, and from all tests to what they say together."""

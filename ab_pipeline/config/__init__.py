@@ -1,0 +1,1 @@
+"""`ab.yaml` as typed models."""

@@ -1,0 +1,77 @@
+"""What all parts of `ab.yaml` share. YAML scalars arrive as text, and these types convert them."""
+
+import re
+from datetime import date, datetime, timedelta
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+
+
+class Section(BaseModel):
+    """A block of `ab.yaml`. The docstring under each key is its help in editors."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_fraction(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return float(value.strip().removesuffix("%").replace(",", ".")) / 100
+    return value
+
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(s|secs?|m|mins?|h|hrs?|d|w|(?:second|minute|hour|day|week)s?)")
+LONGEST_DURATION = timedelta(days=36_500)
+
+
+def _as_duration(value: Any) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    match = _DURATION.fullmatch(str(value).strip().lower())
+    if not match:
+        raise ValueError("write a number and a unit, such as 30m, 72h, 7d or 2w")
+    unit = timedelta(**{_UNITS[match[2][0]]: 1})
+    if float(match[1]) > LONGEST_DURATION / unit:
+        raise ValueError("the longest duration is 100 years")
+    return float(match[1]) * unit
+
+
+def _as_moment(value: Any) -> date | datetime:
+    if isinstance(value, date):
+        return value
+    text = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)", _pad_date, str(value).strip())
+    try:
+        moment = date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError("write the year first, as 2026-03-01 or 2026-03-01 09:30") from None
+    if not 1900 <= moment.year <= 2200:
+        raise ValueError("the year must be from 1900 to 2200")
+    return moment
+
+
+def _pad_date(match: re.Match[str]) -> str:
+    return f"{match[1]}-{match[2]:0>2}-{match[3]:0>2}"
+
+
+OneOrMore = BeforeValidator(_as_list)
+"""Lets a list of one be written without brackets."""
+
+Name = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
+Names = Annotated[tuple[Name, ...], OneOrMore]
+Fraction = Annotated[
+    float, BeforeValidator(_as_fraction), WithJsonSchema({"type": ["number", "string"]})
+]
+"""0.05, or 5%."""
+Duration = Annotated[timedelta, BeforeValidator(_as_duration), WithJsonSchema({"type": "string"})]
+Moment = Annotated[datetime | date, BeforeValidator(_as_moment), WithJsonSchema({"type": "string"})]
+"""A whole day, or an instant."""

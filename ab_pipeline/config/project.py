@@ -1,0 +1,103 @@
+"""The whole of `ab.yaml`."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import PrivateAttr, field_validator, model_validator
+
+from ab_pipeline.config.base import Moment, Name, Section
+from ab_pipeline.config.experiments import Experiment
+from ab_pipeline.config.metrics import Metric
+from ab_pipeline.config.sources import Sources
+from ab_pipeline.config.synthesis import Synthesis
+from ab_pipeline.errors import did_you_mean
+
+
+class Config(Section):
+    timezone: str = "UTC"
+    """How timestamps with no offset are read, and where days begin."""
+    engine: Literal["duckdb"] = "duckdb"
+    as_of: Moment | None = None
+    """Where the data stop. Default: the latest event, far outliers aside."""
+    sources: Sources
+    metrics: dict[Name, Metric] = {}
+    defaults: Experiment = Experiment()
+    """Settings for every experiment that does not set its own."""
+    experiments: dict[Name, Experiment] = {}
+    syntheses: dict[Name, Synthesis] = {}
+
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @property
+    def folder(self) -> Path:
+        """The folder that paths are relative to."""
+        return self._folder
+
+    def in_folder(self, folder: Path) -> Self:
+        located = self.model_copy()
+        located._folder = folder
+        return located
+
+    def experiment(self, name: str) -> Experiment:
+        """An experiment's own settings over the defaults. Its name matches in any letter case."""
+        return self._settings.get(name) or self._settings.get(name.casefold(), self.defaults)
+
+    def metrics_of(self, settings: Experiment) -> list[str]:
+        """The metrics that an experiment measures from logs, in order."""
+        chosen = settings.metrics or [n for n, metric in self.metrics.items() if metric.is_measurable]
+        primary = [settings.primary] if settings.primary else []
+        named = dict.fromkeys([*chosen, *primary, *settings.guardrails])
+        return [name for name in named if name in self.metrics and self.metrics[name].is_measurable]
+
+    @cached_property
+    def _settings(self) -> dict[str, Experiment]:
+        merged = {
+            name: self.defaults.model_copy(
+                update={key: getattr(own, key) for key in own.model_fields_set}
+                | {"tags": self.defaults.tags | own.tags}
+            )
+            for name, own in self.experiments.items()
+        }
+        return {name.casefold(): settings for name, settings in merged.items()} | merged
+
+    @field_validator("timezone")
+    @classmethod
+    def _timezone_exists(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError("write a time zone's name, such as UTC or Europe/Paris") from None
+        return name
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        for mistake in (*self._source_mistakes(), *self._experiment_mistakes()):
+            raise ValueError(mistake)
+        return self
+
+    def _source_mistakes(self) -> Iterator[str]:
+        sources = self.sources
+        if not sources.assignments and (sources.events or not sources.summaries):
+            yield "sources: add `assignments`, or give only `summaries`"
+        if sources.assignments and not self.metrics:
+            yield "metrics: define at least one, such as {bought: {type: conversion, event: buy}}"
+        for name, metric in self.metrics.items():
+            if not metric.is_measurable and not sources.summaries:
+                needs = "`numerator` and `denominator`" if metric.type == "ratio" else "`event`"
+                yield f"metrics.{name}: say what to measure, with {needs} or a `column`"
+            if sources.assignments and not sources.events and any(p.event for p in metric.parts):
+                yield f"metrics.{name}: it names an `event`, but `sources` has no `events`"
+
+    def _experiment_mistakes(self) -> Iterator[str]:
+        places = {f"experiments.{name}": self.experiment(name) for name in self.experiments}
+        for place, settings in ({"defaults": self.defaults} | places).items():
+            start, end = settings.start, settings.end
+            if start and end and start.isoformat()[:10] > end.isoformat()[:10]:
+                yield f"{place}: `end` is before `start`"
+            # Summaries bring metrics of their own, so those names are checked against the data.
+            for name in () if self.sources.summaries else settings.named_metrics:
+                if name not in self.metrics:
+                    yield f"{place}: no metric is named '{name}'.{did_you_mean(name, self.metrics)}"

@@ -1,0 +1,1 @@
+"""Statistics on arrays. Nothing here knows a table, a file or the config."""

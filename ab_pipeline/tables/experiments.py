@@ -1,0 +1,99 @@
+"""The experiments, their users, and what is known of each arm."""
+
+from ab_pipeline.tables.schema import ARM, CONTROL, DAY, EXPERIMENT, METRIC, NOTE, Column, Table
+
+EXPERIMENTS = Table(
+    "experiments",
+    "One row per experiment: its settings, and the dates that its data cover.",
+    (
+        EXPERIMENT,
+        Column("source", "VARCHAR", "`logs` for one row per user or event, `summaries` for totals."),
+        CONTROL,
+        Column("primary_metric", "VARCHAR", "The metric that decides the verdict."),
+        Column("users", "BIGINT", "The users analysed, in all arms."),
+        Column("alpha", "DOUBLE", "The false-positive rate. Intervals cover 1 - alpha."),
+        Column("margin", "DOUBLE", "A lift smaller than this does not matter."),
+        Column("planned_users", "BIGINT", "The size that was set in advance, if any."),
+        Column("start_day", "DATE", "The configured start, if any."),
+        Column("end_day", "DATE", "The configured end, if any."),
+        Column("first_entry_day", "DATE", "When the first user entered. NULL without dates."),
+        Column("last_entry_day", "DATE", "When the last user entered. NULL without dates."),
+        Column("last_day", "DATE", "The last day that counts. NULL without dates."),
+        Column("has_ended", "BOOLEAN", "The data reach its end, or have no dates."),
+        Column("description", "VARCHAR", "The description in ab.yaml, if any."),
+    ),
+)
+
+EXPERIMENT_TAGS = Table(
+    "experiment_tags",
+    "One row per experiment and tag, from ab.yaml and from the summaries.",
+    (
+        EXPERIMENT,
+        Column("tag", "VARCHAR", "The tag's name."),
+        Column("value", "VARCHAR", "The experiment's value for the tag."),
+    ),
+)
+
+POPULATIONS = Table(
+    "populations",
+    "One row per experiment and arm: who was assigned, and who was left out and why.",
+    (
+        EXPERIMENT,
+        ARM,
+        Column("assigned", "BIGINT", "Users assigned, each counted in their first variant."),
+        Column("outside_dates", "BIGINT", "Left out: assigned only before `start` or too late."),
+        Column("multiple_variants", "BIGINT", "Left out: seen in more than one variant."),
+        Column("analysed", "BIGINT", "The users who remain."),
+        Column(
+            "window_open",
+            "BIGINT",
+            "Of those analysed, left out of a `within` metric because their window is still open.",
+        ),
+    ),
+)
+
+USER_METRICS = Table(
+    "user_metrics",
+    "One row per experiment and analysed user, with a column for each metric.",
+    (
+        EXPERIMENT,
+        ARM,
+        Column("user_id", "VARCHAR", "The user's id. Rows of a file with no ids are numbered."),
+        Column("entered_at", "TIMESTAMP", "When the user entered, in UTC. NULL without a time."),
+    ),
+)
+
+_ARM_VALUES = (
+    Column("metric_type", "VARCHAR", "conversion, mean, sum, ratio or percentile."),
+    Column("better", "VARCHAR", "`higher` or `lower`."),
+    Column("is_control", "BOOLEAN", "Whether this arm is the control."),
+    Column("users", "BIGINT", "The users who count for this metric."),
+    Column("conversions", "BIGINT", "The users who converted. NULL for other kinds of metric."),
+    Column("value", "DOUBLE", "The arm's rate, mean per user, ratio or percentile."),
+    Column("variance", "DOUBLE", "The variance per user: that of `value` is this over `users`."),
+)
+
+ARM_STATISTICS = Table(
+    "arm_statistics",
+    "One row per experiment, metric and arm: the statistics that later analyses start from.",
+    (
+        EXPERIMENT,
+        METRIC,
+        ARM,
+        *_ARM_VALUES,
+        Column("cuped_variance", "DOUBLE", "The variance per user that history leaves, if any."),
+        Column("numerator_mean", "DOUBLE", "The mean of the users' values. NULL for a percentile."),
+        Column("denominator_mean", "DOUBLE", "The mean of the users' denominators; 1 if no ratio."),
+        Column("numerator_variance", "DOUBLE", "The sample variance of the users' values."),
+        Column("denominator_variance", "DOUBLE", "The sample variance of the denominators."),
+        Column("covariance", "DOUBLE", "The sample covariance of numerator and denominator."),
+        Column("cap", "DOUBLE", "The cap that was applied to each user's value, if any."),
+        NOTE,
+    ),
+)
+
+DAILY_ARMS = Table(
+    "daily_arms",
+    "One row per experiment, metric, arm and day, cumulative. No capped or percentile metrics.",
+    (EXPERIMENT, METRIC, ARM, DAY, *_ARM_VALUES),
+)

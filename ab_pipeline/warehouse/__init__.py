@@ -1,0 +1,1 @@
+"""Files, engines, SQL models and publishing."""

@@ -1,0 +1,38 @@
+"""Numbers and names as they read in a sentence."""
+
+import math
+from collections.abc import Iterable
+
+MOST_LISTED = 12
+
+
+def percent(fraction: float) -> str:
+    """A signed change: 0.052 is +5.2%."""
+    size = abs(fraction)
+    decimals = 0 if size >= 1 else 1 if size >= 0.01 or size == 0 else 2
+    return f"{fraction:+,.{decimals}%}"
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A value to a few significant digits, with no exponent at everyday sizes."""
+    if value == 0 or not 1e-6 <= abs(value) < 1e15:
+        return f"{value:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def p_value(p: float) -> str:
+    return "p < 0.0001" if p < 1e-4 else f"p = {number(p, 2)}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str]) -> str:
+    """'a', 'b' and 'c'; a long list is cut short."""
+    quoted = [f"'{name}'" for name in names]
+    if len(quoted) > MOST_LISTED:
+        quoted[MOST_LISTED:] = [f"{len(quoted) - MOST_LISTED:,} more"]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
