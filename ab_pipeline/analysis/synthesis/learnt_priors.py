@@ -1,0 +1,78 @@
+"""Each result in the light of the team's other finished experiments."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import log_ndtr, ndtr
+
+from ab_pipeline.analysis.comparisons import with_controls
+from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.synthesis.evidence import Evidence, Separate
+from ab_pipeline.analysis.synthesis.scale import interval_columns
+from ab_pipeline.analysis.synthesis.selection import invalid_experiments
+from ab_pipeline.stats.arrays import Floats
+from ab_pipeline.stats.meta.inference import wald
+from ab_pipeline.stats.meta.prior import learnt_posterior
+from ab_pipeline.tables.synthesis import LEARNT_COLUMNS, LEARNT_PRIORS
+
+ENOUGH_TESTS = 8
+_KEYS = ["experiment", "metric", "variant"]
+
+
+@step(LEARNT_PRIORS, group="synthesis")
+def learnt_priors(
+    arm_statistics: pd.DataFrame, experiments: pd.DataFrame, decisions: pd.DataFrame
+) -> pd.DataFrame:
+    teachers = finished_experiments(experiments, decisions)
+    alpha = experiments.set_index("experiment").alpha
+    learnt = [
+        _learn(Evidence(arms), teachers, alpha) for _, arms in arm_statistics.groupby("metric")
+    ]
+    if not learnt:
+        return pd.DataFrame()
+    rows = with_controls(arm_statistics)[1][_KEYS].merge(pd.concat(learnt), "left", _KEYS)
+    rows = rows.reindex(columns=[*_KEYS, *(column.name for column in LEARNT_COLUMNS)])
+    notes = np.select(
+        [rows.learnt_prior_tests.isna(), rows.learnt_prior_tests < ENOUGH_TESTS],
+        [
+            "This comparison has no effect that can be set beside those of other tests.",
+            f"A prior needs {ENOUGH_TESTS} other finished tests of this metric.",
+        ],
+        np.array(None),
+    )
+    return rows.assign(note=notes)
+
+
+def finished_experiments(experiments: pd.DataFrame, decisions: pd.DataFrame) -> pd.Series:
+    """Those that a prior learns from: ended, and not invalid."""
+    names = experiments.experiment
+    return names[experiments.has_ended & ~names.isin(invalid_experiments(decisions))]
+
+
+def _learn(evidence: Evidence, teachers: pd.Series, alpha: pd.Series) -> pd.DataFrame:
+    tests = evidence.separate()
+    teaches = tests.experiments.isin(teachers)
+    others = (teaches.sum() - teaches)[tests.contrasts.test]
+    columns: dict[str, np.ndarray] = {}
+    if teaches.sum() >= ENOUGH_TESTS:
+        mean, variance = learnt_posterior(tests.contrasts, teaches)
+        mean[others < ENOUGH_TESTS] = np.nan
+        levels = alpha.reindex(tests.treatments.experiment).to_numpy(float)
+        columns = _posterior_columns(evidence, tests, mean, np.sqrt(variance), levels)
+    return tests.treatments[_KEYS].assign(learnt_prior_tests=others, **columns)
+
+
+def _posterior_columns(
+    evidence: Evidence, tests: Separate, mean: Floats, deviation: Floats, alpha: Floats
+) -> dict[str, Floats]:
+    baseline = tests.baseline[tests.contrasts.test]
+    direction = 1 if evidence.better == "higher" else -1
+    score = direction * mean / deviation
+    # The loss is the chance of harm times the change at the mean of the harmful effects.
+    inverse_mills = np.exp(-(score**2) / 2 - log_ndtr(-score)) / np.sqrt(2 * np.pi)
+    harm = evidence.scale.lift(mean - direction * deviation * inverse_mills, baseline)
+    lifts = evidence.scale.lifts(wald(mean, deviation, alpha), baseline)
+    return {
+        "learnt_prob_better": ndtr(score),
+        **interval_columns("learnt_lift", lifts),
+        "learnt_expected_loss": ndtr(-score) * np.abs(harm) * baseline,
+    }

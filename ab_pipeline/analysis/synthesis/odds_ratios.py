@@ -1,0 +1,42 @@
+"""Each conversion comparison as an odds ratio and as a standardized mean uplift."""
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline.analysis.comparisons import with_controls
+from ab_pipeline.analysis.step import step
+from ab_pipeline.stats.meta.effects import SMU_PER_LOG_ODDS, log_odds_ratio
+from ab_pipeline.stats.meta.inference import wald
+from ab_pipeline.tables.synthesis import ODDS_RATIOS
+
+
+@step(ODDS_RATIOS, group="synthesis")
+def odds_ratios(arm_statistics: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
+    controls, treatments = with_controls(arm_statistics[arm_statistics.metric_type == "conversion"])
+    counts = [
+        arms[column].to_numpy(float, na_value=np.nan)
+        for arms in (controls, treatments)
+        for column in ("conversions", "users")
+    ]
+    has_users = (counts[1] > 0) & (counts[3] > 0)
+    has_zero = (counts[0] % counts[1] == 0) | (counts[2] % counts[3] == 0)
+    effect, variance = np.where(has_users, log_odds_ratio(*counts), np.nan)
+    alpha = treatments.experiment.map(experiments.set_index("experiment").alpha).to_numpy(float)
+    interval = wald(effect, np.sqrt(variance), alpha)
+    return treatments.assign(
+        odds_ratio=np.exp(effect),
+        odds_ratio_low=np.exp(interval.low),
+        odds_ratio_high=np.exp(interval.high),
+        log_odds_ratio=effect,
+        log_odds_ratio_var=variance,
+        smu=effect * SMU_PER_LOG_ODDS,
+        smu_var=variance * SMU_PER_LOG_ODDS**2,
+        note=np.select(
+            [~has_users, has_zero],
+            [
+                "An arm has no users.",
+                "In one arm nobody or everybody converted, so ½ was added to each count.",
+            ],
+            np.array(None),
+        ),
+    )

@@ -1,0 +1,131 @@
+"""Which syntheses a project has, and which experiments each of them covers, in what order."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ab_pipeline import wording
+from ab_pipeline.config.project import Config
+from ab_pipeline.config.synthesis import Synthesis
+from ab_pipeline.errors import UserError, did_you_mean
+
+
+@dataclass(frozen=True)
+class Selection:
+    arms: pd.DataFrame  # of the chosen experiments, earliest first
+    left_out: dict[str, str]
+    notes: list[str]
+
+
+def syntheses_of(config: Config, arm_statistics: pd.DataFrame) -> dict[str, Synthesis]:
+    """The configured ones, else one per conversion metric; with only totals, one per metric."""
+    found = arm_statistics.drop_duplicates("metric")
+    kinds = {name: metric.type for name, metric in config.metrics.items()}
+    kinds |= dict(zip(found.metric, found.metric_type, strict=True))
+    for name, settings in config.syntheses.items():
+        if settings.metric not in kinds:
+            raise UserError(
+                f"ab.yaml, syntheses.{name}.metric: no metric is named '{settings.metric}'."
+                f"{did_you_mean(settings.metric, kinds)} The metrics are {wording.listed(kinds)}."
+            )
+    return config.syntheses or {
+        name: Synthesis(metric=name)
+        for name, kind in kinds.items()
+        if kind == "conversion" or not config.sources.assignments
+    }
+
+
+def invalid_experiments(decisions: pd.DataFrame) -> pd.Series:
+    return decisions.experiment[decisions.verdict == "invalid"]
+
+
+class Catalogue:
+    """What is known of the experiments apart from their numbers."""
+
+    def __init__(
+        self, experiments: pd.DataFrame, experiment_tags: pd.DataFrame, decisions: pd.DataFrame
+    ) -> None:
+        self.experiments = experiments.set_index("experiment")
+        self.invalid = invalid_experiments(decisions)
+        self.tags = {
+            str(tag): _one_spelling(rows.set_index("experiment").value)
+            for tag, rows in experiment_tags.dropna().groupby("tag", sort=False)
+        }
+
+    @property
+    def last_day(self) -> pd.Series:
+        return self.experiments.last_day.fillna(self.experiments.end_day)
+
+    def select(self, settings: Synthesis, arm_statistics: pd.DataFrame) -> Selection:
+        arms = arm_statistics[arm_statistics.metric == settings.metric]
+        names = self.experiments.index[self.experiments.index.isin(arms.experiment)]
+        if settings.experiments:
+            names = names[_is_among(names, settings.experiments)]
+        for tag, values in settings.tags.items():
+            names = names[_is_among(self._tag(tag).reindex(names), values)]
+        left_out = dict.fromkeys(names[_is_among(names, settings.exclude)], "listed in `exclude`")
+        left_out |= dict.fromkeys(names[names.isin(self.invalid)], "its verdict is invalid")
+        names = self._in_order(names[~names.isin(left_out)], settings.order_by)
+        position = pd.Series(names.get_indexer(arms.experiment))
+        arms = arms.iloc[position[position >= 0].sort_values(kind="stable").index]
+        return Selection(arms, left_out, self._unknown_names(settings))
+
+    def _tag(self, tag: str) -> pd.Series:
+        return self.tags.get(tag, pd.Series(dtype="str"))
+
+    def _in_order(self, names: pd.Index, order_by: str | None) -> pd.Index:
+        """Tests without dates are older than the logs, so they come first."""
+        when = (
+            self.last_day if order_by not in self.tags else _as_times(self.tags[order_by], order_by)
+        )
+        return when.reindex(names).sort_values(kind="stable", na_position="first").index
+
+    def _unknown_names(self, settings: Synthesis) -> list[str]:
+        """These are no error, since an experiment that has them may be yet to start."""
+        experiments = [*settings.experiments, *settings.exclude, *(settings.shipped or ())]
+        tags = [*settings.tags, *settings.moderators, *filter(None, [settings.order_by])]
+        notes = [
+            f"No experiment has the tag '{tag}'.{did_you_mean(tag, self.tags)}"
+            for tag in dict.fromkeys(tags)
+            if tag not in self.tags
+        ]
+        notes += _not_found("is named", experiments, self.experiments.index)
+        for tag in settings.tags.keys() & self.tags.keys():
+            notes += _not_found(f"has the {tag}", list(settings.tags[tag]), self.tags[tag])
+        return sorted(notes)
+
+
+def as_numbers(values: pd.Series) -> pd.Series | None:
+    """The values of a tag as numbers, if all of them are."""
+    numbers = pd.to_numeric(values, errors="coerce").astype(float)
+    return numbers if (numbers.abs() < 1e100).all() else None
+
+
+def _as_times(values: pd.Series, tag: str) -> pd.Series:
+    if (numbers := as_numbers(values)) is not None:
+        return numbers
+    times = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
+    for experiment, value in values[times.isna()].items():
+        raise UserError(
+            f"The tests cannot be ordered by '{tag}': '{experiment}' has '{value}'. "
+            "Write numbers, or dates with the year first, as 2026-03-01."
+        )
+    return times
+
+
+def _not_found(relation: str, wanted: list[str], known: pd.Index | pd.Series) -> list[str]:
+    spellings = set(known.str.casefold()) if wanted else set()
+    return [
+        f"No experiment {relation} '{name}'.{did_you_mean(name, set(known))}"
+        for name in dict.fromkeys(wanted)
+        if name.casefold() not in spellings
+    ]
+
+
+def _is_among(names: pd.Index | pd.Series, wanted: tuple[str, ...]) -> pd.Series:
+    return names.str.casefold().isin([name.casefold() for name in wanted])
+
+
+def _one_spelling(values: pd.Series) -> pd.Series:
+    """`Checkout` and `checkout` are one value, spelt as it first was."""
+    return values.groupby(values.str.casefold()).transform("first")
