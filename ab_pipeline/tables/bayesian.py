@@ -1,6 +1,7 @@
 """Bayesian answers, and per-user effects."""
 
 from ab_pipeline.tables.schema import CONTROL, DAY, EXPERIMENT, METRIC, NOTE, VARIANT, Column, Table
+from ab_pipeline.tables.synthesis import LEARNT_COLUMNS
 
 _COMPARISON = (EXPERIMENT, METRIC, VARIANT)
 _SENTENCE = Column("sentence", "VARCHAR", "The answer in plain words.")
@@ -45,6 +46,7 @@ BAYESIAN_RESULTS = Table(
         Column("profit_low", "DOUBLE", "The lower end of the profit's credible interval."),
         Column("profit_high", "DOUBLE", "The upper end of the profit's credible interval."),
         Column("prob_loss", "DOUBLE", "The chance that shipping does not earn back its cost."),
+        *LEARNT_COLUMNS,
         NOTE,
     ),
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -34,6 +35,7 @@ class Covariate:
     category: Ints  # an index into `categories`; -1 where the user has a number
     categories: list[str]  # the commonest first
     show: Callable[[float], str]
+    ranks: int = 255  # the most ranges of the number that a model can tell apart
 
     @classmethod
     def read(cls, name: str, column: pd.Series) -> "Covariate":
@@ -55,11 +57,12 @@ class Covariate:
                 f"{self.name} has {len(self.categories):,} values that are not numbers or dates,"
                 f" such as '{rare[0]}'; all but the {MAX_CATEGORIES} commonest count as {OTHER}."
             )
-        return None if self.features().size else f"{self.name} is the same for every user."
+        return None if self.features.size else f"{self.name} is the same for every user."
 
+    @cached_property
     def features(self) -> Features:
         """The number's rank, which evens out skew, and an indicator for each category."""
-        rank = pd.Series(self.number).rank(pct=True).fillna(0.5).to_numpy() * 255
+        rank = pd.Series(self.number).rank(pct=True).fillna(0.5).to_numpy() * (self.ranks - 1e-9)
         shown = range(min(len(self.categories), MAX_CATEGORIES))
         columns = np.stack([rank.astype(np.uint8), *(self.category == i for i in shown)], axis=1)
         return columns[:, np.ptp(columns, axis=0) > 0]

@@ -19,7 +19,11 @@ FEW_USERS = 30
 
 @step(BAYESIAN_RESULTS, group="bayesian")
 def bayesian_results(
-    arm_statistics: pd.DataFrame, experiments: pd.DataFrame, health: pd.DataFrame, config: Config
+    arm_statistics: pd.DataFrame,
+    experiments: pd.DataFrame,
+    health: pd.DataFrame,
+    learnt_priors: pd.DataFrame,
+    config: Config,
 ) -> pd.DataFrame:
     check_settings(arm_statistics, config)
     arms = _prepared(arm_statistics, config).merge(experiments[["experiment", "alpha"]])
@@ -30,7 +34,8 @@ def bayesian_results(
     table = variants[[*COMPARISON, "alpha"]].merge(answers, on=COMPARISON, how="left")
     table = table.join(evidence(controls, variants)).assign(control=controls["variant"])
     table["note"] = _notes(controls, variants, table)
-    return table.assign(sentence=comparison_sentences(table, health))
+    table["sentence"] = comparison_sentences(table, health)
+    return table.merge(learnt_priors.drop(columns="note"), on=COMPARISON, how="left")
 
 
 def _prepared(arm_statistics: pd.DataFrame, config: Config) -> pd.DataFrame:

@@ -17,19 +17,30 @@ MIN_GROUP_ARM = 20  # users of each arm that a group needs
 BASELINE_USERS = 50_000
 
 
-def unexplained(features: Features, outcome: Floats) -> Floats:
-    """The outcome less its prediction from the covariates, learnt on the other half of users."""
+def baseline(features: Features, outcome: Floats) -> Floats:
+    """What the covariates add to each user's expected outcome; zeros if they predict nothing.
+
+    Each half of the users is predicted from the other, so subtracting this biases no comparison.
+    """
     from sklearn.ensemble import HistGradientBoostingRegressor  # type: ignore[import-untyped]
     from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-    residual = outcome - outcome.mean()
-    target = residual.copy()
+    centred, predicted = outcome - outcome.mean(), np.zeros_like(outcome)
+    if not features.size:
+        return predicted
     with threadpool_limits(1):  # more threads are slower on a busy machine
         for half in (0, 1):
             learn, apply = slice(half, 2 * BASELINE_USERS, 2), slice(1 - half, None, 2)
             model = HistGradientBoostingRegressor(max_depth=4, early_stopping=True, random_state=0)
-            residual[apply] -= model.fit(features[learn], target[learn]).predict(features[apply])
-    return residual if residual.var() < target.var() else target
+            predicted[apply] = model.fit(features[learn], centred[learn]).predict(features[apply])
+    return predicted * ((centred - predicted).var() < centred.var())
+
+
+def p_balanced(values: Floats, treated: Bools) -> float:
+    """Do the arms' means differ by no more than random assignment would make them?"""
+    gap = values[treated].mean() - values[~treated].mean()
+    variance = values.var() * (1 / treated.sum() + 1 / (~treated).sum())
+    return float(chdtrc(1, gap**2 / variance)) if variance else 1.0
 
 
 @dataclass(frozen=True)
@@ -70,7 +81,7 @@ class GroupEffects:
 
 @dataclass(frozen=True)
 class Trial:
-    """Two arms' users, with their outcomes or what `unexplained` leaves of them."""
+    """Two arms' users, with their outcomes less any `baseline`."""
 
     treated: Bools
     outcome: Floats
