@@ -47,7 +47,7 @@ def _text_of(path: Path) -> str:
     encoding = encoding_of(content)
     if not encoding:
         raise UserError(f"{path}: it is not a text file. Save it as UTF-8.")
-    return content.decode(encoding)
+    return content.decode(encoding, errors="replace")
 
 
 def _as_typed(text: str) -> str:

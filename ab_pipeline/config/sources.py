@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ab_pipeline.config.base import Name, Names, OneOrMore, Section
+from ab_pipeline.config.base import Fraction, Name, Names, OneOrMore, Section
 
 SourceName = Literal["assignments", "events", "users", "summaries"]
 
@@ -20,6 +20,14 @@ class Source(Section):
     """A value for each column that the files lack."""
     query: str | None = None
     """Row-wise SQL on the table `source`, run on each file's columns under their own names."""
+    date_order: Literal["day_first", "month_first"] | None = None
+    """How to read 01/02/2026. Needed only where no day in the files is above 12."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark. Needed only where every number could be read both ways, as 1,234 can."""
+    sheet: Name | None = None
+    """The sheet of a workbook. Default: the one that has the columns."""
+    max_rejected: Fraction = Field(0.01, ge=0, lt=1)
+    """The run stops when a larger share of the rows cannot be read."""
 
 
 class SummariesSource(Source):

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from ab_pipeline.config.sources import SourceName
 
-Kind = Literal["id", "name", "text", "number", "flag", "timestamp"]
+Kind = Literal["id", "name", "text", "number", "count", "flag", "timestamp"]
 
 
 @dataclass(frozen=True)
@@ -22,20 +23,58 @@ class Field:
 OWN_COLUMNS: dict[SourceName, dict[str, Kind]] = {
     "assignments": {
         "user_id": "id",
-        "experiment": "name",
         "variant": "name",
+        "experiment": "name",
         "timestamp": "timestamp",
     },
     "events": {"user_id": "id", "event": "name", "timestamp": "timestamp", "event_id": "id"},
     "users": {"user_id": "id"},
     "summaries": {
-        "experiment": "name",
         "variant": "name",
+        "experiment": "name",
         "metric": "name",
-        "users": "number",
-        "conversions": "number",
+        "users": "count",
+        "conversions": "count",
         "mean": "number",
         "variance": "number",
+        "standard_deviation": "number",
         "is_control": "flag",
     },
 }
+
+REQUIRED_COLUMNS: dict[SourceName, tuple[str, ...]] = {
+    "assignments": ("variant", "experiment"),
+    "events": ("user_id", "event", "timestamp"),
+    "users": ("user_id",),
+    "summaries": ("variant", "experiment", "users"),
+}
+
+OTHER_SPELLINGS = {"standard_deviation": ("sd", "std", "stdev", "std_dev")}
+
+SQL_TYPES: dict[Kind, str] = {
+    "id": "varchar",
+    "name": "varchar",
+    "text": "varchar",
+    "number": "double",
+    "count": "double",
+    "flag": "double",
+    "timestamp": "timestamp",
+}
+
+
+@lru_cache(maxsize=50_000)
+def key(name: str) -> str:
+    """What is left of a column's name without case, spaces and signs: ` User Id` is `userid`."""
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\W_]+", "", plain) or plain.strip()
+
+
+def spelt_like(name: str, header: Iterable[str]) -> list[str]:
+    """The columns that `name` may stand for, with the exact spelling first."""
+    found = [column for column in header if key(column) == key(name)]
+    return sorted(found, key=lambda column: column.strip() != name)
+
+
+def nested_like(name: str, header: Iterable[str]) -> list[str]:
+    """The nested properties that end in `name`, as `properties.amount` does in `amount`."""
+    return [c for c in header if "." in c and key(c.rpartition(".")[2]) == key(name)]

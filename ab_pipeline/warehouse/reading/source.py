@@ -1,28 +1,47 @@
 """Loads one source."""
 
-import hashlib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
 import pandas as pd
 
 from ab_pipeline.config.project import Config
-from ab_pipeline.config.sources import SourceName
-from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES
-from ab_pipeline.warehouse.quoting import identifier, literal
+from ab_pipeline.config.sources import Source, SourceName
 from ab_pipeline.warehouse.reading.columns import OWN_COLUMNS, Field
-from ab_pipeline.warehouse.reading.finding import files_of_block, shown_name
+from ab_pipeline.warehouse.reading.finding import files_of_block
+from ab_pipeline.warehouse.reading.gathering import Gatherer
+from ab_pipeline.warehouse.reading.plan import plan_for
+from ab_pipeline.warehouse.reading.reporting import files_table, rejected_table
+from ab_pipeline.warehouse.reading.selecting import ReadBlock, select_rows
+from ab_pipeline.warehouse.reading.settling import second_readings
+from ab_pipeline.warehouse.reading.stops import check_block
+from ab_pipeline.warehouse.reading.store import Store
+from ab_pipeline.warehouse.reading.totals import check_totals, finished_totals
+from ab_pipeline.warehouse.reading.values.arrays import workbench
 
 
 @dataclass(frozen=True)
 class LoadedSource:
     select: str
+    """One DuckDB select with no parameters, over Parquet files only."""
     present: frozenset[str]
+    """The output columns that a file or a constant supplies. The others are typed NULLs."""
     header: tuple[str, ...]
+    """All the column names that were seen."""
     files: pd.DataFrame
     rejected: pd.DataFrame
+    cached: frozenset[Path] = frozenset()
+    """What it uses of the cache."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """How much of each block a preview reads."""
+
+    files: int
+    rows: int
 
 
 def load_source(
@@ -31,76 +50,68 @@ def load_source(
     source: SourceName,
     fields: Mapping[str, Field],
     cache: Path,
+    sample: Sample | None = None,
 ) -> LoadedSource:
-    wanted = {name: (name, str(kind)) for name, kind in OWN_COLUMNS[source].items()}
-    wanted |= {alias: (field.column, field.kind) for alias, field in fields.items()}
-    cache.mkdir(parents=True, exist_ok=True)
-    connection.execute(f"set timezone = {literal(config.timezone)}")
-    selects, present, header, files = [], set(), [], []
-    for index, block in enumerate(getattr(config.sources, source)):
-        for path in files_of_block(config, source, block):
-            reader = f"read_csv({literal(str(path))}, all_varchar=true, header=true)"
-            if path.suffix == ".parquet" or ".json" in path.name:
-                reader = literal(str(path))
-            rows = f"with source as (from {reader}) from ({block.query or 'from source'})"
-            names = {name.lower(): name for name in connection.sql(rows).columns}
-            header += names.values()
-            texts = {"metric": "'conversion'", "user_id": "'row ' || row_number() over ()"}
-            for alias, (column, _) in wanted.items():
-                theirs = names.get(block.columns.get(column, column).lower())
-                if theirs or column in block.constants:
-                    present.add(alias)
-                    texts[alias] = (
-                        f"{identifier(theirs)}::varchar"
-                        if theirs
-                        else literal(block.constants[column])
-                    )
-            typed = _columns(source, wanted, texts, index, shown_name(config.folder, path))
-            keep = "variant is not null and variant <> 'NA'" if source == "assignments" else "true"
-            sql = f"from (select {typed} from ({rows})) where {keep}"
-            digest = hashlib.sha256(path.read_bytes()).hexdigest()
-            target = cache / f"{hashlib.sha256((digest + sql).encode()).hexdigest()}.parquet"
-            count = connection.execute(f"copy ({sql}) to {literal(str(target))}").fetchall()[0][0]
-            selects.append(f"select * from read_parquet({literal(str(target))})")
-            at = "timestamp" if "timestamp" in wanted else "null::timestamp"
-            span = connection.sql(f"select min({at}), max({at}) from ({selects[-1]})").fetchall()[0]
-            files.append((source, shown_name(config.folder, path), digest, count, 0, *span))
-    connection.execute("set timezone = 'UTC'")
-    select = (
-        " union all ".join(selects) or f"select {_columns(source, wanted, {}, 0, '')} where false"
-    )
-    table = pd.DataFrame(files, columns=[column.name for column in SOURCE_FILES.columns])
-    return LoadedSource(
-        select,
-        frozenset(present),
-        tuple(dict.fromkeys(header)),
-        SOURCE_FILES.conform(table),
-        REJECTED_ROWS.empty(),
-    )
-
-
-def _columns(
-    source: str, wanted: dict[str, tuple[str, str]], texts: dict[str, str], block: int, file: str
-) -> str:
-    forms = {
-        "id": r"nullif(regexp_replace(trim({}), '\.0$', ''), '')",
-        "number": "try_cast({} as double)",
-        "flag": "coalesce(try_cast({0} as double), try_cast({0} as boolean)::double)",
-        "timestamp": "timezone('UTC', {}::timestamptz)",
-    }
-    columns = []
-    for alias, (_, kind) in wanted.items():
-        value = forms.get(kind, "nullif(trim({}), '')").format(texts.get(alias, "null::varchar"))
-        columns.append(f"{value}{'::boolean' * (alias == 'is_control')} as {alias}")
+    """`fields` maps an alias to a further column. No other process may be using `cache`."""
+    store = Store(cache.absolute() / _folder_name(source))
+    with workbench(connection) as private:
+        gatherer = Gatherer(private, config.folder.absolute(), store)
+        blocks = list(_read_blocks(gatherer, config, source, fields, sample))
+    store.remember_digests()
+    select = select_rows(blocks, plan_for(config, source, Source(path=("",)), fields))
     if source == "summaries":
-        columns.append(
-            f"{block} as block, {literal(file)} as file, row_number() over () + 1 as line, row_number() over () as position"
-        )
-    return ", ".join(columns)
+        check_totals(connection, select)
+        select = finished_totals(select, fields)
+    files = [file for block in blocks for file in block.files]
+    names = (name for f in files for name in (*f.facts.made_by_query, *f.facts.header))
+    pieces = {file.piece.stem: file.piece for file in files}.values()
+    return LoadedSource(
+        select=select,
+        present=_present(blocks),
+        header=tuple(dict.fromkeys(name.strip() for name in names)),
+        files=files_table(source, blocks),
+        rejected=rejected_table(source, files),
+        cached=frozenset(
+            [store.memory, *(path for p in pieces for path in (p.rows, p.rejected, p.manifest))]
+        ),
+    )
 
 
 def prune_cache(cache: Path, loaded_sources: Iterable[LoadedSource]) -> None:
-    used = " ".join(loaded.select for loaded in loaded_sources)
-    for path in cache.glob("*.parquet"):
-        if path.name not in used:
-            path.unlink()
+    """Deletes what these sources do not use, with whatever a killed run left behind."""
+    used = {path for loaded in loaded_sources for path in loaded.cached}
+    for source in OWN_COLUMNS:
+        for path in (cache.absolute() / _folder_name(source)).glob("*"):
+            if path not in used:
+                path.unlink(missing_ok=True)
+
+
+def _folder_name(source: SourceName) -> str:
+    return f"read_{source}"
+
+
+def _read_blocks(
+    gatherer: Gatherer,
+    config: Config,
+    source: SourceName,
+    fields: Mapping[str, Field],
+    sample: Sample | None,
+) -> Iterator[ReadBlock]:
+    for block in getattr(config.sources, source):
+        plan, paths = plan_for(config, source, block, fields), files_of_block(config, source, block)
+        if sample:
+            plan = replace(plan, most_rows=sample.rows)
+            paths = paths[:: -(-len(paths) // sample.files)]
+        files = gatherer.gather([path.absolute() for path in paths], plan)
+        check_block(config, plan, block, files)
+        yield ReadBlock(plan, files, second_readings(files, plan, block))
+
+
+def _present(blocks: Iterable[ReadBlock]) -> frozenset[str]:
+    present = set()
+    for block in blocks:
+        present |= {alias for file in block.files for alias in file.facts.found}
+        present |= {wanted.alias for wanted in block.plan.wanted if wanted.constant is not None}
+    if "standard_deviation" in present:
+        present = present - {"standard_deviation"} | {"variance"}
+    return frozenset(present)

@@ -1,0 +1,128 @@
+from datetime import datetime
+
+import pytest
+
+from ab_pipeline.errors import UserError
+from tests.reading import forms
+from tests.reading.forms import FORMS
+from tests.reading.helpers import load
+
+EVENTS = {
+    "user_id": ["1", "2", "3"],
+    "event": ["buy", "buy", "view"],
+    "timestamp": [datetime(2026, 2, 28), datetime(2026, 3, 2), datetime(2026, 3, 13)],
+    "amount": [9.0, 1000.5, 0.4],
+    "is_bot": [False, True, False],
+}
+SETTINGS = {"day first": {"date_order": "day_first"}}
+
+
+@pytest.mark.parametrize(
+    ("condition", "users"),
+    [
+        ("not is_bot", ["1", "3"]),
+        ("amount > 10", ["2"]),
+        ("amount <> 0", ["1", "2", "3"]),
+        ("amount * 2 between 10 and 20", ["1"]),
+        ("timestamp >= '2026-03-01'", ["2", "3"]),
+        ("timestamp::date = date '2026-03-02'", ["2"]),
+        ("user_id not in (1, 3)", ["2"]),
+        ("user_id like '1%' or source.event = 'view'", ["1", "3"]),
+    ],
+)
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Parquet",
+        "JSON Lines",
+        "day first",
+        "semicolons and decimal commas",
+        "header case and spaces",
+    ],
+)
+def test_a_filter_means_the_same_in_every_format(tmp_path, form, condition, users):
+    query = f"select * from source where {condition}"
+    loaded = load(
+        tmp_path, "events", {"e": FORMS[form](EVENTS)}, query=query, **SETTINGS.get(form, {})
+    )
+    assert loaded.column("user_id") == users
+
+
+def test_a_query_may_make_and_replace_columns_and_rows_keep_their_lines(tmp_path):
+    text = "uid,kind,at,amount\n1,buy,2026-03-01,250\n2,buy,never,1\n3,buy,2026-03-01,100\n"
+    query = 'select uid as user_id, upper(kind) as event, "at" as timestamp, amount, amount / 100 as amount from source'
+    loaded = load(tmp_path, "events", {"e.csv": text}, {"amount": "number"}, query=query)
+    assert loaded.rows("event, amount") == [("BUY", 1), ("BUY", 2.5)]
+    assert [line for line, _ in loaded.rejected] == [3]
+
+
+def test_a_row_that_the_query_cannot_judge_is_rejected_not_dropped(tmp_path):
+    files = {"u.csv": "user_id,age\n1,30\n2,thirty\n3,40\n"}
+    loaded = load(tmp_path, "users", files, query="from source where age > 18")
+    assert loaded.rejected == [(3, "'age' holds 'thirty', which is not a number")]
+
+
+@pytest.mark.parametrize("plan", ["properties.plan", "properties->>'plan'", "plan"])
+def test_a_query_reaches_nested_properties(tmp_path, plan):
+    records = [{"user_id": 1, "properties": {"plan": "pro"}}, {"user_id": 2, "properties": {}}]
+    loaded = load(
+        tmp_path, "users", {"u.jsonl": records}, query=f"from source where ({plan}) = 'pro'"
+    )
+    assert loaded.column("user_id") == ["1"]
+
+
+def test_a_query_reaches_json_in_a_cell(tmp_path):
+    text = forms.text({"user_id": [1, 2], "properties": ['{"plan": "pro"}', "{}"]})
+    query = "from source where (properties->>'plan') = 'pro'"
+    assert load(tmp_path, "users", {"u.csv": text}, query=query).column("user_id") == ["1"]
+
+
+def test_a_change_to_a_file_that_the_query_names_is_noticed(tmp_path):
+    query = "select * from source anti join 'staff.csv' using (user_id)"
+    for staff, left in {"User Id\n1.0\n": ["2", "3"], "user_id\n2\n3\n": ["1"]}.items():
+        files = {"u.parquet": {"user_id": [1, 2, 3]}, "staff.csv": staff}
+        assert (
+            load(tmp_path, "users", files, path="u.parquet", query=query).column("user_id") == left
+        )
+
+
+def test_a_query_across_rows_sees_one_whole_file(tmp_path):
+    query = """select test as experiment, 'a' as variant, sum(n_a) as users, 1 as conversions from source group by all
+        union all select test, 'b', sum(n_b), 2 from source group by all"""
+    loaded = load(tmp_path, "summaries", {"t.csv": "test,n_a,n_b\nx,10,20\nx,5,7\n"}, query=query)
+    assert loaded.rows("variant, users, line") == [("a", 15, None), ("b", 27, None)]
+
+
+def test_older_files_without_the_column_are_not_silently_filtered_out(tmp_path):
+    files = {"new.csv": "user_id,is_bot\n1,no\n2,yes\n", "old.csv": "user_id\n3\n"}
+    with pytest.raises(UserError, match=r"old\.csv: the file has no column 'is_bot'"):
+        load(tmp_path, "users", files, query="from source where not is_bot")
+    loaded = load(tmp_path, "users", files, query="from source where is_bot is not true")
+    assert loaded.column("user_id") == ["1", "3"]
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("selec * form source", "query: "),
+        ("drop table source", "write one select"),
+        ("from source; from source", "write one select"),
+        ("from source where agee is null", "no file has a column 'agee'. Did you mean 'age'"),
+        ("from source where nonsense(age)", "nonsense"),
+        ("from source where age > floor_age", "alphabetical order"),
+        ("from source where joined > '2026-01-05'", "date_order"),
+        ("from source where random() < 0.5", "changes from run to run"),
+        ("from source where joined::date < current_date", "changes from run to run"),
+        ("from source, read_csv('other.csv')", "name another file in quotes"),
+        ("from source anti join 'staff.csv' using (user_id)", "staff.csv: it cannot be opened"),
+        ("select age from source", "no column 'user_id' after the query"),
+    ],
+)
+def test_a_mistake_in_a_query_gets_one_message(tmp_path, query, message):
+    with pytest.raises(UserError, match=message):
+        load(
+            tmp_path,
+            "users",
+            {"u.csv": "user_id,age,floor_age,joined\n1,9,18,01/02/2026\n"},
+            query=query,
+        )
