@@ -25,7 +25,7 @@ _POOLED = (
     *_with_interval(
         "ssmu", "The pooled effect: a standardized mean uplift, or a log ratio for a mean.", "ci"
     ),
-    Column("std_error", "DOUBLE", "Its standard error. Calibrated: half of the 68% interval."),
+    Column("std_error", "DOUBLE", "Its standard error. Calibrated: implied by the interval."),
     Column("statistic", "DOUBLE", "The pooled effect over its standard error."),
     Column("p_value", "DOUBLE", "Two-sided, against a mean effect of 0."),
     *_with_interval("lift", "The pooled effect as a lift at the typical baseline.", "lift_ci"),

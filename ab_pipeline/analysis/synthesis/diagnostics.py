@@ -40,7 +40,7 @@ def _asymmetry(fit: Fit, model: Model) -> Columns:
     if not is_estimable(std_error):
         return {"note": "The test needs three or more experiments of different precision."}
     if model.name == CALIBRATED:
-        variance = fit.calibrated.tests.variance
+        variance = fit.calibrated.variance
         terms = calibrated_regression(model.effect, variance, std_error, fit.alpha).terms
     else:
         terms = egger(model.effect, model.variance, fit.alpha)

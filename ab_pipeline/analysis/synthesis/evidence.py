@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.analysis.frames import floats
 from ab_pipeline.analysis.synthesis.scale import Scale
 from ab_pipeline.stats.arrays import Bools, Floats, Ints
 from ab_pipeline.stats.meta.effects import (
@@ -167,7 +168,7 @@ class Evidence:
         return np.bincount(self._test, counted, len(self._names)).astype(float)
 
     def _numbers(self, column: str) -> Floats:
-        return self.arms[column].to_numpy(float, na_value=np.nan)
+        return floats(self.arms, column)[0]
 
 
 def _explain(reasons: np.ndarray, is_left_out: Bools, reason: str) -> None:

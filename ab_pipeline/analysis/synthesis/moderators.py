@@ -106,6 +106,6 @@ def _terms(tag: str, values: pd.Series) -> dict[str, Floats]:
 
 def _regress(fit: Fit, model: Model, rows: Bools, moderators: Floats) -> Regression:
     if model.name == CALIBRATED:
-        variance = fit.calibrated.tests.variance
+        variance = fit.calibrated.variance
         return calibrated_regression(model.effect[rows], variance[rows], moderators, fit.alpha)
     return knapp_hartung_regression(model.effect[rows], model.variance[rows], moderators, fit.alpha)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.comparisons import with_controls
+from ab_pipeline.analysis.frames import floats, setting_of
 from ab_pipeline.analysis.step import step
 from ab_pipeline.stats.meta.effects import SMU_PER_LOG_ODDS, log_odds_ratio
 from ab_pipeline.stats.meta.inference import wald
@@ -13,15 +14,11 @@ from ab_pipeline.tables.synthesis import ODDS_RATIOS
 @step(ODDS_RATIOS, group="synthesis")
 def odds_ratios(arm_statistics: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
     controls, treatments = with_controls(arm_statistics[arm_statistics.metric_type == "conversion"])
-    counts = [
-        arms[column].to_numpy(float, na_value=np.nan)
-        for arms in (controls, treatments)
-        for column in ("conversions", "users")
-    ]
+    counts = floats(controls, "conversions", "users") + floats(treatments, "conversions", "users")
     has_users = (counts[1] > 0) & (counts[3] > 0)
     has_zero = (counts[0] % counts[1] == 0) | (counts[2] % counts[3] == 0)
     effect, variance = np.where(has_users, log_odds_ratio(*counts), np.nan)
-    alpha = treatments.experiment.map(experiments.set_index("experiment").alpha).to_numpy(float)
+    alpha = setting_of(treatments, experiments, "alpha").to_numpy(float)
     interval = wald(effect, np.sqrt(variance), alpha)
     return treatments.assign(
         odds_ratio=np.exp(effect),

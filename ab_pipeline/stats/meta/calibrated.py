@@ -31,10 +31,6 @@ class Averaged:
     grid: Floats
     grid_scores: Floats
 
-    def next_test(self, variant_tau2: float = 0.0) -> Mixture:
-        """The true effect of a treatment in a test not yet run."""
-        return Mixture(self.mean.means, self.mean.variances + self.tau2 + variant_tau2)
-
     def tau2_at(self, quantiles: list[float]) -> Floats:
         reader = GridReader(self.grid_scores, ndtri(quantiles))
         return reader.read_variance(self.grid[:, None], self.grid[1])
@@ -71,20 +67,27 @@ class Calibrated:
 
     def __init__(self, contrasts: Contrasts, alpha: float = 0.05) -> None:
         self.tests, self.alpha = reduce_tests(contrasts), alpha
-        self.averaged = average_over_tau2(self.tests.effect, self.tests.variance)
+        # The spread that variants add to every test alike is left for tau² to find. Taken as
+        # known, it would be a floor under tau², and cost power when only variants differ.
+        self._common = self.tests.variant_tau2 * contrasts.sum_by_test(self.tests.share**2).min()
+        self.variance = self.tests.variance - self._common
+        self.averaged = average_over_tau2(self.tests.effect, self.variance)
 
     @cached_property
     def shrinkage(self) -> Shrinkage:
-        return Shrinkage(self.tests, self.averaged.mean, self.averaged.tau2, self.alpha)
+        return Shrinkage(
+            self.tests, self.averaged.mean, self._among_tests(self.averaged.tau2), self.alpha
+        )
 
     def pooled(self) -> Pooled:
         """Tau² is for one treatment's effect: the spread among tests plus that among variants."""
         tests, noise = self.tests, self.tests.sampling_variance
         tau2 = reml_tau2(tests.effect, tests.variance) + tests.variant_tau2
         interval = self.averaged.tau2_at([self.alpha / 2, 1 - self.alpha / 2])[:, 0]
-        interval += tests.variant_tau2
-        prediction = self.averaged.next_test(tests.variant_tau2).interval(self.alpha)
-        weight = 1 / (tests.variance + self.averaged.tau2)
+        interval = self._among_tests(interval) + tests.variant_tau2
+        spread = self._among_tests(self.averaged.tau2) + tests.variant_tau2
+        prediction = self.averaged.mean.widened(spread).interval(self.alpha)
+        weight = 1 / (self.variance + self.averaged.tau2)
         has_spread = tests.effect.size > 1
         return Pooled(
             mean=self.averaged.mean.inference(self.alpha)[0],
@@ -100,6 +103,9 @@ class Calibrated:
 
     def subsets(self, total: Total) -> tuple[Inference, Floats]:
         """Each subset's mean and median tau². The spread among variants is not estimated anew."""
-        averaged = average_over_tau2(self.tests.effect, self.tests.variance, total)
-        tau2 = averaged.tau2_at([0.5])[0] + self.tests.variant_tau2
+        averaged = average_over_tau2(self.tests.effect, self.variance, total)
+        tau2 = self._among_tests(averaged.tau2_at([0.5])[0]) + self.tests.variant_tau2
         return averaged.mean.inference(self.alpha), tau2
+
+    def _among_tests(self, tau2: Floats) -> Floats:
+        return np.maximum(tau2 - self._common, 0)

@@ -75,15 +75,18 @@ class Mixture:
     def mirrored(self) -> "Mixture":
         return Mixture(-self.means, self.variances)
 
+    def widened(self, variance: Floats | float) -> "Mixture":
+        return Mixture(self.means, self.variances + variance)
+
     def interval(self, alpha: float) -> tuple[Floats, Floats]:
         """With equal tails."""
         return self._lower_bound(alpha / 2), -self.mirrored()._lower_bound(alpha / 2)
 
     def inference(self, alpha: float) -> Inference:
-        """The standard error is half the central 68%, as the variance may be infinite."""
+        """The variance may be infinite, so the standard error is the one the interval implies."""
         p_value = 2 * np.minimum(self.below(0.0), self.mirrored().below(0.0))
-        low, high = self.interval(2 * float(ndtr(-1)))
-        return Inference(self.mean, (high - low) / 2, p_value, *self.interval(alpha))
+        low, high = self.interval(alpha)
+        return Inference(self.mean, (low - high) / (2 * ndtri(alpha / 2)), p_value, low, high)
 
     def _lower_bound(self, tail: float) -> Floats:
         deviations = np.sqrt(self.variances)

@@ -20,7 +20,8 @@ def learn_prior(contrasts: Contrasts, teaches: Bools, total: Total = all_tests) 
     def total_of_treatments(values: Floats) -> Floats:
         return total(count * contrasts.sum_by_test(values))
 
-    return average_over_tau2(contrasts.effect, contrasts.variance, total_of_treatments).next_test()
+    averaged = average_over_tau2(contrasts.effect, contrasts.variance, total_of_treatments)
+    return averaged.mean.widened(averaged.tau2)
 
 
 def learnt_posterior(contrasts: Contrasts, teaches: Bools) -> tuple[Floats, Floats]:

@@ -1,0 +1,1 @@
+"""How large and how long the next test must be."""

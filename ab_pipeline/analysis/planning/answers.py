@@ -1,0 +1,195 @@
+"""From a question and a metric's history to users, days, detectable effects and chances."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline import wording
+from ab_pipeline.analysis.planning.history import History, Traffic, history_of, plannable_metrics
+from ab_pipeline.analysis.planning.question import MOST_USERS, Question
+from ab_pipeline.analysis.synthesis.learnt_priors import ENOUGH_TESTS
+from ab_pipeline.config.project import Config
+from ab_pipeline.errors import UserError
+from ab_pipeline.stats.meta.effects import SMU_PER_LOG_ODDS
+from ab_pipeline.stats.power import Design
+
+USUAL_LIFTS = (0.01, 0.02, 0.05, 0.1)
+TESTS = ("fixed_sample", "verdict")
+Row = dict[str, Any]
+
+
+def plan_from_numbers(question: Question) -> pd.DataFrame:
+    """With no project. A baseline without a variance is a conversion rate."""
+    assert question.baseline is not None
+    is_rate = question.variance is None
+    blank = History("rate" if is_rate else "mean", math.nan, math.nan, is_rate)
+    return _plan([blank], question)
+
+
+def plan_from_results(
+    tables: Mapping[str, pd.DataFrame], config: Config, question: Question
+) -> pd.DataFrame:
+    names = question.metric or plannable_metrics(tables, question.like)
+    if not names:
+        raise UserError("No control has a variance to plan from. Give a baseline and a variance.")
+    if len(names) > 1 and (question.difference or question.baseline is not None):
+        raise UserError(f"Name the one metric that the numbers are for: {wording.listed(names)}.")
+    histories = []
+    for name in names:
+        window = config.metrics[name].within if name in config.metrics else None
+        window_days = math.ceil((window or timedelta()) / timedelta(days=1))
+        histories.append(replace(history_of(tables, name, question.like), window_days=window_days))
+    return _plan(histories, question)
+
+
+def _plan(histories: list[History], question: Question) -> pd.DataFrame:
+    with np.errstate(all="ignore"):
+        rows = [row for past in histories for row in _rows(_as_asked(past, question), question)]
+    return pd.DataFrame(rows).astype(
+        dict.fromkeys(["users", "users_per_treatment", "days"], "Int64")
+    )
+
+
+def _as_asked(history: History, question: Question) -> History:
+    """Numbers in the question take the place of the project's own."""
+    if question.daily_users:
+        history = replace(history, traffic=Traffic(question.daily_users))
+    if (baseline := question.baseline) is None:
+        return history
+    if history.is_rate and not 0 < baseline < 1:
+        raise UserError(
+            f"baseline '{baseline:g}': a conversion rate is between 0 and 1, such as 0.05 or 5%. "
+            "For a mean, give the variance too."
+        )
+    usual = baseline * (1 - baseline) if history.is_rate else history.variance
+    return replace(history, baseline=baseline, variance=question.variance or usual)
+
+
+def _rows(history: History, question: Question) -> Iterator[Row]:
+    users = _users_available(history, question)
+    for difference in _differences(history, question):
+        for test in TESTS:
+            design = _design(history, question, test)
+            yield {
+                "metric": history.metric,
+                "test": test,
+                **_solve(design, history, question.power, difference, users),
+                "alpha": design.alpha,
+                "baseline": history.baseline,
+                "variance": history.variance,
+                "cuped_gain": history.cuped_gain,
+                "prior_tests": history.prior_tests,
+                "based_on": wording.listed(history.based_on) or None,
+            }
+
+
+def _design(history: History, question: Question, test: str) -> Design:
+    """The verdict spends half of alpha on daily looks, and guards against skew."""
+    treatments = question.variants - 1
+    control_share = question.control_share or 1 / question.variants
+    return Design(
+        baseline=history.baseline,
+        variance=history.variance * (1 - history.cuped_gain),
+        is_rate=history.is_rate,
+        alpha=question.alpha / treatments / (2 if test == "verdict" else 1),
+        control_share=control_share,
+        treatment_share=(1 - control_share) / treatments,
+        at_least_pooled=test == "verdict",
+    )
+
+
+def _users_available(history: History, question: Question) -> int | None:
+    if not question.days:
+        return question.users
+    if not history.traffic:
+        raise UserError(f"The traffic for {history.metric} is not known. Give the daily users.")
+    if question.days <= history.window_days:
+        raise UserError(
+            f"{history.metric} follows each user for {history.window_days} days, "
+            "so the test must run longer than that."
+        )
+    return int(history.traffic.users(question.days - history.window_days))
+
+
+def _differences(history: History, question: Question) -> list[float | None]:
+    """The true differences to plan for; None where it is the answer."""
+    if question.difference:
+        return [question.difference]
+    if question.lift:
+        return [question.lift * abs(history.baseline)]
+    if question.users or question.days:
+        return [None]
+    return [_direction(history) * lift * abs(history.baseline) for lift in USUAL_LIFTS]
+
+
+def _direction(history: History) -> int:
+    return 1 if history.better == "higher" else -1
+
+
+def _solve(
+    design: Design, history: History, power: float, difference: float | None, users: int | None
+) -> Row:
+    """Finds whichever of the difference, the users and the power was not given."""
+    problem = None
+    if difference is None:
+        assert users is not None
+        difference = design.detectable_difference(users, power, _direction(history))
+        problem = "So few users can detect no effect." if math.isnan(difference) else None
+    elif difference == 0:
+        problem = "The baseline is 0, so a lift means nothing. Give a difference."
+    elif history.is_rate and not 0 <= history.baseline + difference <= 1:
+        problem = "That effect takes the rate outside 0% to 100%."
+    elif users is not None:
+        power = design.power(difference, users)
+    elif design.power(difference, MOST_USERS) < power:
+        problem = f"That effect needs more than {MOST_USERS:,} users."
+    else:
+        users = design.users_needed(difference, power)
+    known_users = None if problem else users
+    return {
+        "lift": difference / abs(history.baseline) if history.baseline else math.nan,
+        "difference": difference,
+        "power": math.nan if problem else power,
+        **_size(design, history, known_users),
+        **_chances(design, history, known_users),
+        "note": problem or " ".join(_cautions(history, users or 0)) or None,
+    }
+
+
+def _size(design: Design, history: History, users: int | None) -> Row:
+    days = history.traffic.days(users) + history.window_days if history.traffic and users else None
+    return {
+        "users": users,
+        "users_per_treatment": users and math.ceil(users * design.treatment_share),
+        "days": days if days and days < 36_500 else None,
+    }
+
+
+def _chances(design: Design, history: History, users: int | None) -> Row:
+    """Of a significant result on each side, if the true effect is drawn from the learnt prior."""
+    better = worse = math.nan
+    if history.prior and users:
+        baseline, prior = history.baseline, history.prior
+        slope = SMU_PER_LOG_ODDS / (baseline * (1 - baseline)) if history.is_rate else 1 / baseline
+        std_error = abs(slope) * design.std_error(users)
+        gain = (prior if history.better == "higher" else prior.mirrored()).widened(std_error**2)
+        better, worse = (
+            float(side.below(-design.critical_value * std_error)[0])
+            for side in (gain.mirrored(), gain)
+        )
+    return {"chance_conclusive": better + worse, "chance_better": better, "chance_worse": worse}
+
+
+def _cautions(history: History, users: int) -> Iterator[str]:
+    traffic = history.traffic
+    if not traffic:
+        yield "The traffic is not known: give the daily users to get the days."
+    elif traffic.days(users) > 2 * traffic.longest_days:
+        yield "That is over twice as long as the earlier tests, so the days are a rough guess."
+    if history.based_on and not history.prior:
+        yield f"The chance of a conclusive result needs {ENOUGH_TESTS} finished tests."

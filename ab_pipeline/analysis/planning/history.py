@@ -1,0 +1,133 @@
+"""What a project's earlier experiments say of a metric, and of its traffic."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline import wording
+from ab_pipeline.analysis.synthesis.evidence import Evidence
+from ab_pipeline.analysis.synthesis.learnt_priors import ENOUGH_TESTS, finished_experiments
+from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.stats.meta.mixture import Mixture
+from ab_pipeline.stats.meta.prior import learn_prior
+from ab_pipeline.tables.experiments import ARM_STATISTICS, DAILY_ARMS, EXPERIMENTS
+from ab_pipeline.tables.results import DECISIONS
+
+TABLES = (ARM_STATISTICS, DAILY_ARMS, EXPERIMENTS, DECISIONS)
+LATEST = 5
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Users after d days are first_day · d^growth: below 1, as more visitors have been before."""
+
+    first_day: float
+    growth: float = 1.0
+    longest_days: float = math.inf
+
+    def users(self, days: float) -> float:
+        return self.first_day * days**self.growth
+
+    def days(self, users: float) -> int:
+        return math.ceil((users / self.first_day) ** (1 / self.growth) - 1e-9)
+
+
+@dataclass(frozen=True)
+class History:
+    metric: str
+    baseline: float
+    variance: float
+    is_rate: bool
+    better: str = "higher"
+    cuped_gain: float = 0.0  # the share of the variance that history removes
+    traffic: Traffic | None = None
+    window_days: int = 0
+    prior: Mixture | None = None
+    prior_tests: int = 0
+    based_on: tuple[str, ...] = ()
+
+
+def history_of(tables: Mapping[str, pd.DataFrame], metric: str, like: tuple[str, ...]) -> History:
+    """From the controls of the named experiments, or of the latest finished ones."""
+    arms = tables["arm_statistics"]
+    if metric not in (known := list(arms.metric.unique())):
+        raise UserError(
+            f"No results have a metric named '{metric}'.{did_you_mean(metric, known)} "
+            f"The metrics are {wording.listed(known) or 'none'}."
+        )
+    evidence = Evidence(arms[arms.metric == metric])
+    finished = finished_experiments(tables["experiments"], tables["decisions"])
+    controls = _reference_controls(evidence.arms, tables["experiments"], finished, like)
+    users = controls.users.to_numpy(float)
+    adjusted = controls.cuped_variance.fillna(controls.variance)
+    tests = evidence.separate()
+    teaches = tests.experiments.isin(finished)
+    return History(
+        metric=metric,
+        baseline=float(np.average(controls.value, weights=users)),
+        variance=float(np.average(controls.variance, weights=users)),
+        is_rate=evidence.scale.is_conversion,
+        better=evidence.better,
+        cuped_gain=float(np.clip(1 - (users @ adjusted) / (users @ controls.variance), 0, 0.999)),
+        traffic=_traffic(tables, controls.experiment),
+        prior=learn_prior(tests.contrasts, teaches) if teaches.sum() >= ENOUGH_TESTS else None,
+        prior_tests=int(teaches.sum()),
+        based_on=tuple(controls.experiment),
+    )
+
+
+def plannable_metrics(tables: Mapping[str, pd.DataFrame], like: tuple[str, ...]) -> list[str]:
+    controls = _varying_controls(tables["arm_statistics"])
+    chosen = controls[controls.experiment.isin(like)]
+    return list((controls if chosen.empty else chosen).metric.unique())
+
+
+def _varying_controls(arms: pd.DataFrame) -> pd.DataFrame:
+    return arms[arms.is_control & (arms.variance > 0) & arms.value.notna()]
+
+
+def _reference_controls(
+    arms: pd.DataFrame, experiments: pd.DataFrame, finished: pd.Series, like: tuple[str, ...]
+) -> pd.DataFrame:
+    controls, metric = _varying_controls(arms), arms.metric.iloc[0]
+    for name in sorted(set(like) - set(controls.experiment)):
+        raise UserError(
+            f"No experiment named '{name}' has a control whose {metric} varies."
+            f"{did_you_mean(name, controls.experiment)}"
+        )
+    if controls.empty:
+        raise UserError(f"No control has a variance of {metric}. Give a baseline and a variance.")
+    if like:
+        return controls[controls.experiment.isin(like)]
+    if (is_finished := controls.experiment.isin(finished)).any():
+        controls = controls[is_finished]
+    last_day = controls.experiment.map(experiments.set_index("experiment").last_day)
+    return (
+        controls.loc[last_day.dropna().sort_values().index[-LATEST:]]
+        if last_day.notna().any()
+        else controls
+    )
+
+
+def _traffic(tables: Mapping[str, pd.DataFrame], names: pd.Series) -> Traffic | None:
+    dated = (
+        tables["experiments"].set_index("experiment").loc[names].dropna(subset="first_entry_day")
+    )
+    if dated.empty:
+        return None
+    days = (dated.last_entry_day - dated.first_entry_day).dt.days + 1
+    daily = tables["daily_arms"][tables["daily_arms"].experiment.isin(dated.index)]
+    midway = dated.first_entry_day + pd.to_timedelta(days // 2, unit="D")
+    early = daily[daily.day < midway.reindex(daily.experiment).to_numpy()]
+    # Metrics with a window count their users late, so the one with the most is the nearest.
+    by_metric = early.groupby(["experiment", "metric", "day"]).users.sum()
+    early_users = by_metric.groupby("experiment").max().reindex(dated.index).astype(float)
+    users = dated.users.astype(float)
+    growths = (
+        np.log(users / early_users.where(early_users > 0)) / np.log(days / (days // 2))
+    ).dropna()
+    growth = float(np.clip(growths.median(), 0.1, 1)) if len(growths) else 1.0
+    return Traffic(float((users / days**growth).median()), growth, float(days.max()))

@@ -1,0 +1,150 @@
+"""The statistics across experiments, for notebooks. docs/python-api.md has examples."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, ValidationError
+
+from ab_pipeline import wording
+from ab_pipeline.analysis.planning import answers, history
+from ab_pipeline.analysis.planning.question import Question
+from ab_pipeline.analysis.synthesis.fit import CALIBRATED, CLASSIC_MODELS
+from ab_pipeline.analysis.synthesis.tables import synthesis
+from ab_pipeline.config.loading import load_config
+from ab_pipeline.config.project import Config
+from ab_pipeline.config.synthesis import Synthesis
+from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.pipeline.graph import PUBLISHED
+from ab_pipeline.pipeline.totals import analyse_totals
+from ab_pipeline.stats.meta.calibrated import Calibrated
+from ab_pipeline.stats.meta.effects import Contrasts
+from ab_pipeline.warehouse.published import read_published
+
+__all__ = ["UserError", "plan", "pool", "synthesize"]
+
+Names = str | Sequence[str]
+Settings = TypeVar("Settings", bound=BaseModel)
+
+
+def synthesize(
+    totals: pd.DataFrame | str | Path | Sequence[str | Path],
+    *,
+    columns: Mapping[str, str] | None = None,
+    query: str | None = None,
+    control: str | None = None,
+    first_row_is_control: bool = False,
+    split: str | Mapping[str, float] | None = None,
+    metric: Names = (),
+    lower_is_better: Names = (),
+    tags: Names = (),
+    where: Mapping[str, Names] | None = None,
+    order_by: str | None = None,
+    shipped: Mapping[str, str] | None = None,
+    alpha: float | str = 0.05,
+) -> dict[str, pd.DataFrame]:
+    """Pools a table of test totals, and returns the tables that a project would publish.
+
+    `totals` has one row per arm: experiment, variant, users, and conversions or mean and variance.
+    Each metric gets a synthesis of its name. `tags` are columns to compare the tests by, and
+    `where` keeps the tests that have certain values in a column.
+    """
+    pooling = {"moderators": tags, "tags": where, "order_by": order_by, "shipped": shipped}
+    settings = _validated(Synthesis, metric="", **pooling)
+    source = {
+        "columns": columns or {},
+        "query": query,
+        "first_row_is_control": first_row_is_control,
+        "tags": list({*settings.moderators, *settings.tags, *filter(None, [order_by])}),
+    }
+    with TemporaryDirectory() as folder:
+        config = _validated(
+            Config,
+            sources={"summaries": {**source, "path": _as_files(totals, Path(folder))}},
+            defaults={"control": control, "split": split, "alpha": alpha},
+            # Totals show their own type; it is named here only because a metric must have one.
+            metrics={name: {"type": "mean", "better": "lower"} for name in _all(lower_is_better)},
+        )
+        if isinstance(totals, pd.DataFrame):
+            config = config.in_folder(Path(folder))
+        upstream = [name for name in synthesis.inputs if name != "config"]
+        tables = analyse_totals(config, *upstream, "rejected_rows", "learnt_priors")
+    known = list(tables["arm_statistics"].metric.unique())
+    for name in (*_all(metric), *config.metrics):
+        if name not in known:
+            raise UserError(
+                f"The totals have no metric named '{name}'.{did_you_mean(name, known)} "
+                f"They have {wording.listed(known)}."
+            )
+    chosen = {name: settings.model_copy(update={"metric": name}) for name in _all(metric) or known}
+    tables |= synthesis.run({**tables, "config": config.model_copy(update={"syntheses": chosen})})
+    return {table.name: tables[table.name] for table in PUBLISHED if table.name in tables}
+
+
+def pool(effects: ArrayLike, variances: ArrayLike, alpha: float = 0.05) -> pd.DataFrame:
+    """Pools independent effects on any scale, given their variances. One row for each model."""
+    effect, variance = np.asarray(effects, float), np.asarray(variances, float)
+    if effect.ndim != 1 or effect.shape != variance.shape or not effect.size:
+        raise UserError("Give one or more effects, and one variance for each.")
+    for index in np.flatnonzero(~(np.isfinite(effect + variance) & (variance > 0))):
+        raise UserError(f"Test {index} needs a finite effect and a variance above 0.")
+    _validated(Question, alpha=alpha)
+    fits = {name: model(effect, variance, alpha) for name, model in CLASSIC_MODELS.items()}
+    separate = Contrasts(np.arange(effect.size), effect, variance, np.zeros_like(variance))
+    fits[CALIBRATED] = Calibrated(separate, alpha).pooled()
+    names = ["estimate", "std_error", "p_value", "ci_low", "ci_high", "tau2", "tau2_low"]
+    names += ["tau2_high", "q", "i2", "prediction_low", "prediction_high"]
+    rows = {
+        name: np.r_[
+            *vars(fit.mean).values(), fit.tau2, fit.tau2_interval, fit.q, fit.i2, fit.prediction
+        ]
+        for name, fit in fits.items()
+    }
+    return pd.DataFrame.from_dict(rows, "index", columns=names).rename_axis("model")
+
+
+def plan(project: str | Path | None = None, **question: Any) -> pd.DataFrame:
+    """Users and days for an effect, the effect for a size, or the power for both.
+
+    The keywords are the options of `ab-pipeline plan`: metric, lift, difference, users, days,
+    power, alpha, variants, control_share, like, baseline, variance and daily_users. With a
+    `baseline` and no project or metric, no results are read.
+    """
+    asked = _validated(Question, **question)
+    if project is None and asked.baseline is not None and not (asked.metric or asked.like):
+        return answers.plan_from_numbers(asked)
+    folder = Path(project or ".")
+    config = load_config(folder)
+    if "alpha" not in asked.model_fields_set:
+        asked = asked.model_copy(update={"alpha": config.defaults.alpha})
+    return answers.plan_from_results(read_published(folder, history.TABLES), config, asked)
+
+
+def _all(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _as_files(totals: pd.DataFrame | str | Path | Sequence[str | Path], folder: Path) -> list[str]:
+    """A frame goes through a file, so that it meets the same checks as any other."""
+    if isinstance(totals, pd.DataFrame):
+        totals.to_csv(folder / "totals.csv", index=any(totals.index.names))
+        return ["totals.csv"]
+    return [str(path) for path in ([totals] if isinstance(totals, str | Path) else totals)]
+
+
+def _validated(model: type[Settings], **options: Any) -> Settings:
+    """Options that are None take their defaults."""
+    try:
+        return model(**{key: value for key, value in options.items() if value is not None})
+    except ValidationError as error:
+        mistake = error.errors()[0]
+        cause = mistake["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+        if "could not convert" in cause or mistake["type"] == "float_parsing":
+            cause = "write a number with a decimal point, such as 0.05"
+        keys = [part for part in mistake["loc"] if isinstance(part, str)]
+        where = f"{keys[-1]} '{mistake['input']}': " if keys else ""
+        raise UserError(f"{where}{cause}.") from None

@@ -1,0 +1,104 @@
+"""`ab-pipeline plan`: the size, length and detectable effect of the next test."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, echo
+
+from ab_pipeline.wording import number, percent
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Text = str | None
+TEST_NAMES = {"fixed_sample": "One look", "verdict": "Verdict"}
+ADVICE = (
+    "One look: a plain test, read once at the end. Verdict: what ab-pipeline's verdict needs, as "
+    "it allows for daily looks; set `planned_users` to that number of users before the start."
+)
+
+
+def plan(
+    project: Annotated[
+        Path | None, Argument(help="The folder that holds ab.yaml. Default: this one.")
+    ] = None,
+    metric: Annotated[list[str] | None, Option(help="Default: every metric.")] = None,
+    lift: Annotated[Text, Option(help="The smallest lift that matters, such as 5%.")] = None,
+    difference: Annotated[Text, Option(help="The same in the metric's own unit.")] = None,
+    users: Annotated[int | None, Option(help="The users to be had, in all arms.")] = None,
+    days: Annotated[int | None, Option(help="The days to be had.")] = None,
+    power: Annotated[str, Option(help="The chance of finding the effect.")] = "80%",
+    alpha: Annotated[Text, Option(help="The false-positive rate. Default: the project's.")] = None,
+    variants: Annotated[int, Option(help="The number of arms, with the control.")] = 2,
+    control_share: Annotated[Text, Option(help="The control's share. Default: equal.")] = None,
+    like: Annotated[
+        list[str] | None,
+        Option(metavar="EXPERIMENT", help="A test with the same audience. Default: the last five."),
+    ] = None,
+    baseline: Annotated[
+        Text, Option(help="The control's rate or mean. With it, no project is needed.")
+    ] = None,
+    variance: Annotated[Text, Option(help="The variance per user of a mean.")] = None,
+    daily_users: Annotated[int | None, Option(help="New users a day, in all arms.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the rows as JSON.")] = False,
+) -> None:
+    """Users and days for an effect, or the effect that a size can detect, from earlier tests."""
+    from ab_pipeline import api
+    from ab_pipeline.cli.synthesis_text import as_json_rows
+
+    rows = api.plan(
+        project,
+        metric=metric,
+        lift=lift,
+        difference=difference,
+        users=users,
+        days=days,
+        power=power,
+        alpha=alpha,
+        variants=variants,
+        control_share=control_share,
+        like=like,
+        baseline=baseline,
+        variance=variance,
+        daily_users=daily_users,
+    )
+    if as_json:
+        echo(as_json_rows(rows))
+    else:
+        _show(rows)
+
+
+def _show(plans: "pd.DataFrame") -> None:
+    from rich.console import Console
+
+    from ab_pipeline.cli.synthesis_text import cell, grid
+
+    count, share = "{:,}".format, "{:.0%}".format
+    columns = {
+        "test": ("Test", TEST_NAMES.__getitem__),
+        "lift": ("Lift", percent),
+        "difference": ("Difference", number),
+        "power": ("Power", share),
+        "users": ("Users", count),
+        "users_per_treatment": ("A variant", count),
+        "days": ("Days", count),
+        "chance_conclusive": ("Clear result", share),
+    }
+    console = Console(markup=False, highlight=False, emoji=False)
+    for metric, rows in plans.groupby("metric", sort=False):
+        first = rows.iloc[0]
+        cuped = f", of which CUPED removes {first.cuped_gain:.0%}" if first.cuped_gain else ""
+        facts = f"baseline {number(first.baseline)}, variance {number(first.variance)}{cuped}"
+        console.print(f"{metric}: {facts}", style="bold")
+        if isinstance(first.based_on, str):
+            console.print(f"From {first.based_on}.")
+        known = rows[list(columns)].dropna(axis="columns", how="all").astype(object)
+        cells = ([cell(row[key], columns[key][1]) for key in known] for _, row in known.iterrows())
+        console.print(grid([columns[key][0] for key in known], cells))
+        if "chance_conclusive" in known:
+            console.print(
+                "Clear result: the chance of a significant win or loss, if this test is like "
+                f"the {first.prior_tests:,} finished ones."
+            )
+        console.print(*(f"{note}\n" for note in rows.note.dropna().unique()), sep="")
+    console.print(ADVICE)

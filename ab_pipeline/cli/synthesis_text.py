@@ -1,0 +1,154 @@
+"""Syntheses as they are printed in a terminal."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ab_pipeline.wording import listed, number, p_value, percent
+
+MODEL_NAMES = {
+    "dersimonian_laird": "ABSynthesis",
+    "fixed": "Fixed effect",
+    "reml_knapp_hartung": "REML, K-H",
+    "calibrated": "Calibrated",
+}
+MOST_WINNERS = 5
+Tables = Mapping[str, pd.DataFrame]
+
+
+def as_json_rows(frame: pd.DataFrame) -> str:
+    """Not `to_json`, which rounds small numbers to 0."""
+    rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    return json.dumps(rows, indent=2, default=str)
+
+
+def cell(value: Any, form: Callable[[Any], str]) -> str:
+    return "-" if pd.isna(value) else form(value)
+
+
+def grid(header: Iterable[str], rows: Iterable[Iterable[str]]) -> Table:
+    """Names on the left and numbers on the right. Users' text is never read as markup."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for index, title in enumerate(header):
+        table.add_column(Text(title), justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return table
+
+
+def show_syntheses(tables: Tables) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    for name in tables["synthesis"].synthesis.unique():
+        own = {key: t[t.synthesis == name] for key, t in tables.items() if "synthesis" in t}
+        calibrated = {key: t[t.model == "calibrated"] for key, t in own.items() if "model" in t}
+        verdict = calibrated["synthesis"].iloc[0]
+        console.print(f"{name}: {verdict.verdict.replace('_', ' ')}", style="bold")
+        console.print(verdict.reason)
+        if pd.notna(verdict.note):
+            console.print(verdict.note)
+        console.print(_models(own["synthesis"]))
+        for part in (*_moderators(calibrated), *_robustness(calibrated), *_winners(own)):
+            console.print(part)
+        console.print()
+
+
+def _models(rows: pd.DataFrame) -> Table:
+    scale = "SSMU" if rows.scale.iloc[0] == "smu" else "Log ratio"
+    return grid(
+        ["Model", "Tests", scale, "p", "I²", "Lift", "Interval"],
+        (
+            [
+                MODEL_NAMES[row.model],
+                f"{row.k:,}",
+                cell(row.ssmu, number),
+                cell(row.p_value, _bare_p),
+                cell(row.i2, "{:.0%}".format),
+                cell(row.lift, percent),
+                _span(row.lift_ci_low, row.lift_ci_high),
+            ]
+            for row in rows.itertuples()
+        ),
+    )
+
+
+def _moderators(tables: Tables) -> Iterable[str | Table]:
+    for tag, groups in tables["synthesis_subgroups"].groupby("tag", sort=False):
+        yield f"Do the tests differ by {tag}? {cell(groups.p_difference.iloc[0], p_value)}"
+        yield grid(
+            [str(tag), "Tests", "Lift", "Interval"],
+            (
+                [
+                    row.value,
+                    f"{row.k:,}",
+                    cell(row.lift, percent),
+                    _span(row.lift_ci_low, row.lift_ci_high),
+                ]
+                for row in groups.itertuples()
+            ),
+        )
+    for moderators, terms in tables["synthesis_regression"].groupby("moderators", sort=False):
+        first = terms.iloc[0]
+        if pd.isna(first.p_moderators):
+            yield f"No meta-regression on {moderators}. {first.note}"
+            continue
+        explained = f", {first.r2:.0%} of the spread explained" if pd.notna(first.r2) else ""
+        yield f"Meta-regression on {moderators}: {p_value(first.p_moderators)}{explained}"
+        yield grid(
+            ["Term", "Coefficient", "Std. error", "p"],
+            (
+                [row.term, number(row.coefficient), number(row.std_error), _bare_p(row.p_value)]
+                for row in terms.itertuples()
+            ),
+        )
+
+
+def _robustness(tables: Tables) -> Iterable[str]:
+    without, so_far = tables["synthesis_leave_one_out"], tables["synthesis_cumulative"]
+    if len(without):
+        pivotal = without.experiment[without.changes_conclusion]
+        outcome = f"changes without any one of {listed(pivotal)}" if len(pivotal) else "holds"
+        lifts = _span(without.lift.min(), without.lift.max())
+        yield f"Leaving out one test at a time, the lift is {lifts}, and the conclusion {outcome}."
+        half = so_far.iloc[(len(so_far) - 1) // 2]
+        yield (
+            f"After {half.k:,} of the {len(so_far):,} tests the lift was {cell(half.lift, percent)} "
+            f"({_span(half.lift_ci_low, half.lift_ci_high)})."
+        )
+    for row in tables["synthesis_asymmetry"].dropna(subset="p_value").itertuples():
+        finding = row.note if pd.notna(row.note) else "Small and large tests show like effects."
+        yield f"Funnel asymmetry: {p_value(row.p_value)}. {finding}"
+
+
+def _winners(tables: Tables) -> Iterable[str | Table]:
+    impact, variants = tables["synthesis_impact"].iloc[0], tables["synthesis_variants"]
+    if not impact.winners:
+        return
+    shipped = variants[variants.shipped]
+    largest = shipped.loc[shipped.shrunk_lift.abs().nlargest(MOST_WINNERS).index]
+    yield impact.reason
+    yield grid(
+        ["Largest winners", "Observed", "Expected", "Interval"],
+        (
+            [
+                f"{row.experiment}: {row.variant}",
+                cell(row.lift, percent),
+                cell(row.shrunk_lift, percent),
+                _span(row.shrunk_lift_low, row.shrunk_lift_high),
+            ]
+            for row in largest.itertuples()
+        ),
+    )
+
+
+def _span(low: float, high: float) -> str:
+    return f"{cell(low, percent)} to {cell(high, percent)}" if pd.notna(low) else "-"
+
+
+def _bare_p(p: float) -> str:
+    return p_value(p).removeprefix("p ").removeprefix("= ")

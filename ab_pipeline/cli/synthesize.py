@@ -1,0 +1,90 @@
+"""`ab-pipeline synthesize`: pools a table of test totals, with no project."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.wording import counted, listed
+
+Many = list[str] | None
+
+
+def synthesize(
+    files: Annotated[
+        list[Path],
+        Argument(
+            metavar="FILE...",
+            help="One row per arm: experiment, variant, users, and conversions or mean and variance.",
+        ),
+    ],
+    column: Annotated[
+        Many, Option(metavar="OURS=THEIRS", help="The file's name for a column: users=visitors.")
+    ] = None,
+    query: Annotated[str | None, Option(help="Row-wise SQL on the table `source`.")] = None,
+    control: Annotated[str | None, Option(help="The control's name, if it is not control.")] = None,
+    first_row_is_control: Annotated[
+        bool, Option("--first-row-is-control", help="For files that mark no control.")
+    ] = False,
+    equal_split: Annotated[
+        bool, Option("--equal-split", help="Leave out tests whose arms are too unequal for one.")
+    ] = False,
+    metric: Annotated[Many, Option(help="Pool only this metric.")] = None,
+    lower_is_better: Annotated[
+        Many, Option(metavar="METRIC", help="A metric that should go down.")
+    ] = None,
+    tag: Annotated[Many, Option(metavar="COLUMN", help="Compare the tests by this column.")] = None,
+    where: Annotated[
+        Many, Option(metavar="COLUMN=VALUE", help="Pool only the tests with this value.")
+    ] = None,
+    order_by: Annotated[
+        str | None, Option(metavar="COLUMN", help="The tests' dates. Default: the file's order.")
+    ] = None,
+    alpha: Annotated[str, Option(help="The false-positive rate.")] = "0.05",
+    as_json: Annotated[bool, Option("--json", help="Print the `synthesis` rows as JSON.")] = False,
+    table: Annotated[
+        str | None, Option(help="Print this table as JSON instead, such as synthesis_tests.")
+    ] = None,
+) -> None:
+    """Pool a spreadsheet of past tests: their mean effect, their spread, and the winners' luck."""
+    from ab_pipeline import api
+    from ab_pipeline.cli.synthesis_text import as_json_rows, show_syntheses
+
+    tables = api.synthesize(
+        files,
+        columns={ours: theirs[-1] for ours, theirs in _pairs("--column", column).items()},
+        query=query,
+        control=control,
+        first_row_is_control=first_row_is_control,
+        split="equal" if equal_split else None,
+        metric=metric or (),
+        lower_is_better=lower_is_better or (),
+        tags=tag or (),
+        where=_pairs("--where", where),
+        order_by=order_by,
+        alpha=alpha,
+    )
+    if table and table not in tables:
+        hint = did_you_mean(table, tables) or f" Choose from {', '.join(tables)}."
+        raise UserError(f"--table: there is no table named '{table}'.{hint}")
+    if len(rejected := tables["rejected_rows"]):
+        echo(
+            f"Left out {counted(len(rejected), 'row')} of {listed(rejected.file.unique())}. The first: "
+            f"{rejected.reason.iloc[0].rstrip('.')}. `--table rejected_rows` lists them.",
+            err=True,
+        )
+    if as_json or table:
+        echo(as_json_rows(tables[table or "synthesis"]))
+    else:
+        show_syntheses(tables)
+
+
+def _pairs(option: str, given: Many) -> dict[str, list[str]]:
+    pairs: dict[str, list[str]] = {}
+    for text in given or ():
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not (name and value):
+            raise UserError(f"{option} '{text}': write two names with = between them.")
+        pairs.setdefault(name, []).append(value)
+    return pairs
