@@ -30,9 +30,9 @@ def check_totals(connection: duckdb.DuckDBPyConnection, rows: str) -> None:
     found = connection.execute(
         f"""select file, line, experiment, variant, case {cases} end as cause from ({rows})
         where cause is not null order by place limit 1"""
-    ).fetchone()
+    ).fetchall()
     if found:
-        file, line, experiment, variant, cause = found
+        file, line, experiment, variant, cause = found[0]
         place = f"{file}, line {line}" if line else file
         raise UserError(f"{place}: in '{experiment}', variant '{variant}', {cause}.")
 

@@ -31,7 +31,7 @@ def read_workbook(file: IO[bytes], request: Request) -> Iterator[Rows]:
         _check_size(zipfile.ZipFile(file))
     file.seek(0)
     try:
-        sheet = _chosen_sheet(CalamineWorkbook.from_filelike(file, load_merged_cells=True), request)
+        sheet = _chosen_sheet(CalamineWorkbook.from_filelike(file), request)
     except CalamineError as error:
         cause = f"the workbook cannot be opened ({error}). Save it again, with no password."
         raise UnreadableFileError(cause) from None
@@ -55,10 +55,10 @@ def _chosen_sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet | N
             nearest = did_you_mean(request.sheet, book.sheet_names)
             known = nearest or f" Set `sheet` to one of {listed(book.sheet_names)}."
             raise UnreadableFileError(f"it has no sheet '{request.sheet}'.{known}")
-        sheet = book.get_sheet_by_name(names[request.sheet.casefold()])
+        sheet = _sheet(book, names[request.sheet.casefold()])
         return sheet if sheet.height else None
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    sheets = [sheet for name in visible if (sheet := book.get_sheet_by_name(name)).height]
+    sheets = [sheet for name in visible if (sheet := _sheet(book, name)).height]
     scores = [_header_of(sheet, request)[0] for sheet in sheets]
     if not sheets:
         return None
@@ -70,6 +70,10 @@ def _chosen_sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet | N
             "to read several, give each a block of its own."
         )
     return sheets[scores.index(best)]
+
+
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=True)
 
 
 def _header_of(sheet: CalamineSheet, request: Request) -> tuple[tuple[int, int], int]:
