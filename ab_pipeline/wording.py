@@ -1,6 +1,7 @@
 """Numbers and names as they read in a sentence."""
 
 import math
+import re
 from collections.abc import Iterable
 
 MOST_LISTED = 12
@@ -36,3 +37,10 @@ def listed(names: Iterable[str]) -> str:
     if len(quoted) > MOST_LISTED:
         quoted[MOST_LISTED:] = [f"{len(quoted) - MOST_LISTED:,} more"]
     return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a name cannot steer the terminal."""
+    return re.sub(
+        r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda c: ascii(c[0])[1:-1], text
+    )

@@ -30,7 +30,9 @@ def _as_fraction(value: Any) -> Any:
 
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(s|secs?|m|mins?|h|hrs?|d|w|(?:second|minute|hour|day|week)s?)")
+_DURATION = re.compile(
+    r"(\d+(?:\.\d+)?) ?(s|secs?|m|mins?|h|hrs?|d|w|(?:second|minute|hour|day|week)s?)"
+)
 LONGEST_DURATION = timedelta(days=36_500)
 
 

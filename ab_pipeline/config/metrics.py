@@ -103,7 +103,9 @@ class Metric(Measure):
                 part.model_copy(update={"where": self.where | part.where})
                 for part in (self.numerator, self.denominator)
             )
-        return (Measure.model_construct(**{key: getattr(self, key) for key in Measure.model_fields}),)
+        return (
+            Measure.model_construct(**{key: getattr(self, key) for key in Measure.model_fields}),
+        )
 
     @property
     def is_measurable(self) -> bool:

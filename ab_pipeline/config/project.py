@@ -45,9 +45,15 @@ class Config(Section):
         """An experiment's own settings over the defaults. Its name matches in any letter case."""
         return self._settings.get(name) or self._settings.get(name.casefold(), self.defaults)
 
+    @property
+    def all_settings(self) -> list[Experiment]:
+        return [self.defaults, *map(self.experiment, self.experiments)]
+
     def metrics_of(self, settings: Experiment) -> list[str]:
         """The metrics that an experiment measures from logs, in order."""
-        chosen = settings.metrics or [n for n, metric in self.metrics.items() if metric.is_measurable]
+        chosen = settings.metrics or [
+            n for n, metric in self.metrics.items() if metric.is_measurable
+        ]
         primary = [settings.primary] if settings.primary else []
         named = dict.fromkeys([*chosen, *primary, *settings.guardrails])
         return [name for name in named if name in self.metrics and self.metrics[name].is_measurable]

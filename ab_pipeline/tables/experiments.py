@@ -7,7 +7,9 @@ EXPERIMENTS = Table(
     "One row per experiment: its settings, and the dates that its data cover.",
     (
         EXPERIMENT,
-        Column("source", "VARCHAR", "`logs` for one row per user or event, `summaries` for totals."),
+        Column(
+            "source", "VARCHAR", "`logs` for one row per user or event, `summaries` for totals."
+        ),
         CONTROL,
         Column("primary_metric", "VARCHAR", "The metric that decides the verdict."),
         Column("users", "BIGINT", "The users analysed, in all arms."),
@@ -49,6 +51,17 @@ POPULATIONS = Table(
             "BIGINT",
             "Of those analysed, left out of a `within` metric because their window is still open.",
         ),
+    ),
+)
+
+DAILY_ENTRIES = Table(
+    "daily_entries",
+    "One row per experiment, arm and day: the analysed users who entered on that day.",
+    (
+        EXPERIMENT,
+        ARM,
+        Column("day", "DATE", "The day of entry, in the project's time zone."),
+        Column("users", "BIGINT", "The users who entered."),
     ),
 )
 

@@ -6,10 +6,14 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-ColumnType = Literal["VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "DATE", "TIMESTAMP"]
+ColumnType = Literal[
+    "VARCHAR", "SMALLINT", "INTEGER", "BIGINT", "DOUBLE", "BOOLEAN", "DATE", "TIMESTAMP"
+]
 
 _DTYPES: dict[ColumnType, str] = {
     "VARCHAR": "str",
+    "SMALLINT": "int16",
+    "INTEGER": "int32",
     "BIGINT": "Int64",
     "DOUBLE": "float64",
     "BOOLEAN": "boolean",
@@ -32,10 +36,14 @@ class Table:
     """Starts with the grain: "One row per ..."."""
     columns: tuple[Column, ...]
 
+    @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
     def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Just the declared columns, in order and typed, with NULL for what is not finite."""
         if frame.empty:
-            frame = pd.DataFrame(columns=[column.name for column in self.columns])
+            frame = pd.DataFrame(columns=self.column_names)
         frame = frame.reset_index(drop=True)
         return pd.DataFrame({c.name: _typed(frame[c.name], c.type) for c in self.columns})
 

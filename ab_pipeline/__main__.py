@@ -1,0 +1,3 @@
+from ab_pipeline.cli import main
+
+main()

@@ -1,0 +1,60 @@
+"""The statistics of each arm that later analyses start from."""
+
+import pandas as pd
+
+from ab_pipeline.analysis.frames import floats, setting_of, with_history
+from ab_pipeline.analysis.step import step
+from ab_pipeline.config.project import Config
+from ab_pipeline.tables.experiments import ARM_STATISTICS, DAILY_ARMS
+from ab_pipeline.tables.internal import EVERYONE
+
+_PUBLIC_NAMES = {
+    "numerator_mean": "mean_x",
+    "denominator_mean": "mean_y",
+    "numerator_variance": "cov_x_x",
+    "denominator_variance": "cov_y_y",
+    "covariance": "cov_x_y",
+}
+
+
+@step(ARM_STATISTICS, group="results")
+def arm_statistics(
+    config: Config, log_cells: pd.DataFrame, total_cells: pd.DataFrame
+) -> pd.DataFrame:
+    cells = pd.concat([log_cells[log_cells["dimension_key"] == EVERYONE], total_cells])
+    cells = cells.reset_index(drop=True)
+    has_moments = cells["metric_type"] != "percentile"
+    adjusted = pd.Series(with_history(cells).least_variance() * floats(cells, "users")[0])
+    return cells.assign(
+        conversions=conversions_of(cells),
+        cuped_variance=adjusted.where(uses_cuped(config, cells)),
+        **{public: cells[own].where(has_moments) for public, own in _PUBLIC_NAMES.items()},
+    )
+
+
+@step(DAILY_ARMS, group="results")
+def daily_arms(
+    experiments: pd.DataFrame, daily_cells: pd.DataFrame, arm_statistics: pd.DataFrame
+) -> pd.DataFrame:
+    earlier = daily_cells.assign(conversions=conversions_of(daily_cells))
+    return with_last_day(earlier, arm_statistics, arm_statistics, experiments)
+
+
+def with_last_day(
+    earlier: pd.DataFrame, final: pd.DataFrame, arms: pd.DataFrame, experiments: pd.DataFrame
+) -> pd.DataFrame:
+    """Daily rows, ended by the final ones: those have the exact variance, not the buckets'."""
+    is_daily = arms["cap"].isna() & (arms["metric_type"] != "percentile")
+    last = final.merge(arms.loc[is_daily, ["experiment", "metric"]].drop_duplicates())
+    last = last.assign(day=setting_of(last, experiments, "last_day")).dropna(subset="day")
+    return pd.concat([earlier, last]).sort_values(["experiment", "metric", "variant", "day"])
+
+
+def conversions_of(cells: pd.DataFrame) -> pd.Series:
+    count = (cells["value"] * cells["users"]).round().fillna(0)
+    return count.where(cells["metric_type"] == "conversion")
+
+
+def uses_cuped(config: Config, rows: pd.DataFrame) -> pd.Series:
+    names = rows["experiment"]
+    return names.isin([name for name in names.unique() if config.experiment(name).cuped])

@@ -1,0 +1,66 @@
+"""One verdict for each treatment."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from ab_pipeline.analysis.decisions.findings import findings_of
+from ab_pipeline.analysis.decisions.reasons import Case, Finding, judge
+from ab_pipeline.analysis.step import step
+from ab_pipeline.config.project import Config
+from ab_pipeline.tables.internal import EVERYONE, FIRST_VARIANTS
+from ab_pipeline.tables.results import DECISIONS
+
+
+@step(DECISIONS, group="results")
+def decisions(
+    config: Config, experiments: pd.DataFrame, estimates: pd.DataFrame, health: pd.DataFrame
+) -> pd.DataFrame:
+    findings = findings_of(config, experiments, estimates)
+    cases = _cases(config, experiments, findings)
+    faults, warnings = defaultdict(list), defaultdict(list)
+    for check in health[~health["passed"]].itertuples():
+        if check.invalidates:
+            faults[check.experiment].append(f"{check.check_name} failed. {check.detail}")
+        elif check.check_name == "events_found":
+            warnings[check.experiment].append(check.detail)
+
+    primaries = findings[findings["is_primary"] & (findings["dimension_key"] == EVERYONE)]
+    verdicts = []
+    for name, variant in zip(primaries["experiment"], primaries["variant"], strict=True):
+        case, kept = cases[name, variant, EVERYONE], cases.get((name, variant, FIRST_VARIANTS))
+        verdict, reason = (
+            ("invalid", " ".join(faults[name])) if faults[name] else _robust(case, kept)
+        )
+        verdicts.append((verdict, " ".join([reason, *warnings[name]])))
+    judged = pd.DataFrame(verdicts, columns=["verdict", "reason"], index=primaries.index)
+    test = primaries["is_fixed"].map({True: "fixed_sample", False: "sequential"})
+    return primaries.join(judged).assign(test=test)
+
+
+def _cases(
+    config: Config, experiments: pd.DataFrame, findings: pd.DataFrame
+) -> dict[tuple[str, str, int], Case]:
+    rows: dict[tuple[str, str, int], list[Finding]] = defaultdict(list)
+    for row in findings.sort_values("is_primary", ascending=False, kind="stable").itertuples():
+        rows[row.experiment, row.variant, row.dimension_key].append(row)
+    ended = set(experiments.loc[experiments["has_ended"], "experiment"])
+    cases = {}
+    for key, (primary, *guardrails) in rows.items():
+        measured = {guardrail.metric for guardrail in guardrails}
+        unmeasured = [m for m in config.experiment(key[0]).guardrails if m not in measured]
+        cases[key] = Case(primary, guardrails, unmeasured, key[0] in ended)
+    return cases
+
+
+def _robust(case: Case, kept: Case | None) -> tuple[str, str]:
+    """Leaving out users who saw several variants can make a difference by itself."""
+    verdict, reason = judge(case)
+    if kept and verdict in ("ship", "do_not_ship"):
+        verdict_with_them, reason_with_them = judge(kept)
+        if verdict_with_them != verdict:
+            return case.open_verdict, (
+                f"{reason} But that does not hold when the users who saw several variants are kept"
+                f" in their first: {reason_with_them}"
+            )
+    return verdict, reason

@@ -1,0 +1,89 @@
+"""The verdict of one comparison, and its reason in plain words."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from ab_pipeline.wording import counted, listed, number, p_value, percent
+
+Finding = Any
+"""A row of `findings_of`."""
+
+
+@dataclass(frozen=True)
+class Case:
+    primary: Finding
+    guardrails: list[Finding]
+    unmeasured: list[str]
+    """Guardrails that the experiment has no data for."""
+    has_ended: bool
+
+    @property
+    def open_verdict(self) -> str:
+        return "inconclusive" if self.has_ended else "keep_running"
+
+
+def judge(case: Case) -> tuple[str, str]:
+    """The first rule that matches."""
+    primary = case.primary
+    breached = [guardrail for guardrail in case.guardrails if guardrail.is_worse]
+    unsettled = [guardrail for guardrail in case.guardrails if not guardrail.is_tolerated]
+    if primary.is_worse:
+        return "do_not_ship", f"{_change(primary)}, which is significantly worse."
+    if breached:
+        harms = "; ".join(
+            f"{_change(g)}, beyond its tolerance of {_size(g.tolerance)}" for g in breached
+        )
+        return "do_not_ship", f"The guardrail {harms}. {_change(primary)}."
+    if primary.is_better and not unsettled and not case.unmeasured:
+        held = ", and every guardrail is within its tolerance" if case.guardrails else ""
+        return "ship", f"{_change(primary)}, which is significantly better{held}."
+    if primary.is_negligible:
+        return (
+            "no_difference",
+            f"{_change(primary)}: inside the margin of ±{_size(primary.margin)}.",
+        )
+    if primary.is_better:
+        doubts = [_doubt(guardrail) for guardrail in unsettled]
+        doubts += [f"there are no data for {listed(case.unmeasured)}"] if case.unmeasured else []
+        better = f"{_change(primary)}, which is significantly better"
+        return case.open_verdict, f"{better}, but {'; and '.join(doubts)}."
+    return case.open_verdict, _still_open(primary)
+
+
+def _change(row: Finding) -> str:
+    if math.isnan(row.difference):
+        return f"{row.metric} cannot be compared"
+    values = f"{row.metric} is {number(row.variant_value)} against {number(row.control_value)}"
+    if math.isfinite(row.lift_ci_low):
+        interval = f"{percent(row.lift_ci_low)} to {percent(row.lift_ci_high)}"
+        return f"{values}, a lift of {percent(row.lift)} ({interval})"
+    if math.isfinite(row.ci_low):
+        interval = f"{number(row.ci_low)} to {number(row.ci_high)}"
+        return f"{values}, a difference of {number(row.difference)} ({interval})"
+    return values
+
+
+def _size(share: float) -> str:
+    return f"{number(100 * share)}%"
+
+
+def _doubt(guardrail: Finding) -> str:
+    return f"the guardrail {_change(guardrail)}, not yet shown to be within {_size(guardrail.tolerance)}"
+
+
+def _still_open(primary: Finding) -> str:
+    if not math.isfinite(primary.ci_low):
+        why = primary.note if isinstance(primary.note, str) else "The users do not vary."
+        return f"{_change(primary)}, with no interval. {why}"
+    users = counted(primary.control_users + primary.variant_users, "user")
+    reason = f"{_change(primary)}: with {users}, it could be better or worse."
+    if not primary.plain_p < primary.alpha:
+        return reason
+    allowance = (
+        "the verdict shares the error rate among variants, guardrails and any daily looks"
+        if primary.is_fixed
+        else "that holds for one look at a size set in advance (`planned_users`), and the verdict"
+        " allows for looking every day"
+    )
+    return f"{reason} A fixed-sample test gives {p_value(primary.plain_p)}, but {allowance}."

@@ -1,0 +1,136 @@
+"""Each method's estimate of each difference, before a level is chosen."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline.analysis.arms import uses_cuped
+from ab_pipeline.analysis.comparisons import with_controls
+from ab_pipeline.analysis.frames import floats, joined_notes, note_where, whole, with_history
+from ab_pipeline.analysis.step import step
+from ab_pipeline.config.project import Config
+from ab_pipeline.stats.arrays import Bools, Floats
+from ab_pipeline.stats.cuped import cuped
+from ab_pipeline.stats.estimates import Estimate, skewness_of_difference
+from ab_pipeline.stats.sparse_counts import Counts
+from ab_pipeline.tables.internal import ESTIMATES, EVERYONE
+
+CELL = ["experiment", "metric", "dimension_key", "segment"]
+_NAMES = [*CELL, "variant", "dimension", "metric_type", "better"]
+_SKEW_THAT_MISLEADS = 0.1
+
+
+@step(ESTIMATES, group="results")
+def estimates(
+    config: Config,
+    log_cells: pd.DataFrame,
+    total_cells: pd.DataFrame,
+    bootstrap_variances: pd.DataFrame,
+) -> pd.DataFrame:
+    resampled = bootstrap_variances.assign(dimension_key=EVERYONE)
+    logged = log_cells.merge(resampled, how="left").assign(
+        is_resampled=log_cells["dimension_key"] == EVERYONE
+    )
+    cells = pd.concat([logged, total_cells.assign(is_resampled=False)], ignore_index=True)
+    pairs = Pairs(config, cells, CELL)
+    is_percentile = (pairs.variants["metric_type"] == "percentile").to_numpy()
+    is_resampled = pairs.variants["is_resampled"].to_numpy(bool)
+    bootstrap = pairs.independent(*(floats(arm, "bootstrap_variance")[0] for arm in pairs.arms))
+    skew = pairs.skew_note()
+    return pd.concat(
+        [
+            pairs.rows("delta", pairs.plain, skew)[~is_percentile],
+            pairs.rows("proportion_z", pairs.plain).assign(
+                share_p_value=pairs.variants["share_p_value"]
+            )[is_percentile],
+            pairs.rows("bootstrap", bootstrap, skew)[is_resampled],
+            pairs.rows("cuped", pairs.adjusted, skew)[pairs.has_history],
+            pairs.sequential(_either(is_percentile & is_resampled, bootstrap, pairs.best)),
+        ]
+    ).sort_index(kind="stable")
+
+
+def estimate_of(rows: pd.DataFrame) -> Estimate:
+    return Estimate(*floats(rows, *(field.name for field in fields(Estimate))))
+
+
+def counts_of(estimate: Estimate) -> Counts:
+    n0, n1 = estimate.control_users, estimate.variant_users
+    return Counts(
+        np.round(estimate.control_value * n0), n0, np.round(estimate.variant_value * n1), n1
+    )
+
+
+class Pairs:
+    """The treatments of some cells beside their controls."""
+
+    def __init__(self, config: Config, cells: pd.DataFrame, by: Sequence[str]) -> None:
+        cells = cells.assign(all_users=cells.groupby(list(by))["users"].transform("sum"))
+        self.arms = self.controls, self.variants = with_controls(cells, by)
+        self.names = self.variants[list(dict.fromkeys([*by, *_NAMES, "all_users"]))]
+        self.users = (floats(self.controls, "users")[0], floats(self.variants, "users")[0])
+        self.plain = self.independent(*((a["variance"] / a["users"]).to_numpy() for a in self.arms))
+        self.adjusted = cuped(with_history(self.controls), with_history(self.variants))
+        is_conversion = (self.variants["metric_type"] == "conversion").to_numpy()
+        is_known = np.isfinite(self.plain.variance)
+        self.is_sparse = is_conversion & is_known & counts_of(self.plain).is_sparse
+        self.has_history = (
+            is_known
+            & np.isfinite(self.adjusted.variance)
+            & uses_cuped(config, self.variants).to_numpy()
+        )
+        is_better = self.has_history & (self.adjusted.variance > 0) & ~self.is_sparse
+        self.best = _either(is_better, self.adjusted, self.plain)
+        self._note = self._arm_notes()
+
+    def independent(self, control_variance: Floats, variant_variance: Floats) -> Estimate:
+        values = (floats(self.controls, "value")[0], floats(self.variants, "value")[0])
+        known = np.where(np.minimum(*self.users) > 1, 1, np.nan)
+        variances = (control_variance * known, variant_variance * known)
+        return Estimate.of_independent_arms(self.users, values, variances)
+
+    def rows(self, method: str, estimate: Estimate, *notes: pd.Series) -> pd.DataFrame:
+        return self.names.assign(
+            method=method,
+            control=self.controls["variant"],
+            is_sparse=self.is_sparse,
+            share_p_value=np.nan,
+            note=joined_notes(self._note, *notes),
+            **asdict(estimate),
+        )
+
+    def sequential(self, estimate: Estimate) -> pd.DataFrame:
+        return self.rows("sequential", estimate.cautious())
+
+    def skew_note(self) -> pd.Series:
+        skewness = np.fmax(*(np.abs(floats(arm, "skewness")[0]) for arm in self.arms))
+        is_skewed = np.abs(skewness_of_difference(skewness, *self.users)) > _SKEW_THAT_MISLEADS
+        return note_where(
+            is_skewed & ~self.is_sparse,
+            "With skewed values and unequal arms this p-value can be too small;"
+            " the sequential row and the verdict allow for that.",
+        )
+
+    def _arm_notes(self) -> pd.Series:
+        controls, variants = self.arms
+        fewest = np.minimum(*self.users)
+        is_open = sum(arm["entered"] - arm["users"] for arm in self.arms)
+        own = variants["note"].fillna(controls["note"])
+        is_undefined = (fewest > 0) & ~np.isfinite(self.plain.difference)
+        return joined_notes(
+            own,
+            note_where(
+                (is_open > 0) & own.isna(),
+                "Users left out because their window is still open: " + whole(is_open) + ".",
+            ),
+            note_where(fewest == 0, "An arm has no users who count."),
+            note_where(fewest == 1, "An arm has only one user, so there is no variance."),
+            note_where(is_undefined, "An arm has no events to divide by or to rank."),
+        )
+
+
+def _either(condition: Bools, one: Estimate, other: Estimate) -> Estimate:
+    names = [field.name for field in fields(Estimate)]
+    return Estimate(*(np.where(condition, getattr(one, n), getattr(other, n)) for n in names))

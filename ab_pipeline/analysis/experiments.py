@@ -1,0 +1,119 @@
+"""Experiments from logs and from summaries, as one set of tables."""
+
+import pandas as pd
+
+from ab_pipeline.analysis.logs.calendar import as_dates
+from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.summaries import named_summaries
+from ab_pipeline.config.experiments import Experiment
+from ab_pipeline.config.project import Config
+from ab_pipeline.errors import UserError
+from ab_pipeline.tables.experiments import EXPERIMENT_TAGS, EXPERIMENTS, POPULATIONS
+from ab_pipeline.warehouse.fields import Need
+
+
+@step(POPULATIONS, group="results")
+def populations(log_populations: pd.DataFrame, total_cells: pd.DataFrame) -> pd.DataFrame:
+    logged = {name.casefold() for name in log_populations["experiment"].unique()}
+    for name in total_cells["experiment"].unique():
+        if name.casefold() in logged:
+            raise UserError(
+                f"ab.yaml: sources: '{name}' is in the assignments and in the summaries, and would"
+                " count twice. Leave it out of one of them with `query`."
+            )
+    arms = total_cells.groupby(["experiment", "variant"], as_index=False, sort=False)["users"].max()
+    totals = arms.assign(assigned=arms["users"], analysed=arms["users"])
+    return pd.concat(
+        [log_populations, totals.assign(outside_dates=0, multiple_variants=0, window_open=0)]
+    )
+
+
+@step(EXPERIMENTS, group="results")
+def experiments(
+    config: Config,
+    spans: pd.DataFrame,
+    populations: pd.DataFrame,
+    daily_entries: pd.DataFrame,
+    log_cells: pd.DataFrame,
+    total_cells: pd.DataFrame,
+) -> pd.DataFrame:
+    logged = spans[["experiment", "has_ended"]].assign(
+        source="logs", last_day=as_dates(spans["last_day"]).where(spans["is_dated"])
+    )
+    totals = (
+        total_cells[["experiment"]].drop_duplicates().assign(source="summaries", has_ended=True)
+    )
+    rows = pd.concat([logged, totals]).set_index("experiment")
+    cells = pd.concat([log_cells, total_cells])
+    controls = cells[cells["is_control"]].drop_duplicates("experiment").set_index("experiment")
+    entry_days = daily_entries.groupby("experiment")["day"]
+    settings = [config.experiment(name) for name in rows.index]
+    measured = _metrics_by_experiment(config, spans, total_cells)
+    return rows.assign(
+        control=controls["variant"],
+        primary_metric=[
+            _primary(s, measured[n]) for n, s in zip(rows.index, settings, strict=True)
+        ],
+        users=populations.groupby("experiment")["analysed"].sum(),
+        first_entry_day=entry_days.min(),
+        last_entry_day=entry_days.max(),
+        start_day=[s.start and s.start.isoformat()[:10] for s in settings],
+        end_day=[s.end and s.end.isoformat()[:10] for s in settings],
+        **{
+            key: [getattr(s, key) for s in settings]
+            for key in ("alpha", "margin", "planned_users", "description")
+        },
+    ).reset_index()
+
+
+@step(EXPERIMENT_TAGS, group="results")
+def experiment_tags(
+    config: Config, experiments: pd.DataFrame, summaries: pd.DataFrame
+) -> pd.DataFrame:
+    """An experiment's own tags win over the summaries', and those over the defaults."""
+    columns = ["experiment", "tag", "value"]
+    names = list(experiments["experiment"])
+    defaults = [(name, *tag) for name in names for tag in config.defaults.tags.items()]
+    own = [
+        (name, *tag)
+        for name in names
+        for tag in config.experiment(name).tags.items()
+        if tag not in config.defaults.tags.items()
+    ]
+    tags = [pd.DataFrame(defaults, columns=columns), *_summary_tags(config, summaries)]
+    merged = pd.concat([*tags, pd.DataFrame(own, columns=columns)])
+    return merged.drop_duplicates(columns[:2], keep="last").sort_values(columns[:2])
+
+
+def _summary_tags(config: Config, summaries: pd.DataFrame) -> list[pd.DataFrame]:
+    names = dict.fromkeys(tag for block in config.sources.summaries for tag in block.tags)
+    rows = named_summaries(config, summaries) if names else summaries
+    found = []
+    for tag in names:
+        values = rows.assign(tag=tag, value=rows[Need(tag, "text", "tag").alias]).dropna(
+            subset="value"
+        )
+        folded = values["value"].str.casefold()
+        values = values.assign(value=values["value"].groupby(folded).transform("min"))
+        values = values.drop_duplicates(["experiment", "value"])
+        for row in values[values.duplicated("experiment")].itertuples():
+            raise UserError(
+                f"{row.file}: the rows of '{row.experiment}' differ in the tag '{tag}'. A tag"
+                " describes a whole test: give it one value, or take it out of `tags`."
+            )
+        found.append(values[["experiment", "tag", "value"]])
+    return found
+
+
+def _metrics_by_experiment(
+    config: Config, spans: pd.DataFrame, total_cells: pd.DataFrame
+) -> dict[str, list[str]]:
+    measured = {name: config.metrics_of(config.experiment(name)) for name in spans["experiment"]}
+    for name, metric in total_cells[["experiment", "metric"]].drop_duplicates().to_numpy():
+        measured.setdefault(name, []).append(metric)
+    return measured
+
+
+def _primary(settings: Experiment, measured: list[str]) -> str | None:
+    preferred = [settings.primary, *(settings.metrics or ()), *measured]
+    return next((name for name in preferred if name in measured), None)

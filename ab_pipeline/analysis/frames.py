@@ -1,0 +1,53 @@
+"""Between tables and the arrays that the statistics take."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ab_pipeline.stats.arrays import Floats, Ints
+from ab_pipeline.stats.cuped import ArmWithHistory
+from ab_pipeline.stats.moments import Moments
+
+
+def floats(frame: pd.DataFrame, *names: str) -> list[Floats]:
+    return [frame[name].to_numpy(float, na_value=np.nan) for name in names]
+
+
+def group_numbers(frame: pd.DataFrame, keys: Sequence[str]) -> Ints:
+    return frame.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+
+
+def setting_of(rows: pd.DataFrame, experiments: pd.DataFrame, column: str) -> pd.Series:
+    """A column of `experiments`, for each row of a table."""
+    return rows["experiment"].map(experiments.set_index("experiment")[column])
+
+
+def moments_of(cells: pd.DataFrame, x: str = "x", y: str = "y") -> Moments:
+    names = ("units", f"mean_{x}", f"mean_{y}", f"cov_{x}_{x}", f"cov_{y}_{y}", f"cov_{x}_{y}")
+    return Moments(*floats(cells, *names))
+
+
+def with_history(cells: pd.DataFrame) -> ArmWithHistory:
+    users, *shared = floats(cells, "users", "cov_x_px", "cov_x_py", "cov_y_px", "cov_y_py")
+    return ArmWithHistory(users, moments_of(cells), moments_of(cells, "px", "py"), *shared)
+
+
+def note_where(condition: ArrayLike, text: str | pd.Series) -> pd.Series:
+    """A note on some rows, and an empty one on the others."""
+    holds = np.asarray(condition, bool)
+    notes = pd.Series(text, index=range(len(holds))) if isinstance(text, str) else text
+    return notes.reset_index(drop=True).astype("str").where(holds, "")
+
+
+def joined_notes(*notes: pd.Series) -> pd.Series:
+    """The notes of each row as one, or NULL."""
+    filled = [note.reset_index(drop=True).astype("str").fillna("") for note in notes]
+    joined = sum(((note + " ").where(note != "", "") for note in filled[1:]), filled[0] + " ")
+    return joined.str.strip().replace("", np.nan)
+
+
+def whole(counts: pd.Series) -> pd.Series:
+    """Counts as text."""
+    return counts.fillna(0).astype("int64").astype("str")

@@ -1,0 +1,54 @@
+"""Checks of whether an experiment's numbers can be believed."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from ab_pipeline.analysis.health import data, randomisation, setup
+from ab_pipeline.analysis.health.evidence import Evidence
+from ab_pipeline.analysis.step import step
+from ab_pipeline.config.project import Config
+from ab_pipeline.tables.internal import EVERYONE
+from ab_pipeline.tables.results import HEALTH
+
+Check = Callable[[Evidence], pd.DataFrame]
+"""Gives experiment, passed, value and detail for each experiment that it applies to."""
+
+INVALIDATING: tuple[Check, ...] = (
+    randomisation.sample_ratio,
+    randomisation.split_over_time,
+    randomisation.balance_before_entry,
+)
+CHECKS: tuple[Check, ...] = (
+    *INVALIDATING,
+    randomisation.multiple_variants,
+    setup.control_known,
+    setup.experiment_found,
+    setup.events_found,
+    setup.letter_case,
+    data.enough_data,
+    data.dominant_user,
+    data.entries_stopped,
+    data.far_dates,
+)
+
+
+@step(HEALTH, group="results")
+def health(
+    config: Config,
+    spans: pd.DataFrame,
+    experiments: pd.DataFrame,
+    populations: pd.DataFrame,
+    daily_entries: pd.DataFrame,
+    log_cells: pd.DataFrame,
+    total_cells: pd.DataFrame,
+) -> pd.DataFrame:
+    cells = pd.concat([log_cells[log_cells["dimension_key"] == EVERYONE], total_cells])
+    evidence = Evidence(
+        config, spans, experiments, populations, daily_entries, cells.reset_index(drop=True)
+    )
+    rows = [
+        check(evidence).assign(check_name=check.__name__, invalidates=check in INVALIDATING)
+        for check in CHECKS
+    ]
+    return pd.concat(map(HEALTH.conform, rows)).sort_values("experiment", kind="stable")

@@ -1,0 +1,143 @@
+"""Checks that the arms differ by chance alone."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline.analysis.comparisons import with_controls
+from ab_pipeline.analysis.frames import floats, group_numbers, moments_of
+from ab_pipeline.analysis.health.evidence import Evidence, findings
+from ab_pipeline.analysis.logs.entries import MOST_IN_SEVERAL_VARIANTS, share_in_several_variants
+from ab_pipeline.stats import splits
+from ab_pipeline.stats.arrays import Floats
+from ab_pipeline.stats.estimates import Estimate
+from ab_pipeline.wording import MOST_LISTED, counted, number, p_value
+
+FAILS_BELOW = 0.001
+
+
+def sample_ratio(evidence: Evidence) -> pd.DataFrame:
+    """The arms' sizes fit the planned split."""
+    arms = evidence.arms
+    planned = [evidence.config.experiment(name).split for name in arms["experiment"]]
+    weights = [
+        np.nan
+        if split is None and name not in evidence.logged
+        else split.get(arm, 0)
+        if split
+        else 1
+        for name, arm, split in zip(arms["experiment"], arms["variant"], planned, strict=True)
+    ]
+    arms = arms.assign(weight=weights).dropna(subset="weight")
+    sizes = arms.groupby("experiment")["analysed"]
+    arms = arms[(sizes.transform("size") > 1) & (sizes.transform("sum") > 0)]
+    users, weight = floats(arms, "analysed", "weight")
+    experiment = group_numbers(arms, ["experiment"])
+    chi_square, p = splits.sample_ratio(users, weight, experiment)
+    expected = (
+        weight * (np.bincount(experiment, users) / np.bincount(experiment, weight))[experiment]
+    )
+    told = defaultdict(list)
+    for name, arm, found, due in zip(
+        arms["experiment"], arms["variant"], users, expected, strict=True
+    ):
+        told[name].append(f"'{arm}' {found:,.0f} (planned {due:,.0f})")
+    advice = " If the split was meant to be so, set `split`; if not, look for lost assignments."
+    return findings(
+        (
+            name,
+            p[at] >= FAILS_BELOW,
+            p[at],
+            f"Users: {', '.join(parts[:MOST_LISTED])}; chi-square {number(chi_square[at])},"
+            f" {p_value(p[at])}.{advice if not p[at] >= FAILS_BELOW else ''}",
+        )
+        for at, (name, parts) in enumerate(told.items())
+    )
+
+
+def split_over_time(evidence: Evidence) -> pd.DataFrame:
+    """The split is the same on every day of entry."""
+    return findings(
+        (name, p >= FAILS_BELOW, p, _split_detail(p, days, entries))
+        for name, days, entries in _entry_tables(evidence.daily_entries)
+        if np.isfinite(p := splits.constant_split_p(entries))
+    )
+
+
+def _entry_tables(rows: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, Floats]]:
+    all_days, users = rows["day"].to_numpy("datetime64[D]"), floats(rows, "users")[0]
+    all_arms = group_numbers(rows, ["variant"])
+    for name, at in rows.groupby("experiment").indices.items():
+        days, day = np.unique(all_days[at], return_inverse=True)
+        arms, arm = np.unique(all_arms[at], return_inverse=True)
+        entries = np.zeros((len(days), len(arms)))
+        entries[day, arm] = users[at]
+        yield name, days, entries
+
+
+def _split_detail(p: float, days: np.ndarray, entries: Floats) -> str:
+    if p >= FAILS_BELOW:
+        return f"The split is steady from day to day ({p_value(p)})."
+    first, last = splits.largest_steady_period(entries)
+    return (
+        f"The split changes over time ({p_value(p)}), so the arms' users entered on different days."
+        f" It is steady from {days[first]} to {days[last]}"
+        f" ({counted(entries[first : last + 1].sum(), 'user')}): set `start`, `end` and `split`"
+        " to analyse those days."
+    )
+
+
+def balance_before_entry(evidence: Evidence) -> pd.DataFrame:
+    """The arms were alike before entry."""
+    controls, variants = with_controls(evidence.cells)
+    before_0, before_1 = moments_of(controls, "px", "py"), moments_of(variants, "px", "py")
+    estimate = Estimate.of_independent_arms(
+        (before_0.n, before_1.n),
+        (before_0.ratio, before_1.ratio),
+        (before_0.unit_variance / before_0.n, before_1.unit_variance / before_1.n),
+    )
+    tests = variants.assign(
+        p=estimate.cautious().p_value(),
+        own=before_1.ratio,
+        other=before_0.ratio,
+        control=controls["variant"],
+    ).dropna(subset="p")
+    # Bonferroni's correction: more metrics must not make more experiments invalid.
+    tests["p"] = tests["p"] * tests.groupby("experiment")["p"].transform("size")
+    worst = tests.sort_values("p", kind="stable").drop_duplicates("experiment")
+    return findings(
+        (
+            row.experiment,
+            row.p >= FAILS_BELOW,
+            min(row.p, 1),
+            f"Before entry, {row.metric} was {number(row.own)} in '{row.variant}' and"
+            f" {number(row.other)} in '{row.control}' ({p_value(min(row.p, 1))})."
+            + (row.p < FAILS_BELOW)
+            * " The arms were not alike: check the randomisation, and that assignments are logged"
+            " before the variant takes effect.",
+        )
+        for row in worst[
+            ["experiment", "metric", "variant", "control", "own", "other", "p"]
+        ].itertuples()
+    )
+
+
+def multiple_variants(evidence: Evidence) -> pd.DataFrame:
+    """Few users saw more than one variant."""
+    logged = evidence.populations[evidence.populations["experiment"].isin(evidence.logged)]
+    shares = share_in_several_variants(logged)
+    counts = logged.groupby("experiment")["multiple_variants"].sum()
+    return findings(
+        (
+            name,
+            share <= MOST_IN_SEVERAL_VARIANTS,
+            count,
+            f"Left out for seeing several variants: {counted(count, 'user')}, {share:.1%} of the"
+            " smallest arm."
+            + (share > MOST_IN_SEVERAL_VARIANTS)
+            * " That can bias the result, so a verdict must also hold with them kept in.",
+        )
+        for (name, share), count in zip(shares.items(), counts, strict=True)
+    )

@@ -1,0 +1,57 @@
+"""Checks that `ab.yaml` and the data speak of the same things."""
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline.analysis.health.evidence import Evidence, findings
+from ab_pipeline.errors import did_you_mean
+from ab_pipeline.wording import listed
+
+
+def control_known(evidence: Evidence) -> pd.DataFrame:
+    """It is known which variant is the control."""
+    experiments, populations = evidence.experiments, evidence.populations
+    rows_of, variants = populations.groupby("experiment").indices, populations["variant"].to_numpy()
+
+    def detail(name: str, control: str | float) -> str:
+        if isinstance(control, str):
+            return f"The control is '{control}'."
+        named = evidence.config.experiment(name).control
+        opening = "No control is named" if named is None else f"No variant is named '{named}'"
+        return (
+            f"{opening}, and the variants of '{name}' are {listed(variants[rows_of[name]])}."
+            " Which is the control? Set `control` for this experiment in ab.yaml."
+        )
+
+    return findings(
+        (name, isinstance(control, str), np.nan, detail(name, control))
+        for name, control in zip(experiments["experiment"], experiments["control"], strict=True)
+    )
+
+
+def experiment_found(evidence: Evidence) -> pd.DataFrame:
+    """Each experiment of ab.yaml is in the data."""
+    found = set(evidence.experiments["experiment"])
+    return findings(
+        (name, False, 0, f"No file has an experiment '{name}'.{did_you_mean(name, found)}")
+        for name in evidence.config.experiments
+        if name not in found
+    )
+
+
+def events_found(evidence: Evidence) -> pd.DataFrame:
+    """Every event that a metric names occurs."""
+    spans = evidence.spans[: None if evidence.config.sources.events else 0]
+    return findings(
+        (name, not missing, np.nan, missing or "Every event that its metrics name occurs.")
+        for name, missing in zip(spans["experiment"], spans["missing_events"], strict=True)
+    )
+
+
+def letter_case(evidence: Evidence) -> pd.DataFrame:
+    """Says which names were counted as one because they differ only in letter case."""
+    spans = evidence.spans[evidence.spans["merged_names"] != ""]
+    return findings(
+        (name, True, np.nan, f"Counted as one, since they differ only in letter case: {merged}.")
+        for name, merged in zip(spans["experiment"], spans["merged_names"], strict=True)
+    )

@@ -1,0 +1,33 @@
+"""The whole-user bootstrap of every arm and metric."""
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline.analysis.frames import group_numbers
+from ab_pipeline.analysis.logs.entries import ARM_KEY
+from ab_pipeline.analysis.step import step
+from ab_pipeline.stats.bootstrap import ratio_variances
+from ab_pipeline.tables.internal import BOOTSTRAP_VARIANCES, EVERYONE
+from ab_pipeline.warehouse.blueprint import Blueprint
+
+
+@step(BOOTSTRAP_VARIANCES, group="statistics")
+def bootstrap_variances(
+    blueprint: Blueprint,
+    arms: pd.DataFrame,
+    bucket_sums: pd.DataFrame,
+    percentile_arms: pd.DataFrame,
+) -> pd.DataFrame:
+    found = [percentile_arms[percentile_arms["dimension_key"] == EVERYONE]]
+    keys = [metric.key for metric in blueprint.metrics if not metric.percentile]
+    if keys and len(bucket_sums):
+        x, y = (bucket_sums[[f"{side}_{key}" for key in keys]].to_numpy(float) for side in "xy")
+        variances = ratio_variances(group_numbers(bucket_sums, ARM_KEY), x, y)
+        rows = bucket_sums[ARM_KEY].drop_duplicates()
+        found.append(
+            rows.loc[rows.index.repeat(len(keys))].assign(
+                metric_key=np.tile(keys, len(rows)), bootstrap_variance=variances.ravel()
+            )
+        )
+    named = pd.concat(found).merge(arms, on=ARM_KEY)
+    return named.assign(metric=named["metric_key"].map({m.key: m.name for m in blueprint.metrics}))

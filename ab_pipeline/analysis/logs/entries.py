@@ -1,0 +1,70 @@
+"""Who entered each experiment in the logs, and how they are divided for analysis."""
+
+import pandas as pd
+
+from ab_pipeline.analysis.logs.calendar import as_dates
+from ab_pipeline.analysis.step import step
+from ab_pipeline.config.project import Config
+from ab_pipeline.errors import UserError
+from ab_pipeline.tables.experiments import DAILY_ENTRIES
+from ab_pipeline.tables.internal import DIMENSIONS, FIRST_VARIANTS, LOG_POPULATIONS
+from ab_pipeline.warehouse.blueprint import Blueprint
+
+ARM_KEY = ["experiment_key", "variant_key"]
+MOST_IN_SEVERAL_VARIANTS = 0.01
+_COUNTS = ["assigned", "outside_dates", "multiple_variants", "analysed", "window_open"]
+
+
+@step(LOG_POPULATIONS, DAILY_ENTRIES, group="entries")
+def log_populations(
+    blueprint: Blueprint,
+    spans: pd.DataFrame,
+    arms: pd.DataFrame,
+    entry_days: pd.DataFrame,
+    input_problems: pd.DataFrame,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    _refuse(input_problems, blueprint)
+    counts = entry_days.groupby(ARM_KEY, as_index=False)[_COUNTS].sum()
+    populations = arms.merge(counts, on=ARM_KEY, how="left").fillna(dict.fromkeys(_COUNTS, 0))
+    timed = spans.loc[spans["has_entry_times"], "experiment_key"]
+    days = entry_days[entry_days["experiment_key"].isin(timed) & (entry_days["analysed"] > 0)]
+    days = days.merge(arms, on=ARM_KEY).sort_values([*ARM_KEY, "day_number"])
+    return populations, days.assign(day=as_dates(days["day_number"]), users=days["analysed"])
+
+
+@step(DIMENSIONS, group="entries")
+def dimensions(
+    config: Config, blueprint: Blueprint, spans: pd.DataFrame, log_populations: pd.DataFrame
+) -> pd.DataFrame:
+    key_of = {field.alias: key for key, field in blueprint.segment_fields.items()}
+    share = share_in_several_variants(log_populations)
+    rows = []
+    for key, name in zip(spans["experiment_key"], spans["experiment"], strict=True):
+        keys = {key_of[blueprint.attribute(c).alias] for c in config.experiment(name).segments}
+        keys |= {FIRST_VARIANTS} if share.get(name, 0) > MOST_IN_SEVERAL_VARIANTS else set()
+        rows += [(key, dimension) for dimension in sorted(keys)]
+    return pd.DataFrame(rows, columns=["experiment_key", "dimension_key"])
+
+
+def share_in_several_variants(populations: pd.DataFrame) -> pd.Series:
+    """Each experiment's users in several variants, over its smallest arm."""
+    filled = populations[populations["analysed"] > 0].groupby("experiment")["analysed"].min()
+    several = populations.groupby("experiment")["multiple_variants"].sum()
+    return (several / filled.reindex(several.index, fill_value=1)).astype(float)
+
+
+def _refuse(problems: pd.DataFrame, blueprint: Blueprint) -> None:
+    for row in problems.sort_values(["problem", "place"]).itertuples():
+        if row.problem == "no_shared_id":
+            raise UserError(
+                f"ab.yaml: sources.{row.place}: no user id is also in the assignments. Theirs look"
+                f" like '{row.user_id}', and the assignments' like '{row.other_id}'. Map `user_id`"
+                " to the right column under `columns`, or make them alike with `query`."
+            )
+        source, alias = row.place.split(".")
+        column = next(f.column for f in blueprint.user_level_fields if f.alias == alias)
+        raise UserError(
+            f"ab.yaml: sources.{source}: the rows of user '{row.user_id}' conflict in the column"
+            f" '{column}'. Keep one row per user or, if each row is an event, list the file under"
+            " `events`."
+        )

@@ -1,0 +1,184 @@
+"""Which experiments and arms the logs hold, and which instants count for each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+
+from ab_pipeline.analysis.logs.calendar import Calendar, usual_days
+from ab_pipeline.analysis.names import canonical, choose_control, configured_variants
+from ab_pipeline.analysis.step import step
+from ab_pipeline.config.experiments import Experiment
+from ab_pipeline.config.metrics import Metric
+from ab_pipeline.config.project import Config
+from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.tables.internal import (
+    ARM_KEYS,
+    ARMS,
+    BEGINNING,
+    CLOCK_CHANGES,
+    DAY_LENGTH,
+    SPANS,
+)
+from ab_pipeline.warehouse.metric_plans import microseconds
+from ab_pipeline.wording import listed
+
+MOST_VARIANTS = 1000
+_NEVER = -BEGINNING
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """Where the project's data begin and stop. The instants are just after the last that counts."""
+
+    first_day: int
+    last_day: int
+    entries_until: int
+    events_until: int
+    far_rows: int
+
+
+@step(SPANS, ARMS, ARM_KEYS, CLOCK_CHANGES, group="entries")
+def scope(
+    config: Config, assignment_days: pd.DataFrame, event_days: pd.DataFrame
+) -> tuple[pd.DataFrame, ...]:
+    calendar = Calendar(ZoneInfo(config.timezone))
+    horizon = _horizon(config, calendar, assignment_days, event_days)
+    counts = assignment_days.groupby(["experiment", "variant"])["row_count"].sum()
+    names = canonical(counts.groupby("experiment").sum().to_dict(), config.experiments)
+    spelled: dict[str, dict[tuple[str, str], int]] = defaultdict(dict)
+    for (experiment, variant), rows in counts.items():
+        spelled[names[experiment]][experiment, variant] = rows
+    timed = {names[name] for name in assignment_days.dropna()["experiment"].unique()}
+    events = _EventNames(event_days["event"].unique())
+
+    spans, arms, keys = [], [], []
+    for key, name in enumerate(sorted(spelled)):
+        settings = config.experiment(name)
+        variant_of = _variants(name, spelled[name], settings)
+        variants = sorted({*variant_of.values(), *(settings.split or ())})
+        control = choose_control(config, name, variants)
+        arms += [
+            (key, at, name, variant, variant == control) for at, variant in enumerate(variants)
+        ]
+        keys += [(*pair, key, variants.index(variant_of[pair[1]])) for pair in spelled[name]]
+        metrics = [config.metrics[metric] for metric in config.metrics_of(settings)]
+        merged = [{e for e, _ in spelled[name]}, *_alike(variant_of), *events.merged(metrics)]
+        spans.append(
+            _span(settings, metrics, calendar, horizon, has_entry_times=name in timed)
+            | {
+                "experiment_key": key,
+                "experiment": name,
+                "control_key": -1 if control is None else variants.index(control),
+                "missing_events": events.missing(metrics),
+                "merged_names": "; ".join(listed(sorted(s)) for s in merged if len(s) > 1),
+            }
+        )
+    return (
+        pd.DataFrame(spans),
+        pd.DataFrame(arms, columns=ARMS.column_names),
+        pd.DataFrame(keys, columns=ARM_KEYS.column_names),
+        calendar.clock_changes(horizon.first_day, horizon.last_day),
+    )
+
+
+def _horizon(
+    config: Config, calendar: Calendar, assignment_days: pd.DataFrame, event_days: pd.DataFrame
+) -> Horizon:
+    entries = assignment_days.dropna().sort_values("utc_day")
+    rows = pd.concat([entries, event_days])[["utc_day", "row_count", "last_at"]].astype("int64")
+    if rows.empty:
+        return Horizon(0, 0, _NEVER, _NEVER, 0)
+    # A new experiment after a long pause is no outlier, so each one's middle day anchors the span.
+    by_experiment = entries.groupby("experiment")["row_count"]
+    past_middle = entries[2 * by_experiment.cumsum() >= by_experiment.transform("sum")]
+    anchors = past_middle.groupby("experiment")["utc_day"].min().to_numpy(int)
+    first, last = usual_days(rows.groupby("utc_day")["row_count"].sum(), anchors)
+    first_day = calendar.day_of(first * DAY_LENGTH)
+    usual = rows[rows["utc_day"] <= last]
+    latest = int(usual["last_at"].max()) + 1
+    if config.as_of:
+        until = calendar.just_after(config.as_of)
+        return Horizon(first_day, calendar.day_of(min(until, latest) - 1), until, until, 0)
+    event_times = event_days.loc[event_days["utc_day"] <= last, "last_at"]
+    events_until = int(event_times.max()) + 1 if len(event_times) else latest
+    far_rows = int(rows["row_count"].sum() - usual["row_count"].sum())
+    return Horizon(first_day, calendar.day_of(latest - 1), latest, events_until, far_rows)
+
+
+def _span(
+    settings: Experiment,
+    metrics: list[Metric],
+    calendar: Calendar,
+    horizon: Horizon,
+    *,
+    has_entry_times: bool,
+) -> dict[str, Any]:
+    start = calendar.start_of(settings.start) if settings.start else BEGINNING
+    end = calendar.just_after(settings.end) if settings.end else _NEVER
+    has_events = any(part.event for metric in metrics for part in metric.parts)
+    is_dated = has_entry_times or (has_events and horizon.events_until < _NEVER)
+    first_day = calendar.day_of(start) if settings.start else horizon.first_day
+    end_day = calendar.day_of(end - 1) if settings.end else None
+    has_ended = not is_dated or (
+        end_day is not None and calendar.day_of(horizon.events_until - 1) >= end_day
+    )
+    last_day = horizon.last_day if end_day is None else min(end_day, horizon.last_day)
+    return {
+        "entries_from": start,
+        "entries_until": min(end, horizon.entries_until) if has_entry_times else _NEVER,
+        "events_until": min(end, horizon.events_until),
+        "lookback": microseconds(settings.lookback),
+        "longest_window": max((microseconds(metric.within) for metric in metrics), default=0),
+        "first_day": min(max(first_day, horizon.first_day), last_day),
+        "last_day": last_day,
+        "has_entry_times": has_entry_times,
+        "is_dated": is_dated,
+        "has_ended": has_ended,
+        "far_rows": horizon.far_rows if is_dated and end > horizon.entries_until else 0,
+    }
+
+
+def _variants(name: str, rows: dict[tuple[str, str], int], settings: Experiment) -> dict[str, str]:
+    by_variant: Counter[str] = Counter()
+    for (_, variant), count in rows.items():
+        by_variant[variant] += count
+    if len(by_variant) > MOST_VARIANTS:
+        raise UserError(
+            f"ab.yaml: sources.assignments: '{name}' has {len(by_variant):,} variants, and the"
+            f" limit is {MOST_VARIANTS:,}. Check which column `variant` is read from."
+        )
+    return canonical(by_variant, configured_variants(settings))
+
+
+def _alike(name_of: dict[str, str]) -> Iterable[set[str]]:
+    spellings = defaultdict(set)
+    for spelling, name in name_of.items():
+        spellings[name].add(spelling)
+    return spellings.values()
+
+
+class _EventNames:
+    def __init__(self, seen: Iterable[str]) -> None:
+        self._spellings: dict[str, set[str]] = defaultdict(set)
+        for name in seen:
+            self._spellings[name.lower()].add(name)
+        self._hints: dict[str, str] = {}
+
+    def merged(self, metrics: list[Metric]) -> list[set[str]]:
+        """The spellings of each event, unless the metrics tell them apart."""
+        named = Counter(name.lower() for name in _events_of(metrics))
+        return [self._spellings.get(name, set()) for name, count in named.items() if count == 1]
+
+    def missing(self, metrics: list[Metric]) -> str:
+        absent = [name for name in _events_of(metrics) if name.lower() not in self._spellings]
+        for name in set(absent) - set(self._hints):
+            self._hints[name] = did_you_mean(name, map(min, self._spellings.values()))
+        return " ".join(f"The event '{name}' never occurs.{self._hints[name]}" for name in absent)
+
+
+def _events_of(metrics: list[Metric]) -> list[str]:
+    return sorted({name for metric in metrics for part in metric.parts for name in part.event})

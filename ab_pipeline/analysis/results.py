@@ -1,0 +1,111 @@
+"""The tables of comparisons: overall, by segment and by day."""
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline.analysis.arms import with_last_day
+from ab_pipeline.analysis.estimates import CELL, Pairs, estimate_of
+from ab_pipeline.analysis.frames import floats, group_numbers, joined_notes, note_where, setting_of
+from ab_pipeline.analysis.intervals import infer
+from ab_pipeline.analysis.step import step
+from ab_pipeline.config.project import Config
+from ab_pipeline.stats.arrays import Floats
+from ab_pipeline.stats.families import holm, homogeneity_p
+from ab_pipeline.tables.internal import EVERYONE
+from ab_pipeline.tables.results import DAILY_RESULTS, RESULTS, SEGMENT_RESULTS
+
+_INFERRED = ["ci_low", "ci_high", "lift_ci_low", "lift_ci_high", "p_value"]
+
+
+@step(RESULTS, group="results")
+def results(experiments: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
+    rows = _effects(estimates[estimates["dimension_key"] == EVERYONE], experiments)
+    return rows.assign(p_adjusted=_adjusted(rows))
+
+
+@step(SEGMENT_RESULTS, group="results")
+def segment_results(experiments: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
+    rows = _effects(estimates[estimates["dimension_key"] > EVERYONE], experiments)
+    is_lone = rows[["control_users", "variant_users"]].min(axis=1) < 2
+    rows.loc[is_lone, ["difference", "lift", "total_impact"]] = np.nan
+    return rows.assign(p_adjusted=_adjusted(rows), p_heterogeneity=_heterogeneity(rows))
+
+
+@step(DAILY_RESULTS, group="results")
+def daily_results(
+    config: Config,
+    experiments: pd.DataFrame,
+    daily_cells: pd.DataFrame,
+    arm_statistics: pd.DataFrame,
+    results: pd.DataFrame,
+) -> pd.DataFrame:
+    pairs = Pairs(config, daily_cells, [*CELL, "day"])
+    rows = _effects(pairs.sequential(pairs.best), experiments)
+    rows["p_adjusted"] = holm(
+        floats(rows, "p_value")[0], group_numbers(rows, ["experiment", "day"])
+    )
+    final = results[results["method"] == "sequential"]
+    return with_last_day(rows, final, arm_statistics, experiments)
+
+
+def _effects(estimates: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
+    rows = estimates.reset_index(drop=True)
+    estimate = estimate_of(rows)
+    is_sparse = rows["is_sparse"].to_numpy(bool)
+    # The exact test is on the raw counts, so it cannot speak for an adjusted difference.
+    is_declined = is_sparse & (rows["method"] == "cuped").to_numpy()
+    alpha = setting_of(rows, experiments, "alpha").to_numpy(float)
+    found = infer(rows, experiments, alpha, (rows["method"] == "sequential").to_numpy())
+    inferred = (found.low, found.high, found.lift_low, found.lift_high, found.p_value)
+    rows[_INFERRED] = np.where(is_declined, np.nan, inferred).T
+    scale = rows["all_users"].where(rows["metric_type"] == "sum")
+    has_interval = rows["ci_low"].notna()
+    return rows.assign(
+        difference=estimate.difference,
+        std_error=np.sqrt(estimate.variance),
+        lift=estimate.lift,
+        total_impact=estimate.difference * scale,
+        total_impact_low=rows["ci_low"] * scale,
+        total_impact_high=rows["ci_high"] * scale,
+        note=joined_notes(
+            rows["note"],
+            note_where(
+                is_sparse & ~is_declined, "Few conversions: the p-value is an exact test's."
+            ),
+            note_where(is_declined, "Too few conversions to test with CUPED; see the delta row."),
+            note_where(
+                (estimate.variance == 0) & ~is_sparse, "No variance is left, so there is no test."
+            ),
+            note_where(
+                estimate.control_value == 0, "The control's value is 0, so there is no lift."
+            ),
+            note_where(
+                has_interval & rows["lift_ci_low"].isna() & (estimate.control_value != 0),
+                "The lift's interval is unbounded, because the control's value could be 0.",
+            ),
+        ),
+    )
+
+
+def _adjusted(rows: pd.DataFrame) -> Floats:
+    """Holm's method over each experiment and method. A percentile's Z-test stands with `delta`."""
+    comparison = [*CELL, "variant"]
+    tests = rows[[*comparison, "p_value"]].assign(
+        method=rows["method"].replace("proportion_z", "delta")
+    )
+    # A metric with no CUPED test is still looked at, so its plain test stands in that family too.
+    stand_ins = tests[tests["method"] == "delta"].assign(method="cuped")
+    members = pd.concat([tests, stand_ins], ignore_index=True)
+    tested = members.dropna(subset="p_value").drop_duplicates([*comparison, "method"])
+    adjusted = holm(floats(tested, "p_value")[0], group_numbers(tested, ["experiment", "method"]))
+    return pd.Series(adjusted, index=tested.index).reindex(rows.index).to_numpy()
+
+
+def _heterogeneity(rows: pd.DataFrame) -> Floats:
+    """Only segments large enough for a normal approximation take part."""
+    estimate = estimate_of(rows).cautious()
+    is_large = np.minimum(estimate.control_users, estimate.variant_users) >= 30
+    effect = np.where(is_large & ~rows["is_sparse"].to_numpy(bool), estimate.difference, np.nan)
+    family = group_numbers(rows, ["experiment", "metric", "variant", "method", "dimension_key"])
+    p_value = homogeneity_p(effect, estimate.variance, family)
+    return np.where(rows["method"] == "sequential", np.nan, p_value)

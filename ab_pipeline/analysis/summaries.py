@@ -1,0 +1,121 @@
+"""Tests that are known only by their totals."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline.analysis.names import canonical, choose_control, configured_variants
+from ab_pipeline.analysis.step import step
+from ab_pipeline.config.project import Config
+from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.tables.internal import EVERYONE, MOMENT_COLUMNS, TOTAL_CELLS
+from ab_pipeline.wording import listed
+
+_ARM = ["experiment", "metric", "variant"]
+
+
+@step(TOTAL_CELLS, group="statistics")
+def total_cells(config: Config, summaries: pd.DataFrame) -> pd.DataFrame:
+    rows = named_summaries(config, summaries)
+    _require_named_metrics(config, rows)
+    if rows.empty:
+        return rows
+    control = rows["experiment"].map(_controls(config, rows))
+    rows = rows.assign(is_control=rows["variant"] == control)
+    rows = _without_repeats(rows)
+    rows = rows[_is_chosen(config, rows)]
+    users, is_count = rows["users"], rows["conversions"].notna()
+    _refuse(
+        rows[is_count != is_count.groupby([rows["experiment"], rows["metric"]]).transform("first")],
+        "gives conversions for some arms of a metric and a mean for others. Give all the same way",
+    )
+    rate = rows["conversions"] / users
+    value = rate.where(is_count, rows["mean"]).where(users > 0)
+    variance = (rate * (1 - rate) * users / (users - 1)).where(is_count, rows["variance"])
+    variance = variance.where(users > 1)
+    declared = rows["metric"].map({n: m.type for n, m in config.metrics.items() if m.type == "sum"})
+    unknown = ["skewness", "top_user_share", "cap", "share_p_value", *MOMENT_COLUMNS]
+    return rows.assign(**dict.fromkeys(unknown, np.nan)).assign(
+        dimension_key=EVERYONE,
+        dimension="",
+        segment="",
+        metric_type=declared.fillna("mean").mask(is_count, "conversion"),
+        better=rows["metric"]
+        .map({n: m.better for n, m in config.metrics.items()})
+        .fillna("higher"),
+        entered=users,
+        units=users,
+        value=value,
+        variance=variance,
+        mean_x=value,
+        mean_y=1.0,
+        cov_x_x=variance,
+        cov_x_y=0.0,
+        cov_y_y=0.0,
+        note=np.where(variance.isna() & (users > 1), "The summaries give no variance.", None),
+    )
+
+
+def named_summaries(config: Config, summaries: pd.DataFrame) -> pd.DataFrame:
+    """The rows in their order, with one spelling for each name."""
+    rows = summaries.sort_values("position", ignore_index=True)
+    for column, configured in (("experiment", config.experiments), ("metric", config.metrics)):
+        names = canonical(rows[column].value_counts().to_dict(), configured)
+        rows[column] = rows[column].map(names)
+    spellings: dict[str, Counter[str]] = {}
+    pairs = list(zip(rows["experiment"], rows["variant"], strict=True))
+    for experiment, variant in pairs:
+        spellings.setdefault(experiment, Counter())[variant] += 1
+    variants = {
+        name: canonical(counts, configured_variants(config.experiment(name)))
+        for name, counts in spellings.items()
+    }
+    return rows.assign(variant=[variants[experiment][variant] for experiment, variant in pairs])
+
+
+def _controls(config: Config, rows: pd.DataFrame) -> dict[str, str | None]:
+    marked = rows[rows["is_control"].fillna(False).astype(bool)]
+    marked = marked.drop_duplicates(["experiment", "variant"])
+    _refuse(marked[marked.duplicated("experiment")], "marks a second control. Mark only one")
+    trusting = [i for i, block in enumerate(config.sources.summaries) if block.first_row_is_control]
+    firsts = rows[rows["block"].isin(trusting)].drop_duplicates("experiment")
+    marks = dict(pd.concat([firsts, marked])[["experiment", "variant"]].to_numpy())
+    variants: dict[str, list[str]] = {}
+    for experiment, variant in zip(rows["experiment"], rows["variant"], strict=True):
+        variants.setdefault(experiment, []).append(variant)
+    return {
+        name: choose_control(config, name, arms, marks.get(name)) for name, arms in variants.items()
+    }
+
+
+def _without_repeats(rows: pd.DataFrame) -> pd.DataFrame:
+    unique = rows.drop_duplicates([*_ARM, "users", "conversions", "mean", "variance"])
+    _refuse(
+        unique[unique.duplicated(_ARM)],
+        "has a second row with other totals. Keep one, or tell them apart in a `metric` column",
+    )
+    return unique
+
+
+def _is_chosen(config: Config, rows: pd.DataFrame) -> pd.Series:
+    """An experiment's `metrics` picks among its totals, unless it names none of them."""
+    pairs = zip(map(config.experiment, rows["experiment"]), rows["metric"], strict=True)
+    named = [bool(settings.metrics) and name in settings.named_metrics for settings, name in pairs]
+    is_named = pd.Series(named, index=rows.index)
+    return is_named | ~is_named.groupby(rows["experiment"]).transform("any")
+
+
+def _require_named_metrics(config: Config, rows: pd.DataFrame) -> None:
+    known = {*config.metrics, *rows["metric"].unique()}
+    for name in {n for settings in config.all_settings for n in settings.named_metrics} - known:
+        raise UserError(
+            f"ab.yaml: no metric is named '{name}', under `metrics` or in the summaries."
+            f"{did_you_mean(name, known)} There are {listed(sorted(known))}."
+        )
+
+
+def _refuse(rows: pd.DataFrame, problem: str) -> None:
+    for row in rows.itertuples():
+        line = "" if pd.isna(row.line) else f", line {row.line:.0f}"
+        raise UserError(f"{row.file}{line}: '{row.experiment}', '{row.variant}' {problem}.")

@@ -1,0 +1,108 @@
+"""What `run` prints: the verdicts first, then the numbers, then what needs attention."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import pandas as pd
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from ab_pipeline.cli.terminal import console, table, text
+from ab_pipeline.warehouse.published import database_path
+from ab_pipeline.wording import counted, number, percent
+
+MOST_ROWS = 60
+Tables = Mapping[str, pd.DataFrame]
+_STYLES = {"ship": "bold green", "do_not_ship": "bold red", "invalid": "bold yellow"}
+
+
+def print_summary(folder: Path, tables: Tables, *, only_problems: bool) -> None:
+    problems = [*_failed_checks(tables["health"]), *_rejections(tables["rejected_rows"])]
+    if only_problems:
+        console(stderr=True).print(*problems, sep="\n", end="\n" * bool(problems))
+        return
+    out = console()
+    for part in [
+        *_verdicts(tables["decisions"]),
+        *_results(tables),
+        *_syntheses(tables),
+        *problems,
+    ]:
+        out.print(part)
+    out.print(text(f"Results: {database_path(folder)}"), soft_wrap=True)
+
+
+def _verdicts(decisions: pd.DataFrame) -> Iterator[RenderableType]:
+    counts = decisions["verdict"].value_counts()
+    yield text(
+        f"Verdicts: {', '.join(f'{n:,} {verdict}' for verdict, n in counts.items())}", "bold"
+    )
+    for row in decisions[:MOST_ROWS].itertuples():
+        verdict = text(f"{row.verdict:<14}", _STYLES.get(row.verdict, "bold"))
+        yield Text.assemble(verdict, text(f"{row.experiment} / {row.variant}"))
+        yield Padding(text(row.reason, "dim"), (0, 0, 0, 14), expand=False)
+    yield from _more(decisions, "decisions")
+    yield ""
+
+
+def _results(tables: Tables) -> Iterator[RenderableType]:
+    results = tables["results"]
+    plain = results[results["method"].isin(["delta", "proportion_z"])]
+    rows = [
+        (
+            f"{row.experiment} / {row.variant}",
+            row.metric,
+            _shown(row.control_value),
+            _shown(row.variant_value),
+            percent(row.lift) if math.isfinite(row.lift) else "-",
+            f"{percent(row.lift_ci_low)} to {percent(row.lift_ci_high)}"
+            if math.isfinite(row.lift_ci_low)
+            else "-",
+            "<0.0001" if row.p_value < 1e-4 else _shown(row.p_value, 2),
+        )
+        for row in plain[:MOST_ROWS].itertuples()
+    ]
+    headers = ("experiment", "metric", "control", "variant", "lift", "interval", "p")
+    yield table("Results, for one look and without CUPED", headers, rows)
+    yield from _more(plain, "results")
+
+
+def _syntheses(tables: Tables) -> Iterator[RenderableType]:
+    synthesis = tables["synthesis"]
+    pooled = synthesis[(synthesis["model"] == "dersimonian_laird") & (synthesis["k"] > 1)]
+    calibrated = synthesis[synthesis["model"] == "calibrated"].set_index("synthesis")
+    for row in pooled[:MOST_ROWS].itertuples():
+        yield text(f"Synthesis of {row.synthesis}, over {counted(row.k, 'test')}", "bold")
+        figures = f"SSMU {_shown(row.ssmu)} ({_shown(row.ci_low)} to {_shown(row.ci_high)})"
+        yield text(f"ABSynthesis: {figures}, p {_shown(row.p_value, 2)}.")
+        yield text(calibrated.loc[row.synthesis, "reason"])
+        yield ""
+
+
+def _failed_checks(health: pd.DataFrame) -> Iterator[RenderableType]:
+    failed = health[~health["passed"]].sort_values("invalidates", ascending=False, kind="stable")
+    if len(failed):
+        rows = failed[:MOST_ROWS][["experiment", "check_name", "detail"]].to_numpy()
+        yield table("Failed health checks", ("experiment", "check", "detail"), rows)
+        yield from _more(failed, "health")
+
+
+def _rejections(rejected: pd.DataFrame) -> Iterator[RenderableType]:
+    if len(rejected):
+        first = rejected.iloc[0]
+        yield text(
+            f"Rejected {counted(len(rejected), 'row')}, listed in rejected_rows."
+            f" The first, in {first['file']}: {first['reason']}",
+            "yellow",
+        )
+
+
+def _more(rows: pd.DataFrame, table_name: str) -> Iterator[RenderableType]:
+    if len(rows) > MOST_ROWS:
+        yield text(f"... and {len(rows) - MOST_ROWS:,} more in the table {table_name}.")
+
+
+def _shown(value: float, digits: int = 4) -> str:
+    return number(value, digits) if math.isfinite(value) else "-"

@@ -1,0 +1,155 @@
+"""A simulated shop whose experiments have known effects."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline.stats.arrays import Floats, Ints
+
+FIRST_DAY = np.datetime64("2026-01-05T00:00:00", "s")
+DAYS = 84
+USERS = 60_000
+PURCHASE_WINDOW_DAYS = 7
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Change:
+    """One experiment: when it runs, and what its treatment multiplies."""
+
+    name: str
+    first_day: int
+    days: int = 28
+    buying: float = 1.0
+    spending: float = 1.0
+    clicking: float = 1.0
+    loading: float = 1.0
+    treated_share: float = 0.5
+
+
+CHANGES = (
+    Change("one_click_checkout", 14, buying=1.25),
+    Change("guest_checkout", 18, buying=1.18),
+    Change("forced_sign_in", 21, buying=0.78),
+    Change("wallet_payment", 25, buying=1.12),
+    Change("bigger_thumbnails", 28, buying=1.03, clicking=1.10),
+    Change("search_suggestions", 32, buying=1.06, clicking=1.04),
+    Change("new_ranking", 35, buying=0.98),
+    Change("autoplay_video", 39, buying=1.15, loading=1.25),
+    Change("green_button", 42),
+    Change("free_shipping_banner", 46, buying=1.08, spending=1.12),
+    # A bug loses some of this treatment's assignments, which the health checks must catch.
+    Change("trust_badges", 49, buying=1.02, treated_share=0.47),
+    Change("saved_baskets", 70, buying=1.05),
+)
+
+
+@dataclass(frozen=True)
+class Shop:
+    users: pd.DataFrame
+    assignments: pd.DataFrame
+    events: pd.DataFrame
+    true_effects: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class _Exposure:
+    """An experiment's entries, and the views that it covers."""
+
+    change: Change
+    entry_views: Ints
+    is_treated: Floats
+    seconds_since_entry: Floats
+    """For each view; NaN outside the experiment."""
+
+
+def simulate_shop(seed: int = 0) -> Shop:
+    random = np.random.default_rng(seed)
+    user = np.repeat(np.arange(USERS), random.poisson(random.gamma(1.2, 16, USERS)))
+    second = np.sort(user * DAYS * _DAY + random.integers(DAYS * _DAY, size=len(user))) % (
+        DAYS * _DAY
+    )
+    is_mobile = random.random(USERS) < 0.6
+    buying = (random.gamma(1.5, 0.03, USERS) * np.where(is_mobile, 0.8, 1.3))[user]
+    clicking = random.beta(3, 12, USERS)[user]
+    spending = random.lognormal(3.4, 0.4, USERS)[user] * random.lognormal(0, 0.5, len(user))
+    loading = np.where(is_mobile, 700, 450)[user] * random.lognormal(0, 0.3, USERS)[user]
+
+    exposures = [_expose(change, user, second, random) for change in CHANGES]
+    for exposure in exposures:
+        change = exposure.change
+        treated = np.flatnonzero(
+            np.isfinite(exposure.seconds_since_entry) * exposure.is_treated[user]
+        )
+        buying[treated] *= change.buying
+        clicking[treated] *= change.clicking
+        spending[treated] *= change.spending
+        loading[treated] *= change.loading
+
+    load_ms = np.round(loading * random.lognormal(0, 0.45, len(user)))
+    views = pd.DataFrame({"user_id": user, "timestamp": FIRST_DAY + second})
+    events = pd.concat(
+        [
+            views.assign(event="view", load_ms=load_ms),
+            views[random.random(len(user)) < clicking].assign(event="click"),
+            views.assign(event="purchase", amount=spending.round(2))[
+                random.random(len(user)) < buying
+            ],
+        ]
+    )
+    return Shop(
+        users=pd.DataFrame(
+            {"user_id": range(USERS), "device": np.where(is_mobile, "mobile", "desktop")}
+        ),
+        assignments=pd.concat(_assignments(exposure, views) for exposure in exposures),
+        events=events.sort_values("timestamp", kind="stable"),
+        true_effects=pd.concat(
+            _true_lifts(exposure, user, second, buying) for exposure in exposures
+        ),
+    )
+
+
+def _expose(change: Change, user: Ints, second: Ints, random: np.random.Generator) -> _Exposure:
+    is_inside = (second >= change.first_day * _DAY) & (
+        second < (change.first_day + change.days) * _DAY
+    )
+    covered = np.flatnonzero(is_inside & (random.random(USERS) < 0.7)[user])
+    entry_views = covered[np.diff(user[covered], prepend=-1) != 0]
+    entered_at = np.zeros(USERS)
+    entered_at[user[entry_views]] = second[entry_views]
+    since = np.full(len(user), np.nan)
+    since[covered] = second[covered] - entered_at[user[covered]]
+    return _Exposure(
+        change, entry_views, (random.random(USERS) < change.treated_share) * 1.0, since
+    )
+
+
+def _assignments(exposure: _Exposure, views: pd.DataFrame) -> pd.DataFrame:
+    entries = views.iloc[exposure.entry_views]
+    variant = np.where(exposure.is_treated[entries["user_id"]], "treatment", "control")
+    return entries.assign(experiment=exposure.change.name, variant=variant)
+
+
+def _true_lifts(exposure: _Exposure, user: Ints, second: Ints, buying: Floats) -> pd.DataFrame:
+    """The purchase rate's is the expected one for these users' views, with and without the change."""
+    change, since, window = (
+        exposure.change,
+        exposure.seconds_since_entry,
+        PURCHASE_WINDOW_DAYS * _DAY,
+    )
+    last = min(change.first_day + change.days, DAYS) * _DAY
+    counts = (since < window) & (second - since + window <= last)
+    untreated = buying[counts] / change.buying ** exposure.is_treated[user[counts]]
+
+    def buyers(chance: Floats) -> float:
+        return float(-np.expm1(np.bincount(user[counts], np.log1p(-chance.clip(max=0.999)))).sum())
+
+    lifts = {
+        "purchase_rate": buyers(untreated * change.buying) / buyers(untreated),
+        "revenue": change.buying * change.spending,
+        "click_through": change.clicking,
+        "p95_load_time": change.loading,
+    }
+    true_lift = np.round(np.array(list(lifts.values())) - 1, 4)
+    return pd.DataFrame({"experiment": change.name, "metric": list(lifts), "true_lift": true_lift})

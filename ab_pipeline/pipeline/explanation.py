@@ -1,0 +1,148 @@
+"""One user's way through the SQL models, from the files as they are now."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+
+from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.pipeline.build import Build
+from ab_pipeline.tables.internal import BEGINNING
+from ab_pipeline.warehouse.metric_plans import MetricPlan, Part
+from ab_pipeline.wording import listed, number
+
+
+@dataclass(frozen=True)
+class Explanation:
+    entry: str
+    assignments: list[tuple[str, str, str]]
+    """When, the variant, and what came of it."""
+    events: list[tuple[str, str, str]]
+    """When, the event, and what it counted for or why not."""
+    values: list[tuple[str, str]]
+
+
+def explain_user(build: Build, experiment: str, user_id: str) -> Explanation:
+    key = _narrow_to(build, experiment)
+    build.make("user_values")
+    user_id = re.sub(r"^(\d+)\.0+$", r"\1", user_id.strip())
+    found = build.ask("user_entry", experiment_key=key, user_id=user_id)
+    if found.empty:
+        raise UserError(
+            f"No assignment to '{experiment}' has the user id '{user_id}'. Ids are text, so '007' is"
+            " not '7'. A row with no variant is in rejected_rows."
+        )
+    entry = found.iloc[0]
+    user = {"experiment_key": key, "user_key": int(entry["user_key"])}
+    story = _Story(build, experiment, entry)
+    assignments = build.ask("user_assignments", **user)
+    if pd.isna(entry["entered_at"]) or entry["saw_several_variants"]:
+        return Explanation(story.left_out(assignments), story.assignments(assignments), [], [])
+    parts = [part for _, part in story.parts]
+    events = build.ask("user_events", user_id=user_id, parts=parts, **user)
+    return Explanation(
+        story.entered(assignments),
+        story.assignments(assignments),
+        story.events(events),
+        story.values(),
+    )
+
+
+def _narrow_to(build: Build, experiment: str) -> int:
+    """Leaves the other experiments out of the models."""
+    build.make("spans")
+    spans = build.frames["spans"]
+    keys = dict(zip(spans["experiment"], spans["experiment_key"], strict=True))
+    if experiment not in keys:
+        raise UserError(
+            f"The assignments hold no experiment '{experiment}'.{did_you_mean(experiment, keys)}"
+            " Totals have no users to explain."
+        )
+    arm_keys = build.frames["arm_keys"]
+    build.frames["arm_keys"] = arm_keys[arm_keys["experiment_key"] == keys[experiment]]
+    return int(keys[experiment])
+
+
+class _Story:
+    def __init__(self, build: Build, experiment: str, entry: pd.Series) -> None:
+        self._entry, self._zone = entry, ZoneInfo(build.config.timezone)
+        self._settings = build.config.experiment(experiment)
+        names = build.config.metrics_of(self._settings)
+        self._columns = build.blueprint.user_columns
+        self._metrics = [metric for metric in build.blueprint.metrics if metric.name in names]
+        self.parts = [(m, part) for m in self._metrics for part in m.parts if part.signal]
+
+    def left_out(self, assignments: pd.DataFrame) -> str:
+        variants = assignments.loc[assignments["is_inside_dates"], "variant"].unique()
+        if len(variants):
+            return f"Left out: seen in {listed(variants)}."
+        return "Left out: never assigned between the experiment's start and its end."
+
+    def entered(self, assignments: pd.DataFrame) -> str:
+        variant = assignments.loc[assignments["is_inside_dates"], "variant"].iloc[0]
+        if self._entry["entered_at"] == BEGINNING:
+            return f"In '{variant}'. With no assignment time and no `start`, all events count."
+        return f"Entered '{variant}' at {self._time(self._entry['entered_at'])}."
+
+    def assignments(self, rows: pd.DataFrame) -> list[tuple[str, str, str]]:
+        inside = rows["is_inside_dates"]
+        outcome = inside.cumsum().map({1: "entry"}).fillna("a later assignment")
+        outcomes = outcome.where(inside, "outside the experiment's dates")
+        return list(zip(map(self._time, rows["logged_at"]), rows["variant"], outcomes, strict=True))
+
+    def events(self, rows: pd.DataFrame) -> list[tuple[str, str, str]]:
+        return [
+            (self._time(row["happened_at"]), row["event"], "; ".join(self._outcomes(row)))
+            for row in rows.to_dict("records")
+        ]
+
+    def values(self) -> list[tuple[str, str]]:
+        shown = {c.column.name: m for m in self._metrics for c in m.user_columns}
+        return [
+            (name, self._value(self._entry[f"value_{at}"], shown[name]))
+            for at, name in enumerate(column.column.name for column in self._columns)
+            if name in shown
+        ]
+
+    def _value(self, value: float, metric: MetricPlan) -> str:
+        if pd.isna(value):
+            is_windowed = metric.after or metric.within
+            return "left out: the window is still open" if is_windowed else "none"
+        return number(value, 10) + (" (after the cap)" if metric.cap else "")
+
+    def _outcomes(self, row: dict[str, Any]) -> Iterator[str]:
+        named = [(m, part) for m, part in self.parts if row[f"{part.name}_is_named"]]
+        if not named:
+            yield "no metric uses this event"
+        elif row["is_repeat"]:
+            yield "not counted: another row has its event_id"
+        elif row["happened_at"] >= self._entry["events_until"]:
+            yield "not counted: after the end"
+        elif row["happened_at"] < self._entry["entered_at"]:
+            is_history = row["is_in_span"] and row["is_before_assignment"]
+            yield "not counted: before entry" + ", but part of the history" * bool(is_history)
+        else:
+            yield from (f"{m.name}: {_outcome(row, part)}" for m, part in named)
+
+    def _time(self, instant: float) -> str:
+        if pd.isna(instant):
+            return "no time"
+        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(instant))
+        return moment.astimezone(self._zone).isoformat(sep=" ")
+
+
+def _outcome(row: dict[str, Any], part: Part) -> str:
+    if not row[f"{part.name}_is_picked"]:
+        return "not counted, fails `where`"
+    if not row[f"{part.name}_is_in_window"]:
+        return "not counted, outside the window"
+    if not (part.signal and part.signal.field):
+        return "counted"
+    value = row[f"{part.name}_value"]
+    if pd.isna(value):
+        return "adds nothing, its value is empty"
+    return f"counted, '{value}' once" if part.is_distinct else f"counted, {number(value, 10)}"

@@ -1,0 +1,70 @@
+"""CUPED (Deng, Xu, Kohavi and Walker, 2013) on linearised metrics, so that it serves ratios too."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ab_pipeline.stats.arrays import Floats
+from ab_pipeline.stats.estimates import Estimate
+from ab_pipeline.stats.moments import Moments, without_rounding
+
+
+@dataclass(frozen=True)
+class ArmWithHistory:
+    users: Floats
+    after: Moments
+    before: Moments
+    cov_x_px: Floats
+    cov_x_py: Floats
+    cov_y_px: Floats
+    cov_y_py: Floats
+
+    def spreads(self) -> tuple[Floats, Floats, Floats]:
+        """The variance of the arm's value, their covariance, and the variance of its history's."""
+        ratio, earlier = self.after.ratio, self.before.ratio
+        covariance = (
+            self.cov_x_px
+            - earlier * self.cov_x_py
+            - ratio * (self.cov_y_px - earlier * self.cov_y_py)
+        ) / (self.after.mean_y * self.before.mean_y)
+        units = self.after.n
+        return (
+            self.after.unit_variance / units,
+            covariance / units,
+            self.before.unit_variance / units,
+        )
+
+    def adjusted_variance(self, slope: Floats) -> Floats:
+        own, shared, history = self.spreads()
+        return without_rounding(own - 2 * slope * shared + slope**2 * history, own)
+
+    def least_variance(self) -> Floats:
+        """The variance of the value under the arm's own best slope. NaN without history."""
+        _, shared, history = self.spreads()
+        return self.adjusted_variance(shared / history)
+
+
+def cuped(control: ArmWithHistory, variant: ArmWithHistory) -> Estimate:
+    """Both arms' values at their common history. NaN where history does not vary.
+
+    The common history is itself estimated, which leaves the control's value with some of its
+    variance. Leaving that out would make the lift's interval too narrow.
+    """
+    own_0, shared_0, history_0 = control.spreads()
+    _, shared_1, history_1 = variant.spreads()
+    history = history_0 + history_1
+    theta = np.where(history > 0, (shared_0 + shared_1) / history, np.nan)
+    imbalance = theta * (variant.before.ratio - control.before.ratio)
+    share = variant.users / (control.users + variant.users)
+    slope = theta * share
+    return Estimate(
+        control_users=control.users,
+        variant_users=variant.users,
+        control_value=control.after.ratio + share * imbalance,
+        variant_value=variant.after.ratio - (1 - share) * imbalance,
+        control_part=control.adjusted_variance(theta),
+        variant_part=variant.adjusted_variance(theta),
+        control_variance=control.adjusted_variance(slope) + slope**2 * history_1,
+        covariance=slope * (shared_1 - theta * history_1)
+        - (own_0 - (theta + slope) * shared_0 + theta * slope * history_0),
+    )

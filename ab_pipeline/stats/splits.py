@@ -1,0 +1,73 @@
+"""Whether users were divided among the arms as planned."""
+
+import numpy as np
+from scipy import special
+
+from ab_pipeline.stats.arrays import Floats, Ints
+
+FEWEST_EXPECTED = 5
+
+
+def sample_ratio(users: Floats, weight: Floats, experiment: Ints) -> tuple[Floats, Floats]:
+    """Each experiment's chi-square against its planned weights, and its p-value.
+
+    Where an arm expects under five users the chi-square overstates, so each arm's exact binomial
+    test is taken instead, with Bonferroni's correction.
+    """
+    arms, total = np.bincount(experiment), np.bincount(experiment, users)[experiment]
+    share = weight / np.bincount(experiment, weight)[experiment]
+    expected = total * share
+    chi_square = np.bincount(
+        experiment, np.where(users == expected, 0, (users - expected) ** 2 / expected)
+    )
+    whole = total.astype(int)
+    tail = np.minimum(
+        special.bdtr(users, whole, share), special.bdtr(total - users, whole, 1 - share)
+    )
+    exact = np.ones(len(arms))
+    np.minimum.at(exact, experiment, tail * 2 * np.maximum(arms - 1, 1)[experiment])
+    is_thin = np.bincount(experiment, expected < FEWEST_EXPECTED) > 0
+    return chi_square, np.where(is_thin, exact, special.chdtrc(arms - 1, chi_square))
+
+
+def constant_split_p(entries: Floats) -> float:
+    """The chi-square test that the split is the same on all days, from a (day, arm) table.
+
+    Thin days are joined until the smallest arm expects five users.
+    """
+    entries = entries[:, entries.sum(axis=0) > 0]
+    if entries.shape[1] < 2:
+        return np.nan
+    share = entries.sum(axis=0) / entries.sum()
+    so_far = np.vstack([np.zeros_like(share), entries.cumsum(axis=0)])
+    users, cuts = so_far.sum(axis=1), [0]
+    needed = FEWEST_EXPECTED / share.min()
+    while (cut := int(np.searchsorted(users, users[cuts[-1]] + needed))) < len(users):
+        cuts.append(cut)
+    periods = np.diff(so_far[[*cuts[:-1], -1]], axis=0)
+    if len(periods) < 2:
+        return np.nan
+    expected = np.outer(periods.sum(axis=1), share)
+    freedom = (len(periods) - 1) * (len(share) - 1)
+    return float(special.chdtrc(freedom, ((periods - expected) ** 2 / expected).sum()))
+
+
+def largest_steady_period(entries: Floats) -> tuple[int, int]:
+    """The first and last day of the stretch with most users, after cutting at every change."""
+    stretches, steady = [(0, len(entries))], []
+    while stretches:
+        first, after = stretches.pop()
+        if constant_split_p(entries[first:after]) < 0.01:
+            cut = first + _sharpest_change(entries[first:after])
+            stretches += [(first, cut), (cut, after)]
+        else:
+            steady.append((first, after - 1))
+    return max(steady, key=lambda days: entries[days[0] : days[1] + 1].sum())
+
+
+def _sharpest_change(entries: Floats) -> int:
+    """The cut into two constant splits with the highest likelihood."""
+    before = entries.cumsum(axis=0)[:-1]
+    sides = np.stack([before, entries.sum(axis=0) - before])
+    users = np.maximum(sides.sum(axis=2, keepdims=True), 1)
+    return 1 + int(special.xlogy(sides, sides / users).sum(axis=(0, 2)).argmax())

@@ -1,0 +1,194 @@
+"""Tables that steps hand to each other. They are assets, but are not published."""
+
+from itertools import combinations_with_replacement
+
+from ab_pipeline.tables.experiments import POPULATIONS
+from ab_pipeline.tables.schema import (
+    ARM,
+    CONTROL,
+    DAY,
+    EXPERIMENT,
+    METRIC,
+    NOTE,
+    VARIANT,
+    Column,
+    Table,
+)
+
+DAY_LENGTH = 86_400_000_000
+"""Instants are microseconds since 1970 in UTC, and days are counted from then too."""
+BEGINNING = -(2**60)
+"""The entry time of a user who has none: before every event."""
+
+EVERYONE = 0
+FIRST_VARIANTS = -1
+"""The dimension that keeps users who saw several variants, each in their first."""
+
+MOMENT_VARIABLES = ("x", "y", "px", "py")
+MOMENT_COLUMNS = (
+    *(f"mean_{variable}" for variable in MOMENT_VARIABLES),
+    *(f"cov_{one}_{other}" for one, other in combinations_with_replacement(MOMENT_VARIABLES, 2)),
+)
+
+_EXPERIMENT_KEY = Column("experiment_key", "INTEGER", "A number for the experiment in this run.")
+_VARIANT_KEY = Column("variant_key", "SMALLINT", "A number for the arm within its experiment.")
+_IS_CONTROL = Column("is_control", "BOOLEAN", "Whether this arm is the control.")
+_DIMENSION_KEY = Column(
+    "dimension_key", "SMALLINT", "0 for everyone, above 0 for a segment, -1 for first variants."
+)
+_SEGMENT = Column("segment", "VARCHAR", "The attribute's value, or empty.")
+_SHARE_P = Column(
+    "share_p_value", "DOUBLE", "Percentiles: the proportion Z-test against the control."
+)
+_CELL = (
+    _DIMENSION_KEY,
+    Column("dimension", "VARCHAR", "The attribute that divides the users, if any."),
+    _SEGMENT,
+    Column("metric_type", "VARCHAR", "The kind of metric."),
+    Column("better", "VARCHAR", "`higher` or `lower`."),
+)
+
+SPANS = Table(
+    "spans",
+    "One row per experiment in the logs: the instants and days that count.",
+    (
+        _EXPERIMENT_KEY,
+        EXPERIMENT,
+        Column("control_key", "SMALLINT", "The control's variant_key, or -1."),
+        Column("entries_from", "BIGINT", "The first instant at which users enter."),
+        Column("entries_until", "BIGINT", "Users enter before this instant."),
+        Column("events_until", "BIGINT", "Events count, and windows close, before this instant."),
+        Column("lookback", "BIGINT", "The length of a user's history."),
+        Column("longest_window", "BIGINT", "The longest `within` of its metrics."),
+        Column("first_day", "INTEGER", "Whatever is earlier is booked on this day."),
+        Column("last_day", "INTEGER", "The last day that counts."),
+        Column("has_entry_times", "BOOLEAN", "Whether its assignments have timestamps."),
+        Column("is_dated", "BOOLEAN", "Whether its assignments or its metrics' events have any."),
+        Column("has_ended", "BOOLEAN", "Whether the data reach its end."),
+        Column("far_rows", "BIGINT", "Rows dated far after the rest, which are set aside."),
+        Column("missing_events", "VARCHAR", "Its metrics' events that never occur, in words."),
+        Column("merged_names", "VARCHAR", "Names that differ only in letter case, in words."),
+    ),
+)
+
+ARMS = Table(
+    "arms",
+    "One row per experiment and arm that is in the logs or in the planned split.",
+    (_EXPERIMENT_KEY, _VARIANT_KEY, EXPERIMENT, ARM, _IS_CONTROL),
+)
+
+ARM_KEYS = Table(
+    "arm_keys",
+    "One row per spelling of an experiment and variant in the logs: the arm that it means.",
+    (
+        Column("experiment_spelling", "VARCHAR", "The experiment, as the file has it."),
+        Column("variant_spelling", "VARCHAR", "The variant, as the file has it."),
+        _EXPERIMENT_KEY,
+        _VARIANT_KEY,
+    ),
+)
+
+CLOCK_CHANGES = Table(
+    "clock_changes",
+    "One row per change of the project's offset from UTC, the first offset included.",
+    (
+        Column("since", "BIGINT", "The instant from which the shift applies."),
+        Column("shift", "BIGINT", "What is added to the offset."),
+    ),
+)
+
+LOG_POPULATIONS = Table(
+    "log_populations",
+    "One row per experiment in the logs and arm: who was assigned, and who was left out.",
+    (_EXPERIMENT_KEY, _VARIANT_KEY, _IS_CONTROL, *POPULATIONS.columns),
+)
+
+DIMENSIONS = Table(
+    "dimensions",
+    "One row per experiment and further way to divide its users.",
+    (_EXPERIMENT_KEY, _DIMENSION_KEY),
+)
+
+_ARM_CELL = (
+    EXPERIMENT,
+    METRIC,
+    ARM,
+    *_CELL,
+    _IS_CONTROL,
+    Column("entered", "DOUBLE", "The users, with those whose window is open."),
+    Column("users", "DOUBLE", "The users who count."),
+    Column("units", "DOUBLE", "What the moments are taken over: users, or buckets of them."),
+    Column("value", "DOUBLE", "The rate, mean, ratio or percentile."),
+    Column("variance", "DOUBLE", "The variance per user."),
+    *(
+        Column(name, "DOUBLE", "A sample moment. The metric is x over y; p is before entry.")
+        for name in MOMENT_COLUMNS
+    ),
+    Column("skewness", "DOUBLE", "Of the users' numerators."),
+    Column("top_user_share", "DOUBLE", "The most extreme user's share of the arm's variance."),
+    Column("cap", "DOUBLE", "The cap, if any."),
+    _SHARE_P,
+    NOTE,
+)
+
+PERCENTILE_ARMS = Table(
+    "percentile_arms",
+    "One row per percentile metric, experiment, segment and arm: its value and its variances.",
+    (
+        Column("metric_key", "INTEGER", "A number for the metric in this run."),
+        _EXPERIMENT_KEY,
+        _DIMENSION_KEY,
+        _SEGMENT,
+        _VARIANT_KEY,
+        Column("percentile", "DOUBLE", "The arm's percentile."),
+        Column("outer_variance", "DOUBLE", "Its variance, from the outer interval."),
+        Column("bootstrap_variance", "DOUBLE", "Its variance over resamples. NULL in segments."),
+        _SHARE_P,
+        NOTE,
+    ),
+)
+
+LOG_CELLS = Table(
+    "log_cells", "One row per experiment in the logs, metric, segment and arm.", _ARM_CELL
+)
+
+TOTAL_CELLS = Table(
+    "total_cells", "One row per experiment in the summaries, metric and arm.", _ARM_CELL
+)
+
+DAILY_CELLS = Table(
+    "daily_cells",
+    "One row per experiment, metric, arm and day before its last, cumulative, over buckets.",
+    (DAY, *_ARM_CELL),
+)
+
+BOOTSTRAP_VARIANCES = Table(
+    "bootstrap_variances",
+    "One row per experiment, metric and arm: the variance of its value over resamples of users.",
+    (EXPERIMENT, METRIC, ARM, Column("bootstrap_variance", "DOUBLE", "The value's variance.")),
+)
+
+ESTIMATES = Table(
+    "estimates",
+    "One row per experiment, metric, segment, treatment and method, before any level is chosen.",
+    (
+        EXPERIMENT,
+        METRIC,
+        VARIANT,
+        *_CELL,
+        Column("method", "VARCHAR", "The method."),
+        CONTROL,
+        Column("all_users", "DOUBLE", "The users of all arms."),
+        Column("control_users", "DOUBLE", "The control's users."),
+        Column("variant_users", "DOUBLE", "The treatment's users."),
+        Column("control_value", "DOUBLE", "The control's value."),
+        Column("variant_value", "DOUBLE", "The treatment's value."),
+        Column("control_part", "DOUBLE", "The control's part of the difference's variance."),
+        Column("variant_part", "DOUBLE", "The treatment's part of it."),
+        Column("control_variance", "DOUBLE", "The variance of the control's value."),
+        Column("covariance", "DOUBLE", "Of the difference and the control's value."),
+        Column("is_sparse", "BOOLEAN", "Too few conversions for a normal approximation."),
+        _SHARE_P,
+        NOTE,
+    ),
+)

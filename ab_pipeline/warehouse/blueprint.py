@@ -1,0 +1,87 @@
+"""Everything that the SQL models need to know of the config and of the files' columns."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+
+from ab_pipeline.config.project import Config
+from ab_pipeline.config.sources import SourceName
+from ab_pipeline.errors import UserError
+from ab_pipeline.tables.experiments import USER_METRICS
+from ab_pipeline.tables.internal import BEGINNING, EVERYONE, FIRST_VARIANTS, MOMENT_VARIABLES
+from ab_pipeline.warehouse.fields import Need, needs, sources_holding, used_metrics
+from ab_pipeline.warehouse.metric_plans import MetricPlan
+from ab_pipeline.warehouse.reading import LoadedSource
+from ab_pipeline.warehouse.signals import Signals
+
+
+@dataclass(frozen=True)
+class UserField:
+    column: str
+    alias: str
+    is_outcome: bool
+    sources: list[SourceName]
+
+
+class Blueprint:
+    beginning = BEGINNING
+    everyone = EVERYONE
+    first_variants = FIRST_VARIANTS
+    moment_pairs = tuple(combinations_with_replacement(MOMENT_VARIABLES, 2))
+    buckets = 4096
+    percentile_buckets = 1024
+    daily_buckets = 256
+    edges_a_side = 32
+
+    def __init__(self, config: Config, loaded: Mapping[SourceName, LoadedSource]) -> None:
+        metrics = used_metrics(config)
+        signals = Signals(list(metrics.values()))
+        self.metrics = [
+            MetricPlan(key, name, metric, signals)
+            for key, (name, metric) in enumerate(metrics.items())
+        ]
+        self.signals = signals.all()
+        self.parts = [part for metric in self.metrics for part in metric.parts]
+        self.has_distinct_counts = any(part.is_distinct for part in self.parts)
+        self.has_percentiles = any(metric.percentile for metric in self.metrics)
+        self.has_event_ids = "event_id" in loaded["events"].present
+        self.daily_metrics = [metric for metric in self.metrics if metric.is_daily]
+        self.daily_event_parts = [
+            part
+            for metric in self.daily_metrics
+            for part in metric.booked_with_events.values()
+            if not (part.is_conversion or part.is_distinct)
+        ]
+        self.user_columns = [column for metric in self.metrics for column in metric.user_columns]
+        self.user_metrics = replace(
+            USER_METRICS, columns=(*USER_METRICS.columns, *(c.column for c in self.user_columns))
+        )
+        self._require_distinct_columns()
+
+        needed = needs(config)
+        self.event_fields = [need.alias for need in needed if need.level == "event"]
+        fields = [
+            UserField(n.column, n.alias, n.level == "outcome", sources_holding(n, loaded))
+            for n in needed
+            if n.level in ("attribute", "outcome")
+        ]
+        self.user_level_fields = fields
+        self.assignment_fields = [field for field in fields if "assignments" in field.sources]
+        self.users_fields = [field for field in fields if "users" in field.sources]
+        segments = [c for settings in config.all_settings for c in settings.segments if metrics]
+        unique = {field.alias: field for field in map(self.attribute, segments)}
+        self.segment_fields = dict(enumerate(unique.values(), start=EVERYONE + 1))
+
+    def attribute(self, column: str) -> UserField:
+        alias = Need(column, "text", "attribute").alias
+        return next(field for field in self.user_level_fields if field.alias == alias)
+
+    def _require_distinct_columns(self) -> None:
+        names = Counter(column.name.lower() for column in self.user_metrics.columns)
+        for name, count in names.items():
+            if count > 1:
+                raise UserError(
+                    f"ab.yaml: metrics: two columns of user_metrics would be named '{name}'."
+                    " Rename the metric."
+                )

@@ -1,0 +1,112 @@
+"""A metric as the SQL models see it: x over y after entry, and px over py before it."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from ab_pipeline.config.metrics import Cap, Metric
+from ab_pipeline.tables.schema import Column
+from ab_pipeline.warehouse.fields import Need, outcome_of
+from ab_pipeline.warehouse.signals import Signal, Signals
+
+
+def microseconds(duration: timedelta | None) -> int:
+    return duration // timedelta(microseconds=1) if duration else 0
+
+
+@dataclass(frozen=True)
+class Part:
+    """A numerator or a denominator, from events (`signal`) or from an outcome column (`field`)."""
+
+    name: str
+    signal: Signal | None
+    field: str | None
+    after: int
+    within: int
+    is_conversion: bool
+    has_history: bool
+
+    @property
+    def is_distinct(self) -> bool:
+        return bool(self.signal and self.signal.kind == "distinct")
+
+
+@dataclass(frozen=True)
+class UserColumn:
+    source: str
+    column: Column
+
+
+class MetricPlan:
+    capped = ("x", "px")
+
+    def __init__(self, key: int, name: str, metric: Metric, signals: Signals) -> None:
+        self.key, self.name, self.metric = key, name, metric
+        self.after, self.within = microseconds(metric.after), microseconds(metric.within)
+        self.cap: Cap | None = metric.cap
+        self.percentile = metric.percentile
+        from_events = all(part.event for part in metric.parts)
+        self.parts = [
+            Part(
+                name=f"total_{key}_{side}",
+                signal=signals.of(metric, part) if part.event else None,
+                field=outcome_of(metric, part.column).alias if part.column else None,
+                after=self.after,
+                within=self.within,
+                is_conversion=metric.type == "conversion",
+                has_history=from_events and not (metric.history or metric.percentile),
+            )
+            for side, part in zip("xy", metric.parts, strict=False)
+        ]
+        readings = self._readings()
+        self.columns = {v: f"{v}_{key}" if v in readings else None for v in ("x", "y", "px", "py")}
+        self.readings = [(f"{variable}_{key}", *how) for variable, how in readings.items()]
+
+    def _readings(self) -> dict[str, tuple[str, str]]:
+        """For each variable, the column of `user_totals` that it comes from, and how it is read."""
+        readings = {}
+        for side, part in zip("xy", self.parts, strict=False):
+            is_flag = self.percentile if part.field else part.is_conversion
+            readings[side] = (part.field or part.name, "is_set" if is_flag else "amount")
+            if part.has_history:
+                how = "is_positive" if part.is_conversion else "amount"
+                readings[f"p{side}"] = (f"{part.name}_before", how)
+        if self.metric.history:
+            readings["px"] = (Need(self.metric.history, "number", "attribute").alias, "amount")
+        return readings
+
+    @property
+    def is_daily(self) -> bool:
+        return not (self.cap or self.percentile)
+
+    @property
+    def booked_with_events(self) -> dict[str, Part]:
+        """The variables that grow day by day. With a window, all is booked when it closes."""
+        sides = zip("xy", self.parts, strict=False)
+        return {side: part for side, part in sides if part.signal and not self.within}
+
+    @property
+    def booked_with_user(self) -> dict[str, str]:
+        return {
+            variable: column
+            for variable, column in self.columns.items()
+            if column and variable not in self.booked_with_events
+        }
+
+    @property
+    def user_columns(self) -> list[UserColumn]:
+        """Its columns in `user_metrics`."""
+        x, y, field = f"x_{self.key}", self.columns["y"], self.parts[0].field
+        if y:
+            outputs = [(x, "_numerator", "numerator"), (y, "_denominator", "denominator")]
+        elif self.percentile and not field:
+            outputs = [(x, "_events", "number of events")]
+        else:
+            outputs = [(field if self.percentile and field else x, "", "value")]
+        window = " NULL while the user's window is open." if self.within else ""
+        return [
+            UserColumn(
+                source,
+                Column(self.name + suffix, "DOUBLE", f"The user's {what} for {self.name}.{window}"),
+            )
+            for source, suffix, what in outputs
+        ]

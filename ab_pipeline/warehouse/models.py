@@ -1,0 +1,108 @@
+"""The SQL models in `sql/`: their lineage, and how they are rendered."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from ab_pipeline.warehouse.quoting import identifier, literal
+
+_PACKAGE = Path(__file__).parent.parent
+_REFERENCE = re.compile(r"\b(?:ref|rows)\('(\w+)'\)")
+
+
+def shipped(name: str) -> Path:
+    """A top-level file or folder of the checkout, which a wheel carries inside the package."""
+    return _PACKAGE / name if (_PACKAGE / name).exists() else _PACKAGE.parent / name
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    template: str
+
+    @property
+    def grain(self) -> str:
+        return self.template.splitlines()[0].removeprefix("-- ")
+
+    @property
+    def group(self) -> str:
+        return re.findall(r"(?m)^-- group: (\w+)$", self.template)[0]
+
+    @property
+    def is_view(self) -> bool:
+        """A model with the line `-- view` is computed where it is used."""
+        return "-- view" in self.template.splitlines()
+
+    @property
+    def inputs(self) -> list[str]:
+        macros = re.findall(r"(?s){% macro (\w+)(\(.*?)endmacro", _macros())
+        used = [body for name, body in macros if f"{name}(" in self.template]
+        return list(dict.fromkeys(_REFERENCE.findall("".join([self.template, *used]))))
+
+
+@dataclass(frozen=True)
+class Statement:
+    sql: str
+    parameters: dict[str, Any]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the config has no use for the model, so that only comments are left."""
+        return not re.sub(r"--.*", "", self.sql).strip()
+
+    def readable(self) -> str:
+        """With its values written out, to paste into DuckDB."""
+        return re.sub(
+            r"""("[^"]*")|\$(value_\d+)""",
+            lambda found: found[1] or literal(self.parameters[found[2]]),
+            self.sql,
+        )
+
+
+@cache
+def models() -> dict[str, Model]:
+    return {path.stem: _read(path) for path in sorted(shipped("sql").glob("*.sql"))}
+
+
+def query(name: str) -> Model:
+    """A select that is asked on demand, and is no asset."""
+    return _read(shipped("sql") / "queries" / f"{name}.sql")
+
+
+def _read(path: Path) -> Model:
+    return Model(path.stem, path.read_text(encoding="utf-8"))
+
+
+@cache
+def _macros() -> str:
+    return "".join(_read(path).template for path in sorted(shipped("sql").glob("macros/*.sql")))
+
+
+class Renderer:
+    """Users' values become bound parameters, and their names quoted identifiers."""
+
+    def __init__(self, blueprint: Any, rows: Callable[[str], list[dict[str, Any]]]) -> None:
+        self._names: dict[tuple[type, Any], str] = {}
+        self._jinja = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+        self._jinja.globals |= {
+            "blueprint": blueprint,
+            "ref": str,
+            "rows": rows,
+            "bind": self._bind,
+            "identifier": identifier,
+        }
+        macros = vars(self._jinja.from_string(_macros()).module)
+        self._jinja.globals |= {n: macro for n, macro in macros.items() if not n.startswith("_")}
+
+    def render(self, model: Model, **context: Any) -> Statement:
+        self._names = {}
+        sql = self._jinja.from_string(model.template).render(context)
+        return Statement(sql, {name: value for (_, value), name in self._names.items()})
+
+    def _bind(self, value: Any) -> str:
+        return "$" + self._names.setdefault((type(value), value), f"value_{len(self._names)}")

@@ -1,0 +1,79 @@
+"""What is taken from each event. Metrics that take the same thing share one signal."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ab_pipeline.config.metrics import Measure, Metric
+from ab_pipeline.warehouse.fields import COMPARISONS, Need
+
+_SAME_VALUES = {
+    "true": {"true", "yes", "t", "1", "1.0"},
+    "false": {"false", "no", "f", "0", "0.0"},
+    "yes": {"yes", "true"},
+    "no": {"no", "false"},
+}
+
+
+@dataclass(frozen=True)
+class Test:
+    field: str
+    operator: str
+    values: tuple[str | float, ...]
+
+
+@dataclass(frozen=True)
+class Signal:
+    kind: Literal["count", "sum", "distinct", "observation"]
+    events: tuple[str, ...]
+    exact_case: bool
+    tests: tuple[Test, ...]
+    field: str | None
+    name: str = ""
+
+
+class Signals:
+    def __init__(self, metrics: Sequence[Metric]) -> None:
+        self._named = {event for m in metrics for part in m.parts for event in part.event}
+        self._known: dict[Signal, Signal] = {}
+
+    def all(self) -> list[Signal]:
+        return list(self._known.values())
+
+    def of(self, metric: Metric, part: Measure) -> Signal:
+        # Letter case only tells events apart where the config itself spells one both ways.
+        exact_case = any(
+            other != event and other.lower() == event.lower()
+            for event in part.event
+            for other in self._named
+        )
+        signal = Signal("count", part.event, exact_case, tuple(_tests(part)), None)
+        if part.distinct:
+            signal = replace(signal, kind="distinct", field=_alias(part.distinct, "text"))
+        if part.value:
+            kind: Literal["observation", "sum"] = "observation" if metric.percentile else "sum"
+            signal = replace(signal, kind=kind, field=_alias(part.value, "number"))
+        return self._known.setdefault(signal, replace(signal, name=f"signal_{len(self._known)}"))
+
+
+def _alias(column: str, kind: Literal["text", "number"]) -> str:
+    return Need(column, kind, "event").alias
+
+
+def _tests(part: Measure) -> Iterator[Test]:
+    for column, condition in part.where.items():
+        for operator, values in (("in", condition.is_), ("not in", condition.not_)):
+            if values:
+                spellings = sorted({spelling for value in values for spelling in _spellings(value)})
+                yield Test(_alias(column, "text"), operator, tuple(spellings))
+        for key, operator in COMPARISONS.items():
+            if (bound := getattr(condition, key)) is not None:
+                yield Test(_alias(column, "number"), operator, (bound,))
+
+
+def _spellings(value: str) -> set[str]:
+    """The ways that files write one value: `3` is also `3.0`, and `true` is also `yes` and `1`."""
+    if whole := re.fullmatch(r"(0|-?[1-9]\d*)(\.0+)?", value):
+        return {value, whole[1], f"{whole[1]}.0", f"{whole[1]}.00"}
+    return _SAME_VALUES.get(value.lower(), {value})

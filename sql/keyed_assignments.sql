@@ -1,0 +1,27 @@
+-- One row per assignment, with keys for names. One with no time happens at the start.
+-- group: entries
+with keyed as (
+    select
+        user_keys.user_key,
+        user_keys.bucket,
+        arm_keys.experiment_key,
+        arm_keys.variant_key,
+        {% for field in blueprint.assignment_fields %}
+        assignments.{{ field.alias }},
+        {% endfor %}
+        epoch_us(assignments.timestamp) as logged_at
+    from {{ ref('assignments') }} as assignments
+    inner join {{ ref('arm_keys') }} as arm_keys
+        on
+            assignments.experiment = arm_keys.experiment_spelling
+            and assignments.variant = arm_keys.variant_spelling
+    inner join {{ ref('user_keys') }} as user_keys on assignments.user_id = user_keys.user_id
+)
+
+select
+    keyed.*,
+    coalesce(keyed.logged_at, spans.entries_from) as assigned_at,
+    coalesce(keyed.logged_at, spans.entries_from) >= spans.entries_from
+    and coalesce(keyed.logged_at, spans.entries_from) < spans.entries_until as is_inside_dates
+from keyed
+inner join {{ ref('spans') }} as spans on keyed.experiment_key = spans.experiment_key

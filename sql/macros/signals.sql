@@ -1,0 +1,33 @@
+{% macro is_named(signal) -%}
+{% if signal.exact_case %}events.event{% else %}lower(events.event){% endif %} in (
+{%- for name in signal.events %}{{ bind(name) if signal.exact_case else 'lower(%s)' % bind(name) }}{{ ', ' if not loop.last }}{% endfor -%}
+)
+{%- endmacro %}
+
+{# Whether a row of the events is one that a signal picks. #}
+{% macro picks(signal) -%}
+{{ is_named(signal) }}{% for test in signal.tests %} and {{ passes(test) }}{% endfor %}
+{%- endmacro %}
+
+{% macro passes(test) -%}
+{% if test.operator in ('in', 'not in') -%}
+lower(coalesce(events.{{ test.field }}, '')) {{ test.operator }} (
+{%- for value in test.values %}lower({{ bind(value) }}){{ ', ' if not loop.last }}{% endfor -%}
+)
+{%- else -%}
+coalesce(events.{{ test.field }} {{ test.operator }} {{ bind(test.values[0]) }}, false)
+{%- endif %}
+{%- endmacro %}
+
+{# What one event adds to a user's total. Multiplying is twice as fast as `case` or `filter`. #}
+{% macro amount(signal, condition) -%}
+cast(events.{{ signal.name }}{{ ' is not null' if signal.kind == 'observation' }} as double) * cast({{ condition }} as double)
+{%- endmacro %}
+
+{# A column of the user's totals as a number: its amount, whether it is set, or whether above 0. #}
+{% macro read(column, reading) -%}
+{% if reading == 'is_set' %}cast(totals.{{ column }} is not null as double)
+{%- elif reading == 'is_positive' %}cast(coalesce(totals.{{ column }}, 0) > 0 as double)
+{%- else %}coalesce(totals.{{ column }}, 0)
+{%- endif %}
+{%- endmacro %}

@@ -1,0 +1,14 @@
+-- One row for one user of one experiment: their entry, and the values that are analysed.
+select
+    entries.*,
+    {% for output in blueprint.user_columns %}
+    user_values.{{ output.source }} as value_{{ loop.index0 }},
+    {% endfor %}
+    user_keys.user_id
+from {{ ref('entries') }} as entries
+inner join {{ ref('user_keys') }} as user_keys on entries.user_key = user_keys.user_key
+left join {{ ref('user_values') }} as user_values
+    on entries.experiment_key = user_values.experiment_key and entries.user_key = user_values.user_key
+where
+    entries.experiment_key = {{ bind(experiment_key) }}
+    and cast(user_keys.user_id as varchar) = {{ bind(user_id) }}

@@ -1,0 +1,38 @@
+-- One row per event: of the rows that share an event_id, the earliest.
+-- group: users
+-- view
+{% if blueprint.has_event_ids %}
+with repeated as (
+    select event_id
+    from {{ ref('events') }}
+    where event_id is not null
+    group by event_id
+    having count(*) > 1
+),
+
+numbered as (
+    select
+        events.*,
+        -- Every column breaks ties, so the order of the rows changes nothing.
+        row_number() over (
+            partition by events.event_id
+            order by
+                events.timestamp, events.event, events.user_id{% for alias in blueprint.event_fields %}, events.{{ alias }}{% endfor %}
+
+        ) as copy_number
+    from {{ ref('events') }} as events
+    inner join repeated on events.event_id = repeated.event_id
+)
+
+select numbered.* from numbered
+where numbered.copy_number = 1
+union all
+select
+    events.*,
+    1 as copy_number
+from {{ ref('events') }} as events
+left join repeated on events.event_id = repeated.event_id
+where repeated.event_id is null
+{% else %}
+select * from {{ ref('events') }}
+{% endif %}

@@ -1,0 +1,17 @@
+-- One row per experiment and analysed user, with a column for each metric.
+-- group: users
+-- view
+select
+    arms.experiment,
+    arms.variant,
+    cast(user_keys.user_id as varchar) as user_id,
+    make_timestamp(nullif(user_values.entered_at, {{ blueprint.beginning }})) as entered_at
+    {%- for output in blueprint.user_columns %},
+    user_values.{{ output.source }} as {{ identifier(output.column.name) }}
+    {%- endfor %}
+
+from {{ ref('user_values') }} as user_values
+inner join {{ ref('arms') }} as arms
+    on user_values.experiment_key = arms.experiment_key and user_values.variant_key = arms.variant_key
+inner join {{ ref('user_keys') }} as user_keys on user_values.user_key = user_keys.user_key
+where not user_values.saw_several_variants

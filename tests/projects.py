@@ -1,0 +1,47 @@
+"""Small projects for tests: written to a folder, and built by the real pipeline."""
+
+import pandas as pd
+import yaml
+
+from ab_pipeline.config.loading import load_config
+from ab_pipeline.pipeline.build import Build
+
+
+def write_project(folder, config, **files):
+    """`config` is a dict or YAML text. Each file is CSV text or a DataFrame, named for its source."""
+    folder.mkdir(parents=True, exist_ok=True)
+    settings = yaml.load(config, yaml.BaseLoader) if isinstance(config, str) else dict(config)
+    sources = settings["sources"] = dict(settings.get("sources", {}))
+    for source, content in files.items():
+        name = f"{source}.{'csv' if isinstance(content, str) else 'parquet'}"
+        sources[source] = {"path": name} | sources.get(source, {})
+        if isinstance(content, str):
+            lines = [line.strip() for line in content.strip().splitlines()]
+            (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
+        else:
+            content.to_parquet(folder / name)
+    (folder / "ab.yaml").write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
+    return folder
+
+
+class Tables:
+    """A project's tables as attributes, each made when it is first asked for."""
+
+    def __init__(self, folder, work=None):
+        self.build = Build(load_config(folder), work or folder / ".ab")
+
+    def __getattr__(self, name) -> pd.DataFrame:
+        self.build.make(name)
+        return self.build.frame(name)
+
+    def row(self, table, **where):
+        """The one row of a table with these values."""
+        rows = getattr(self, table)
+        for column, value in where.items():
+            rows = rows[rows[column] == value]
+        assert len(rows) == 1, f"{len(rows)} rows of {table} have {where}"
+        return rows.iloc[0]
+
+
+def run_project(folder, config, **files):
+    return Tables(write_project(folder, config, **files))
