@@ -62,7 +62,7 @@ class PieceWriter:
             writer = pq.ParquetWriter(
                 self._stack.enter_context(written_whole(path)),
                 table.schema,
-                compression="lz4",
+                compression="none",  # Compressing would double the time of writing.
                 use_dictionary=[FILE, "reason", *repeated],
                 write_statistics=["timestamp"],
             )

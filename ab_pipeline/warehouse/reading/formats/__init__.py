@@ -15,7 +15,7 @@ import pyarrow as pa
 from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.reading.formats import parquet
 from ab_pipeline.warehouse.reading.formats.delimited import read_delimited
-from ab_pipeline.warehouse.reading.formats.opening import BLOCK, ZIP, open_bytes, open_text
+from ab_pipeline.warehouse.reading.formats.opening import BLOCK, ZIP, as_text, open_bytes
 from ab_pipeline.warehouse.reading.formats.records import is_json, read_json
 from ab_pipeline.warehouse.reading.formats.rows import Request, Rows, UnreadableFileError
 
@@ -25,19 +25,18 @@ _DAMAGE = (OSError, EOFError, pa.ArrowException, zipfile.BadZipFile, zlib.error,
 
 def read_rows(path: Path, name: str, request: Request) -> Iterator[Rows]:
     """`name` is the file as messages call it. An empty file yields nothing."""
-    with naming_the_file(name):
-        with open_bytes(path) as file:
-            magic = file.read(4)
+    with naming_the_file(name), open_bytes(path) as file:
+        magic = file.peek(4)[:4]
         if magic == parquet.MAGIC:
-            with _seekable(path) as file:
-                yield from parquet.read_parquet(file, request)
+            with _seekable(file, path) as unpacked:
+                yield from parquet.read_parquet(unpacked, request)
         elif magic in (ZIP, _OLD_WORKBOOK):
             from ab_pipeline.warehouse.reading.formats.workbook import read_workbook
 
-            with _seekable(path) as file:
-                yield from read_workbook(file, request)
+            with _seekable(file, path) as unpacked:
+                yield from read_workbook(unpacked, request)
         else:
-            with open_text(path) as text:
+            with as_text(file) as text:
                 start = text.read(BLOCK)
                 yield from (read_json if is_json(start) else read_delimited)(text, start, request)
 
@@ -59,12 +58,11 @@ def naming_the_file(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def _seekable(path: Path) -> Iterator[IO[bytes]]:
-    with open_bytes(path) as file:
-        if getattr(file, "name", None) == str(path):
-            yield file
-            return
-        with tempfile.TemporaryFile() as unpacked:
-            shutil.copyfileobj(file, unpacked)
-            unpacked.seek(0)
-            yield unpacked
+def _seekable(file: IO[bytes], path: Path) -> Iterator[IO[bytes]]:
+    if getattr(file, "name", None) == str(path):
+        yield file
+        return
+    with tempfile.TemporaryFile() as unpacked:
+        shutil.copyfileobj(file, unpacked)
+        unpacked.seek(0)
+        yield unpacked

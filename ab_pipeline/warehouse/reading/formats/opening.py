@@ -1,12 +1,14 @@
 """A file's bytes, whatever it is compressed with. Its first bytes decide, not its name."""
 
+import codecs
 import io
 import lzma
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -17,26 +19,26 @@ LONGEST_LINE = 10_000_000
 BLOCK = 4_000_000
 ZIP = b"PK\x03\x04"
 
-_SAMPLE = 65_536
+_SAMPLE = 32_768
 _CODECS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f": "zstd", b"\x04\x22\x4d": "lz4"}
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     with ExitStack() as stack:
         file = stack.enter_context(path.open("rb"))
         start = file.peek(6)
         if codec := _CODECS.get(start[:3]):
             yield io.BufferedReader(pa.CompressedInputStream(file, codec))
         elif start.startswith(b"\xfd7zXZ"):
-            yield stack.enter_context(lzma.open(file))
+            yield io.BufferedReader(stack.enter_context(lzma.open(file)))
         elif start.startswith(ZIP):
             yield stack.enter_context(_only_member(file))
         else:
             yield file
 
 
-def _only_member(file: IO[bytes]) -> IO[bytes]:
+def _only_member(file: io.BufferedReader) -> io.BufferedReader:
     archive = zipfile.ZipFile(file)
     names = [name for name in archive.namelist() if not name.endswith("/")]
     if any(name.startswith("xl/workbook.") for name in names):
@@ -48,29 +50,45 @@ def _only_member(file: IO[bytes]) -> IO[bytes]:
             "a zip archive must hold one file, with no password. Unpack it and name its files; "
             "save other spreadsheets as xlsx or CSV."
         )
-    return archive.open(names[0])
+    return io.BufferedReader(archive.open(names[0]))
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[IO[str]]:
+def as_text(file: IO[bytes]) -> IO[str]:
     """Every kind of line end reads as a line feed."""
-    encoding = encoding_of(_telling_sample(path))
-    if not encoding:
-        raise UnreadableFileError(
-            "it holds bytes that are not text. The formats are CSV, TSV, JSON, JSON Lines, "
-            "Parquet and xlsx."
-        )
-    with open_bytes(path) as file:
-        yield io.TextIOWrapper(file, encoding, errors="replace")
+    return io.TextIOWrapper(file, _USERS_TEXT.name)
 
 
-def _telling_sample(path: Path) -> bytes:
-    """The first accent may come after a million rows."""
-    with open_bytes(path) as file:
-        block = first = file.read(_SAMPLE)
-        while block and block.isascii() and b"\0\n" not in first:
-            block = file.read(_SAMPLE)
-        return block + file.read(_SAMPLE) if block else first[:1024]
+class _Decoder(codecs.IncrementalDecoder):
+    """Asks for the encoding at the first accent, which may come after a million rows."""
+
+    _chosen: codecs.IncrementalDecoder | None = None
+    _waiting = b""
+
+    def decode(self, input: Any, final: bool = False) -> str:
+        if self._chosen:
+            return self._chosen.decode(input, final)
+        content = self._waiting + bytes(input)
+        if content.isascii() and b"\0" not in content[:2]:
+            return content.decode("ascii")
+        accent = re.search(rb"[\x80-\xff]", content)
+        start = accent.start() // _SAMPLE * _SAMPLE if accent else 0
+        if len(content) < start + 2 * _SAMPLE and not final:
+            self._waiting = content
+            return ""
+        if not (encoding := encoding_of(content[start : start + 2 * _SAMPLE])):
+            raise UnreadableFileError(
+                "it holds bytes that are not text. The formats are CSV, TSV, JSON, JSON Lines, "
+                "Parquet and xlsx."
+            )
+        self._chosen = codecs.getincrementaldecoder(encoding)(errors="replace")
+        return self._chosen.decode(content, final)
+
+
+_UTF_8 = codecs.lookup("utf-8")
+_USERS_TEXT = codecs.CodecInfo(
+    _UTF_8.encode, _UTF_8.decode, incrementaldecoder=_Decoder, name="ab_pipeline_text"
+)
+codecs.register({_USERS_TEXT.name: _USERS_TEXT}.get)
 
 
 def rest_of_line(text: IO[str], line: int) -> str:

@@ -42,7 +42,9 @@ class Values:
 
 
 def mask(flags: pa.Array) -> Mask:
-    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+    """NULL is false."""
+    flags = flags.fill_null(False) if flags.null_count else flags
+    return flags.to_numpy(zero_copy_only=False)
 
 
 def bytes_of(text: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:

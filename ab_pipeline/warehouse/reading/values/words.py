@@ -68,7 +68,7 @@ def as_text(connection: duckdb.DuckDBPyConnection, cells: pa.Array) -> pa.Array:
 
 def read_text(text: pa.Array) -> Values:
     """Takes off the exponent that marks a typed number as unambiguous."""
-    if not pc.any(pc.ends_with(text, "e0")).as_py():
+    if b"." not in bytes_of(text)[0].tobytes() or not pc.any(pc.ends_with(text, "e0")).as_py():
         return Values(text)
     return Values(pc.replace_substring_regex(text, r"^(-?\d+\.\d{3})e0$", r"\1"))
 
@@ -93,7 +93,8 @@ def read_ids(text: pa.Array) -> Values:
         return Values(text)
     if np.diff(bounds).min() <= max(map(len, MISSING_IDS)):
         text = emptied(text, pc.is_in(pc.ascii_lower(text), pa.array(MISSING_IDS)))
-    if not re.search(rb"[.,\xef]", content.data):
+    raw = content.tobytes()
+    if b"." not in raw and b"," not in raw and raw.isascii():
         return Values(text)
     # 10522.0 and 10,522 are how spreadsheets write 10522; 1.05E+19 is an id that they rounded.
     text = pc.replace_substring_regex(text, r"^(-?\d+)[.,]0{1,2}$|^(-?\d{4,}|0)\.0+$", r"\1\2")
