@@ -171,9 +171,8 @@ def speed():
         many = pd.concat(arms.assign(experiment=arms.experiment + str(i)) for i in range(copies))
         wall, cpu = time.perf_counter(), time.process_time()
         k = api.synthesize(many)["synthesis"].k.max()
-        print(
-            f"{k:,} tests: {time.perf_counter() - wall:.1f} s, {time.process_time() - cpu:.1f} CPU-s"
-        )
+        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        print(f"{k:,} tests: {wall:.1f} s, {cpu:.1f} CPU-s")
 
 
 PLANS = (

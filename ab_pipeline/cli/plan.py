@@ -1,9 +1,10 @@
 """`ab-pipeline plan`: the size, length and detectable effect of the next test."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option, echo
+from typer import Argument, Option
 
 from ab_pipeline.wording import number, percent
 
@@ -44,7 +45,7 @@ def plan(
 ) -> None:
     """Users and days for an effect, or the effect that a size can detect, from earlier tests."""
     from ab_pipeline import api
-    from ab_pipeline.cli.synthesis_text import as_json_rows
+    from ab_pipeline.cli.terminal import print_json
 
     rows = api.plan(
         project,
@@ -63,42 +64,41 @@ def plan(
         daily_users=daily_users,
     )
     if as_json:
-        echo(as_json_rows(rows))
+        print_json(rows)
     else:
         _show(rows)
 
 
 def _show(plans: "pd.DataFrame") -> None:
-    from rich.console import Console
-
-    from ab_pipeline.cli.synthesis_text import cell, grid
+    from ab_pipeline.cli.synthesis_text import cell
+    from ab_pipeline.cli.terminal import console, table, text
 
     count, share = "{:,}".format, "{:.0%}".format
-    columns = {
+    columns: dict[str, tuple[str, Callable[[Any], str]]] = {
         "test": ("Test", TEST_NAMES.__getitem__),
         "lift": ("Lift", percent),
         "difference": ("Difference", number),
         "power": ("Power", share),
         "users": ("Users", count),
-        "users_per_treatment": ("A variant", count),
+        "users_per_treatment": ("Per treatment", count),
         "days": ("Days", count),
         "chance_conclusive": ("Clear result", share),
     }
-    console = Console(markup=False, highlight=False, emoji=False)
+    out = console()
     for metric, rows in plans.groupby("metric", sort=False):
         first = rows.iloc[0]
         cuped = f", of which CUPED removes {first.cuped_gain:.0%}" if first.cuped_gain else ""
         facts = f"baseline {number(first.baseline)}, variance {number(first.variance)}{cuped}"
-        console.print(f"{metric}: {facts}", style="bold")
+        out.print(text(f"{metric}: {facts}", "bold"))
         if isinstance(first.based_on, str):
-            console.print(f"From {first.based_on}.")
+            out.print(text(f"From {first.based_on}."))
         known = rows[list(columns)].dropna(axis="columns", how="all").astype(object)
         cells = ([cell(row[key], columns[key][1]) for key in known] for _, row in known.iterrows())
-        console.print(grid([columns[key][0] for key in known], cells))
+        out.print(table("", [columns[key][0] for key in known], cells))
         if "chance_conclusive" in known:
-            console.print(
+            out.print(
                 "Clear result: the chance of a significant win or loss, if this test is like "
                 f"the {first.prior_tests:,} finished ones."
             )
-        console.print(*(f"{note}\n" for note in rows.note.dropna().unique()), sep="")
-    console.print(ADVICE)
+        out.print(*(f"{note}\n" for note in rows.note.dropna().unique()), sep="")
+    out.print(ADVICE)

@@ -1,66 +1,49 @@
 """Syntheses as they are printed in a terminal."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
-from rich import box
-from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
+from ab_pipeline.cli.terminal import console, table, text
 from ab_pipeline.wording import listed, number, p_value, percent
 
 MODEL_NAMES = {
     "dersimonian_laird": "ABSynthesis",
     "fixed": "Fixed effect",
-    "reml_knapp_hartung": "REML, K-H",
+    "reml_knapp_hartung": "REML, Knapp-Hartung",
     "calibrated": "Calibrated",
 }
 MOST_WINNERS = 5
 Tables = Mapping[str, pd.DataFrame]
 
 
-def as_json_rows(frame: pd.DataFrame) -> str:
-    """Not `to_json`, which rounds small numbers to 0."""
-    rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
-    return json.dumps(rows, indent=2, default=str)
-
-
 def cell(value: Any, form: Callable[[Any], str]) -> str:
     return "-" if pd.isna(value) else form(value)
 
 
-def grid(header: Iterable[str], rows: Iterable[Iterable[str]]) -> Table:
-    """Names on the left and numbers on the right. Users' text is never read as markup."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for index, title in enumerate(header):
-        table.add_column(Text(title), justify="right" if index else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(Text, row))
-    return table
-
-
 def show_syntheses(tables: Tables) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
+    out = console()
     for name in tables["synthesis"].synthesis.unique():
         own = {key: t[t.synthesis == name] for key, t in tables.items() if "synthesis" in t}
         calibrated = {key: t[t.model == "calibrated"] for key, t in own.items() if "model" in t}
         verdict = calibrated["synthesis"].iloc[0]
-        console.print(f"{name}: {verdict.verdict.replace('_', ' ')}", style="bold")
-        console.print(verdict.reason)
-        if pd.notna(verdict.note):
-            console.print(verdict.note)
-        console.print(_models(own["synthesis"]))
-        for part in (*_moderators(calibrated), *_robustness(calibrated), *_winners(own)):
-            console.print(part)
-        console.print()
+        out.print(text(f"{name}: {verdict.verdict.replace('_', ' ')}", "bold"))
+        for part in (
+            *verdict[["reason", "note"]].dropna(),
+            _models(own["synthesis"]),
+            *_moderators(calibrated),
+            *_robustness(calibrated),
+            *_winners(own),
+        ):
+            out.print(text(part) if isinstance(part, str) else part)
 
 
 def _models(rows: pd.DataFrame) -> Table:
     scale = "SSMU" if rows.scale.iloc[0] == "smu" else "Log ratio"
-    return grid(
+    return table(
+        "",
         ["Model", "Tests", scale, "p", "I²", "Lift", "Interval"],
         (
             [
@@ -80,7 +63,8 @@ def _models(rows: pd.DataFrame) -> Table:
 def _moderators(tables: Tables) -> Iterable[str | Table]:
     for tag, groups in tables["synthesis_subgroups"].groupby("tag", sort=False):
         yield f"Do the tests differ by {tag}? {cell(groups.p_difference.iloc[0], p_value)}"
-        yield grid(
+        yield table(
+            "",
             [str(tag), "Tests", "Lift", "Interval"],
             (
                 [
@@ -97,9 +81,10 @@ def _moderators(tables: Tables) -> Iterable[str | Table]:
         if pd.isna(first.p_moderators):
             yield f"No meta-regression on {moderators}. {first.note}"
             continue
-        explained = f", {first.r2:.0%} of the spread explained" if pd.notna(first.r2) else ""
+        explained = f", explaining {first.r2:.0%} of the spread" if pd.notna(first.r2) else ""
         yield f"Meta-regression on {moderators}: {p_value(first.p_moderators)}{explained}"
-        yield grid(
+        yield table(
+            "",
             ["Term", "Coefficient", "Std. error", "p"],
             (
                 [row.term, number(row.coefficient), number(row.std_error), _bare_p(row.p_value)]
@@ -112,9 +97,9 @@ def _robustness(tables: Tables) -> Iterable[str]:
     without, so_far = tables["synthesis_leave_one_out"], tables["synthesis_cumulative"]
     if len(without):
         pivotal = without.experiment[without.changes_conclusion]
-        outcome = f"changes without any one of {listed(pivotal)}" if len(pivotal) else "holds"
+        outcome = f"changes without any of {listed(pivotal)}" if len(pivotal) else "holds"
         lifts = _span(without.lift.min(), without.lift.max())
-        yield f"Leaving out one test at a time, the lift is {lifts}, and the conclusion {outcome}."
+        yield f"Without any one test, the lift is {lifts}. The conclusion {outcome}."
         half = so_far.iloc[(len(so_far) - 1) // 2]
         yield (
             f"After {half.k:,} of the {len(so_far):,} tests the lift was {cell(half.lift, percent)} "
@@ -132,7 +117,8 @@ def _winners(tables: Tables) -> Iterable[str | Table]:
     shipped = variants[variants.shipped]
     largest = shipped.loc[shipped.shrunk_lift.abs().nlargest(MOST_WINNERS).index]
     yield impact.reason
-    yield grid(
+    yield table(
+        "",
         ["Largest winners", "Observed", "Expected", "Interval"],
         (
             [

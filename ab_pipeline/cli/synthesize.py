@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, echo
+from typer import Argument, Option
 
 from ab_pipeline.errors import UserError, did_you_mean
-from ab_pipeline.wording import counted, listed
+from ab_pipeline.wording import counted
 
 Many = list[str] | None
 
@@ -16,7 +16,7 @@ def synthesize(
         list[Path],
         Argument(
             metavar="FILE...",
-            help="One row per arm: experiment, variant, users, and conversions or mean and variance.",
+            help="A row per arm: experiment, variant, users, conversions (or mean and variance).",
         ),
     ],
     column: Annotated[
@@ -49,7 +49,8 @@ def synthesize(
 ) -> None:
     """Pool a spreadsheet of past tests: their mean effect, their spread, and the winners' luck."""
     from ab_pipeline import api
-    from ab_pipeline.cli.synthesis_text import as_json_rows, show_syntheses
+    from ab_pipeline.cli.synthesis_text import show_syntheses
+    from ab_pipeline.cli.terminal import console, print_json, text
 
     tables = api.synthesize(
         files,
@@ -69,22 +70,22 @@ def synthesize(
         hint = did_you_mean(table, tables) or f" Choose from {', '.join(tables)}."
         raise UserError(f"--table: there is no table named '{table}'.{hint}")
     if len(rejected := tables["rejected_rows"]):
-        echo(
-            f"Left out {counted(len(rejected), 'row')} of {listed(rejected.file.unique())}. The first: "
-            f"{rejected.reason.iloc[0].rstrip('.')}. `--table rejected_rows` lists them.",
-            err=True,
+        first, count = rejected.iloc[0], counted(len(rejected), "row")
+        warning = (
+            f"Rejected {count}, listed by `--table rejected_rows`. The first, in {first.file}:"
         )
+        console(stderr=True).print(text(f"{warning} {first.reason}", "yellow"))
     if as_json or table:
-        echo(as_json_rows(tables[table or "synthesis"]))
+        print_json(tables[table or "synthesis"])
     else:
         show_syntheses(tables)
 
 
 def _pairs(option: str, given: Many) -> dict[str, list[str]]:
     pairs: dict[str, list[str]] = {}
-    for text in given or ():
-        name, _, value = (part.strip() for part in text.partition("="))
+    for pair in given or ():
+        name, _, value = (part.strip() for part in pair.partition("="))
         if not (name and value):
-            raise UserError(f"{option} '{text}': write two names with = between them.")
+            raise UserError(f"{option} '{pair}': write two names with = between them.")
         pairs.setdefault(name, []).append(value)
     return pairs

@@ -105,3 +105,18 @@ def test_running_sums_equal_plain_refits(drawn):
     ):
         found = dersimonian_laird_subsets(*drawn, total)[0].estimate
         assert_allclose(found, [refit(*subset) for subset in subsets], atol=1e-6)
+
+
+@pytest.mark.parametrize(("users", "total"), [((900, 100), 3), ((9000, 500), 60), ((8, 5), 11)])
+def test_sparse_arms_have_no_effect_on_average_when_they_do_not_differ(users, total):
+    treated = np.arange(max(0, total - users[0]), min(total, users[1]) + 1)
+    conversions = np.c_[total - treated, treated].ravel().astype(float)
+    test = np.arange(conversions.size) // 2
+    level, _ = steady_log_odds(test, conversions, np.tile(users, treated.size).astype(float))
+    chance = stats.hypergeom.pmf(treated, sum(users), total, users[1])
+    assert chance @ (level[1::2] - level[::2]) == pytest.approx(0, abs=1e-4)
+
+
+def test_a_large_effect_in_a_small_arm_keeps_its_size():
+    level, _ = steady_log_odds(np.array([0, 0]), np.array([1000.0, 30]), np.array([1e6, 3000]))
+    assert level[1] - level[0] == pytest.approx(np.log(10), rel=0.1)

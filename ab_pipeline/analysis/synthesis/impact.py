@@ -58,8 +58,9 @@ def impact_rows(fit: Fit, shipped: dict[str, str]) -> Iterator[Columns]:
         }
     expected, low, high = map(wording.percent, corrected)
     yield row | {
-        "reason": f"The lifts of {wording.counted(count, 'shipped winner')} add up to "
-        f"{wording.percent(claimed)}. Corrected for luck, expect {expected} ({low} to {high}).",
+        "reason": f"{wording.counted(count, 'shipped winner')} claimed a total lift of "
+        f"{wording.percent(claimed)}. Corrected for luck, expect {expected} ({low} to {high})"
+        + (f": {corrected[0] / claimed:.0%} of the claim." if claimed * corrected[0] > 0 else "."),
         "note": " ".join(_not_found(fit, is_shipped)) or None,
     }
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, gammaln, logit, softmax
 
-from ab_pipeline.stats.arrays import Bools, Floats, Ints
+from ab_pipeline.stats.arrays import Floats, Ints
 
 # A log odds ratio times this is the standardized mean uplift: the logistic's SD is π/√3.
 SMU_PER_LOG_ODDS = float(np.sqrt(3) / np.pi)
 
-# An arm whose log has more variance than this (about five expected conversions) is sparse.
-SPARSE_VARIANCE = 0.2
+SPARSE_COUNT = 12  # expected conversions in an arm
+NOISY_VARIANCE = 0.2  # of the log of an arm's mean
 
 
 @dataclass(frozen=True)
@@ -53,39 +53,75 @@ def log_ratio(
 
 
 def steady_log_odds(test: Ints, conversions: Floats, users: Floats) -> tuple[Floats, Floats]:
-    """Each arm's log odds and a variance that does not depend on which arm did better.
+    """Each arm's log odds less its test's, and a variance that ignores which arm did better.
 
     Woolf's variance falls as an arm converts more, so lucky arms weigh more and bias the pool.
     This one comes from the test's overall rate. Adding ½ removes the log's bias, except in
-    sparse tests, which use the tangent at the overall rate (Peto's method) instead.
+    sparse arms, which are corrected by the exact distribution of their count.
     """
-    rate = _test_average(test, conversions / users, users)
+    all_users, all_conversions = (np.bincount(test, count)[test] for count in (users, conversions))
+    # Counting the rarer outcome keeps the exact sums short.
+    is_common = all_conversions > all_users / 2
+    count = np.where(is_common, users - conversions, conversions)
+    total = np.where(is_common, all_users - all_conversions, all_conversions)
+    rate = total / all_users
     variance = 1 / (users * rate * (1 - rate))
-    tangent = logit(rate) + (conversions / users - rate) / (rate * (1 - rate))
-    corrected = np.log((conversions + 0.5) / (users - conversions + 0.5))
-    return np.where(_is_sparse(test, variance), tangent, corrected), variance
+    centre, slope = logit(rate) + (0.5 - rate) * variance * users / all_users, np.ones_like(rate)
+    sparse = (users * rate < SPARSE_COUNT) & (total > 0)
+    centre[sparse], slope[sparse], inflation = _exact_moments(
+        users[sparse], total[sparse], all_users[sparse]
+    )
+    variance[sparse] *= inflation
+    return np.where(is_common, -1, 1) * (_corrected_logit(count, users) - centre) / slope, variance
+
+
+def _exact_moments(
+    users: Floats, total: Floats, all_users: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The corrected logit when no arm differs, so that an arm's count is hypergeometric.
+
+    Its mean, its slope on the true log odds, and how much noisier it is than the count itself.
+    """
+    count = np.arange(3 * SPARSE_COUNT + 1.0)[:, None]
+    cells = np.array(
+        np.broadcast_arrays(count, users - count, total - count, all_users - users - total + count)
+    )
+    chance = softmax(-gammaln(np.maximum(cells + 1, 0)).sum(axis=0), axis=0)
+    level = _corrected_logit(np.minimum(count, users), users)
+    mean, expected = (chance * level).sum(axis=0), users * total / all_users
+    count_variance, covariance, level_variance = (
+        (chance * product).sum(axis=0)
+        for product in (
+            (count - expected) ** 2,
+            (count - expected) * (level - mean),
+            (level - mean) ** 2,
+        )
+    )
+    slope = covariance / count_variance * expected * (1 - total / all_users)
+    return mean, slope, level_variance * count_variance / covariance**2
+
+
+def _corrected_logit(count: Floats, users: Floats) -> Floats:
+    return np.log((count + 0.5) / (users - count + 0.5))
 
 
 def steady_log_value(
     test: Ints, value: Floats, variance_per_user: Floats, users: Floats
 ) -> tuple[Floats, Floats]:
-    """As `steady_log_odds`, for the log of a mean or a ratio."""
-    overall = _test_average(test, value, users)
-    variance = _test_average(test, variance_per_user, users) / (users * overall**2)
-    tangent = np.log(overall) + value / overall - 1
-    corrected = np.log(np.where(value > 0, value, 1.0)) + variance / 2
-    is_sparse = _is_sparse(test, np.where(value > 0, variance, np.inf))
-    return np.where(is_sparse, tangent, corrected), variance
+    """As `steady_log_odds`, for the log of a mean or a ratio.
+
+    Where an arm is so noisy that its log would be biased, the test uses the log's tangent.
+    """
+    overall, pooled = (
+        (np.bincount(test, x * users) / np.bincount(test, users))[test]
+        for x in (value, variance_per_user)
+    )
+    variance = pooled / (users * overall**2)
+    corrected = np.log(np.where(value > 0, value / overall, 1.0)) + variance / 2
+    is_noisy = np.bincount(test, (variance > NOISY_VARIANCE) | (value <= 0))[test] > 0
+    return np.where(is_noisy, value / overall - 1, corrected), variance
 
 
 def lift_from_log_odds(effect: Floats, baseline: Floats) -> Floats:
     """The relative change in a rate of `baseline` when its log odds move by `effect`."""
     return np.asarray(expit(logit(baseline) + effect) / baseline - 1)
-
-
-def _test_average(test: Ints, values: Floats, users: Floats) -> Floats:
-    return np.asarray(np.bincount(test, values * users) / np.bincount(test, users))[test]
-
-
-def _is_sparse(test: Ints, variance: Floats) -> Bools:
-    return np.asarray(np.bincount(test, variance > SPARSE_VARIANCE) > 0)[test]

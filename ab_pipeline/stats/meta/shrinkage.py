@@ -5,6 +5,7 @@ So each test's tau² is the common one times a log-normal factor, weighed by the
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
@@ -59,16 +60,17 @@ class Shrinkage:
 
     def treatments(self) -> Inference:
         """Each treatment's true effect. It draws on its rivals, so picking the best is no bias."""
-        return self._summarise(self._treatments())
+        return self._summarise(self._treatments)
 
     def total(self, factor: Floats) -> Inference:
         """The sum of factor times true effect, for at most one treatment of each test."""
-        each = self._treatments()
+        each = self._treatments
         # All the estimates lean on one mean, whose error adds up where their own averages out.
         column = factor[:, None]
         total = _Estimates(each.mean @ column, each.variance @ column**2, each.pull @ column)
         return self._summarise(total)[0]
 
+    @cached_property
     def _treatments(self) -> _Estimates:
         parts = [self._predict_treatments(*scaled) for scaled in self._scaled]
         return _blend(parts, self._chance[:, :, self._tests.contrasts.test])
