@@ -1,0 +1,32 @@
+"""The results as one HTML file that needs no server and no network."""
+
+from ab_pipeline.report.comparisons import Comparisons
+from ab_pipeline.report.display import Tables, plain
+from ab_pipeline.report.embedding import packed
+from ab_pipeline.report.experiments import experiment_views
+from ab_pipeline.report.forest import forest_image
+from ab_pipeline.report.overview import overview
+from ab_pipeline.report.plots import bell
+from ab_pipeline.report.syntheses import synthesis_pages
+from ab_pipeline.report.templating import environment
+
+__all__ = ["forest_image", "render_report", "render_syntheses"]
+
+
+def render_report(tables: Tables, title: str) -> str:
+    """From the published tables by name. It reads neither `user_metrics` nor `user_effects`."""
+    comparisons = Comparisons(tables)
+    template = environment().get_template("report.html")
+    return template.render(
+        title=plain(title),
+        overview=overview(comparisons),
+        syntheses=synthesis_pages(tables),
+        data=packed(experiment_views(comparisons)),
+        bell=bell(),
+    )
+
+
+def render_syntheses(tables: Tables, title: str) -> str:
+    """The same pages for the syntheses, with no experiments behind them."""
+    template = environment().get_template("report.html")
+    return template.render(title=plain(title), overview=None, syntheses=synthesis_pages(tables))

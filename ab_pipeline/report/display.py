@@ -1,0 +1,99 @@
+"""Columns of numbers as columns of text. The templates lay text out, and compute nothing."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline import wording
+
+Tables = Mapping[str, pd.DataFrame]
+View = dict[str, list[Any]]
+"""A table that is ready to show, column by column. NULL is the empty text."""
+Form = Callable[[Any], str]
+
+
+def plain(text: str) -> str:
+    """On one line, and with no character that could reorder the numbers around it."""
+    return text if text.isprintable() else wording.printable(" ".join(text.split()))
+
+
+def slug(name: str) -> str:
+    return quote(name, safe="")
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def rate(fraction: float) -> str:
+    return f"{wording.number(100 * fraction)}%"
+
+
+def brief(value: float) -> str:
+    return wording.number(value, 3)
+
+
+def signed(value: float) -> str:
+    return "+" * (value > 0) + brief(value)
+
+
+def chance(fraction: float) -> str:
+    """Never rounded to a certainty."""
+    if not 0.001 <= fraction <= 0.999:
+        return "<0.1%" if fraction < 0.5 else ">99.9%"
+    return f"{fraction:.0%}" if 0.05 <= fraction <= 0.95 else f"{fraction:.1%}"
+
+
+def share(fraction: float) -> str:
+    return f"{wording.number(100 * fraction, 2)}%"
+
+
+def p_value(p: float) -> str:
+    return wording.p_value(p).removeprefix("p ").removeprefix("= ")
+
+
+def day(moment: pd.Timestamp) -> str:
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def texts(values: pd.Series, form: Form = plain) -> list[str]:
+    codes, distinct = pd.factorize(values)
+    return np.array([*map(form, distinct.tolist()), ""], object)[codes].tolist()
+
+
+def view(frame: pd.DataFrame, *names: str, **forms: Form) -> View:
+    """Some text columns, and others each in its form."""
+    every = dict.fromkeys(names, plain) | forms
+    return {name: texts(frame[name], form) for name, form in every.items()}
+
+
+def spans(lows: list[str], highs: list[str]) -> list[str]:
+    return [
+        f"{low} to {high}" if low and high else "" for low, high in zip(lows, highs, strict=True)
+    ]
+
+
+def interval(frame: pd.DataFrame, stem: str, form: Form = wording.percent) -> list[str]:
+    return spans(texts(frame[f"{stem}_low"], form), texts(frame[f"{stem}_high"], form))
+
+
+def measured(frame: pd.DataFrame, column: str, form: Form = wording.number) -> list[str]:
+    """In the metric's unit: a conversion's value is a percentage, and its changes are points."""
+    values, is_rate = frame[column], frame["metric_type"] == "conversion"
+    as_rate: Form = rate if form is wording.number else lambda value: f"{form(100 * value)} pp"
+    rates, others = texts(values.where(is_rate), as_rate), texts(values.mask(is_rate), form)
+    return [one or other for one, other in zip(rates, others, strict=True)]
+
+
+def tones(low: pd.Series, high: pd.Series, better: pd.Series | str) -> np.ndarray:
+    """`better` or `worse` where an interval lies on one side of 0, else `unclear`."""
+    side = (low > 0).to_numpy(int) - (high < 0).to_numpy(int)
+    side = np.where(np.asarray(better == "lower"), -side, side)
+    return np.array(["unclear", "better", "worse"], object)[side]
+
+
+def rows(columns: View) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

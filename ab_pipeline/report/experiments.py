@@ -1,0 +1,87 @@
+"""What an experiment's page shows, for all experiments at once. Each view is a list on the page."""
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline.report import display
+from ab_pipeline.report.breakdowns import breakdowns
+from ab_pipeline.report.chances import chances
+from ab_pipeline.report.comparisons import Comparisons
+from ab_pipeline.report.display import View, count, interval, measured, signed, spans, texts, view
+from ab_pipeline.report.embedding import keys
+from ab_pipeline.report.intervals import lifts
+from ab_pipeline.report.terms import METHODS, check_title
+
+
+def experiment_views(comparisons: Comparisons) -> dict[str, View]:
+    tables = comparisons.tables
+    return {
+        "experiments": _experiments(tables["experiments"]),
+        "tags": keys(tables["experiment_tags"]) | view(tables["experiment_tags"], "tag", "value"),
+        "failures": _checks(comparisons.failures),
+        "checks": _checks(tables["health"].sort_values("passed", kind="stable")),
+        "verdicts": _verdicts(comparisons.verdicts),
+        "headlines": _headlines(comparisons.headlines),
+        "methods": _methods(comparisons.results),
+        "populations": _populations(tables["populations"]),
+        **chances(comparisons),
+        **breakdowns(comparisons),
+    }
+
+
+def _experiments(frame: pd.DataFrame) -> View:
+    first = frame["first_entry_day"].fillna(frame["start_day"])
+    columns = view(frame, "experiment", "description", "control", users=count, planned_users=count)
+    return (keys(frame) | columns) | {
+        "dates": spans(texts(first, display.day), texts(frame["last_day"], display.day)),
+        "state": np.where(frame["has_ended"].astype(bool), "Ended", "Running").tolist(),
+        "level": texts(1 - frame["alpha"], display.rate),
+        "has_logs": (frame["source"] == "logs").tolist(),
+    }
+
+
+def _checks(frame: pd.DataFrame) -> View:
+    passed, invalidates = frame["passed"].astype(bool), frame["invalidates"].astype(bool)
+    return (keys(frame) | view(frame, "detail", check_name=check_title)) | {
+        "health": np.select([passed, invalidates], ["ok", "failed"], "warning").tolist(),
+        "outcome": np.select([passed, invalidates], ["Passed", "Failed"], "Warning").tolist(),
+        "invalidates": invalidates.tolist(),
+    }
+
+
+def _verdicts(frame: pd.DataFrame) -> View:
+    return keys(frame, "metric", "variant") | view(frame, "variant", "verdict", "label", "reason")
+
+
+def _headlines(frame: pd.DataFrame) -> View:
+    columns = view(frame, "metric", "variant", "tone", "note", total_impact=signed)
+    users = view(frame, control_users=count, variant_users=count)
+    return (keys(frame, "metric", "variant") | columns | users | lifts(frame, ["experiment"])) | {
+        "is_primary": frame["is_primary"].tolist(),
+        "lower_is_better": (frame["better"] == "lower").tolist(),
+        "has_rivals": frame.duplicated(["experiment", "metric"], keep=False).tolist(),
+        "basis": texts(frame["method"], METHODS.__getitem__),
+        "control_value": measured(frame, "control_value"),
+        "variant_value": measured(frame, "variant_value"),
+        "total_interval": interval(frame, "total_impact", signed),
+    }
+
+
+def _methods(frame: pd.DataFrame) -> View:
+    place = frame["method"].map({name: at for at, name in enumerate(METHODS)})
+    frame = frame.iloc[np.argsort(place.to_numpy(), kind="stable")]
+    tests = view(frame, "tone", p_value=display.p_value, p_adjusted=display.p_value)
+    repeats_note = frame.duplicated(["experiment", "metric", "variant", "note"])
+    return (keys(frame, "metric", "variant") | tests | lifts(frame, ["experiment"])) | {
+        "method": texts(frame["method"], METHODS.__getitem__),
+        "difference": measured(frame, "difference", signed),
+        "note": texts(frame["note"].mask(repeats_note)),
+    }
+
+
+def _populations(frame: pd.DataFrame) -> View:
+    counts = ["assigned", "outside_dates", "multiple_variants", "analysed", "window_open"]
+    analysed = frame["analysed"].astype(float)
+    part = analysed / analysed.groupby(frame["experiment"]).transform("sum")
+    columns = view(frame, "variant", **dict.fromkeys(counts, count))
+    return keys(frame) | columns | {"share": texts(part, "{:.1%}".format)}

@@ -1,0 +1,116 @@
+"""The geometry of the plots with two axes. templates/plots.html draws them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from ab_pipeline.report.display import Form, brief, rate
+from ab_pipeline.stats.arrays import Floats
+
+SIDE = 1000
+"""Shapes are drawn in a square of this side, which the page stretches."""
+_MOST_POINTS = 150
+Ticks = list[tuple[float, str]]
+"""Each one's place in percent, from the left or the top, and its label."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    across: Ticks
+    down: Ticks
+    area: str
+    line: str
+    dots: str
+    zero: str
+
+
+@dataclass(frozen=True)
+class _Axis:
+    start: float
+    end: float
+
+    def place(self, values: Floats | float) -> Floats:
+        return SIDE * np.clip((np.asarray(values) - self.start) / (self.end - self.start), -1, 2)
+
+    def ticks(self, form: Form) -> Ticks:
+        low, high = sorted([self.start, self.end])
+        least = (high - low) / 5
+        steps = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(least))
+        step = steps[np.argmax(steps >= least)]
+        values = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1) + 0.0
+        places = (self.place(values) * 100 / SIDE).round(1)
+        return list(zip(places.tolist(), map(form, values.tolist()), strict=True))
+
+
+def band(lifts: Floats, label: Callable[[int], str]) -> Plot | None:
+    """An estimate and its interval as evidence grows. A row holds low, estimate and high."""
+    known = np.flatnonzero(np.isfinite(lifts[:, 1]))
+    if known.size < 2:
+        return None
+    shown = known[np.unique(np.linspace(0, known.size - 1, _MOST_POINTS).round().astype(int))]
+    low, lift, high = lifts[shown].T
+    # The first intervals are far wider than the last, and would flatten the rest.
+    settled = np.r_[0, lifts[shown[shown.size // 3 :]].ravel()]
+    down = _padded(np.nanmax(settled), np.nanmin(settled))
+    across = _Axis(shown[0], shown[-1])
+    x, y = across.place(shown), down.place(lift)
+    top = down.place(np.nan_to_num(high, nan=2 * down.start - down.end))
+    bottom = down.place(np.nan_to_num(low, nan=2 * down.end - down.start))
+    marks = np.unique(np.linspace(shown[0], shown[-1], 3).astype(int)).tolist()
+    return Plot(
+        across=[(round(float(across.place(at)) * 100 / SIDE, 1), label(at)) for at in marks],
+        down=down.ticks(lambda value: "+" * (value > 0) + rate(value)),
+        area=_path(np.r_[x, x[::-1]], np.r_[top, bottom[::-1]]),
+        line=_path(x, y),
+        dots=_dots(x[-1:], y[-1:]),
+        zero=f"M0 {down.place(0):.0f}H{SIDE}",
+    )
+
+
+def funnel(tests: pd.DataFrame, mean: float, alpha: float = 0.05) -> Plot | None:
+    """Effects against their standard errors, in the funnel that chance alone would fill."""
+    effect, error = tests["smu"].to_numpy(), np.sqrt(tests["smu_var"].to_numpy())
+    if effect.size < 3 or not np.isfinite(mean):
+        return None
+    down = _Axis(0, 1.1 * error.max())
+    half = -ndtri(alpha / 2) * down.end
+    across = _padded(min(effect.min(), mean - half, 0), max(effect.max(), mean + half, 0))
+    return Plot(
+        across=across.ticks(brief),
+        down=down.ticks(brief),
+        area=_path(across.place(np.array([mean - half, mean, mean + half])), [SIDE, 0, SIDE]),
+        line=_path(across.place(np.array([mean, mean])), [0, SIDE]),
+        dots=_dots(across.place(effect), down.place(error)),
+        zero=f"M{across.place(0):.0f} 0V{SIDE}",
+    )
+
+
+def bell() -> str:
+    """A normal density over ±4 standard deviations, as the corners of a CSS polygon."""
+    z = np.linspace(-4, 4, 81)
+    corners = zip(50 + 12.5 * z, 100 - 99 * np.exp(-(z**2) / 2), strict=True)
+    return ",".join(f"{x:.2f}% {y:.1f}%" for x, y in corners)
+
+
+def place_on_bell(share_to_the_left: pd.Series) -> Floats:
+    return np.clip(50 + 12.5 * ndtri(share_to_the_left.to_numpy(float)), 0, 100).round(1)
+
+
+def _padded(start: float, end: float) -> _Axis:
+    room = 0.08 * (end - start) or -0.01
+    return _Axis(start - room, end + room)
+
+
+def _points(x: Floats, y: Floats | Sequence[int]) -> list[str]:
+    return [f"{a} {b}" for a, b in np.column_stack([x, y]).round().astype(int).tolist()]
+
+
+def _path(x: Floats, y: Floats | Sequence[int]) -> str:
+    return "M" + " ".join(_points(x, y))
+
+
+def _dots(x: Floats, y: Floats) -> str:
+    return "".join(f"M{point}h0" for point in _points(x, y))

@@ -1,0 +1,135 @@
+"""What a synthesis's page shows."""
+
+from typing import Any
+
+import pandas as pd
+
+from ab_pipeline.report import plots
+from ab_pipeline.report.comparisons import LIFT
+from ab_pipeline.report.display import (
+    Tables,
+    View,
+    brief,
+    count,
+    interval,
+    p_value,
+    plain,
+    rows,
+    share,
+    signed,
+    slug,
+    texts,
+    tones,
+    view,
+)
+from ab_pipeline.report.forest import forest
+from ab_pipeline.report.intervals import lifts
+from ab_pipeline.report.terms import MODELS, POOLED_VERDICTS
+from ab_pipeline.wording import counted, listed, number, percent
+
+MOST_LISTED = 10
+MOST_SUBGROUPS = 30
+Page = dict[str, Any]
+
+
+def synthesis_pages(tables: Tables) -> list[Page]:
+    return [_page(tables, name) for name in tables["synthesis"]["synthesis"].unique()]
+
+
+def _page(tables: Tables, name: str) -> Page:
+    def own(table: str) -> pd.DataFrame:
+        frame = tables[f"synthesis_{table}"]
+        is_own = frame["synthesis"] == name
+        return frame[is_own & (frame["model"] == "calibrated") if "model" in frame else is_own]
+
+    models = tables["synthesis"][tables["synthesis"]["synthesis"] == name]
+    models = models.set_index("model", drop=False).loc[list(MODELS)]
+    verdict, so_far = models.iloc[0], own("cumulative").sort_values("k")
+    sizes = so_far["k"].tolist()
+    return {
+        "name": plain(name),
+        "slug": slug(name),
+        "k": 0 if pd.isna(verdict["k"]) else int(verdict["k"]),
+        "label": POOLED_VERDICTS.get(verdict["verdict"], "Inconclusive"),
+        "scale": "SSMU" if verdict["scale"] == "smu" else "log ratio",
+        "lower_is_better": verdict["better"] == "lower",
+        "has_no_spread": bool(models.loc["dersimonian_laird", "tau2"] == 0),
+        "models": _models(models),
+        "forest": forest(tables, name),
+        "funnel": plots.funnel(own("tests"), verdict["ssmu"]),
+        "asymmetry": rows(view(own("asymmetry"), "note", p_value=p_value)),
+        "cumulative": plots.band(
+            so_far[LIFT].to_numpy(float), lambda at: counted(sizes[at], "test")
+        ),
+        "robustness": _robustness(own("leave_one_out")),
+        "subgroups": _subgroups(own("subgroups"), verdict["better"]),
+        "regression": _regression(own("regression")),
+        "impact": _impact(own("impact")),
+        "winners": _winners(own("variants"), verdict["better"]),
+        "left_out": _left_out(own("left_out")),
+    }
+
+
+def _pooled(frame: pd.DataFrame, better: str) -> View:
+    tone = tones(frame["ci_low"], frame["ci_high"], better).tolist()
+    return view(frame, "note", k=count, p_value=p_value) | lifts(frame) | {"tone": tone}
+
+
+def _models(frame: pd.DataFrame) -> list[Page]:
+    words = view(frame, "metric", "verdict", "reason", model=MODELS.__getitem__)
+    figures = view(frame, ssmu=number, tau2=brief, i2="{:.0%}".format)
+    spans = {"ci": interval(frame, "ci", brief), "next": interval(frame, "prediction_lift")}
+    return rows(words | figures | spans | _pooled(frame, frame["better"].iloc[0]))
+
+
+def _robustness(without: pd.DataFrame) -> str:
+    if without["lift"].isna().all():
+        return ""
+    pivotal = without.loc[without["changes_conclusion"].fillna(False), "experiment"]
+    outcome = f"changes without any one of {listed(pivotal)}" if len(pivotal) else "holds"
+    low, high = percent(without["lift"].min()), percent(without["lift"].max())
+    return plain(
+        f"With any one test left out, the lift is {low} to {high}. The conclusion {outcome}."
+    )
+
+
+def _subgroups(frame: pd.DataFrame, better: str) -> list[Page]:
+    found = []
+    for _, groups in frame.groupby("tag", sort=False):
+        shown = groups.nlargest(MOST_SUBGROUPS, "k").sort_index()
+        columns = view(shown, "tag", "value", p_difference=p_value) | _pooled(shown, better)
+        found.append({"rows": rows(columns), "unshown": len(groups) - len(shown)})
+    return found
+
+
+def _regression(frame: pd.DataFrame) -> list[Page]:
+    fits = frame.drop_duplicates("moderators")
+    return rows(view(fits, "moderators", "note", p_moderators=p_value, r2=share))
+
+
+def _impact(frame: pd.DataFrame) -> Page | None:
+    frame = frame[frame["winners"].fillna(0) > 0]
+    if frame.empty:
+        return None
+    columns = view(frame, "reason", "note", claimed_lift=percent, corrected_lift=percent)
+    columns |= view(frame, claimed_impact=signed, corrected_impact=signed)
+    sizes = frame[["claimed_lift", "corrected_lift"]].iloc[0].astype(float).abs()
+    return rows(columns)[0] | {
+        "winners": int(frame["winners"].iloc[0]),
+        "interval": interval(frame, "corrected_lift")[0],
+        "widths": (100 * sizes / sizes.max()).fillna(0).round(1).tolist(),
+    }
+
+
+def _winners(variants: pd.DataFrame, better: str) -> list[Page]:
+    shipped = variants[variants["shipped"].fillna(False)]
+    frame = shipped.loc[shipped["shrunk_lift"].abs().nlargest(MOST_LISTED).index]
+    low, high = frame["shrunk_lift_low"], frame["shrunk_lift_high"]
+    corrected = lifts(frame.assign(lift=frame["shrunk_lift"], lift_ci_low=low, lift_ci_high=high))
+    columns = view(frame, "experiment", "variant") | {"claimed": texts(frame["lift"], percent)}
+    return rows(columns | corrected | {"tone": tones(low, high, better).tolist()})
+
+
+def _left_out(frame: pd.DataFrame) -> list[tuple[str, str]]:
+    groups = frame.groupby("reason", sort=False)["experiment"]
+    return [(plain(str(reason)), plain(listed(names))) for reason, names in groups]

@@ -1,0 +1,41 @@
+// Shows the page that the address names. With scripts off, the pages stand one under another.
+(() => {
+  const pages = [...document.querySelectorAll("main > article")];
+  const experiment = document.getElementById("experiment");
+  const reportTitle = document.title;
+  const scrolled = new Map();
+  let current;
+
+  // With one experiment, its page follows the overview.
+  const links = document.querySelectorAll("#experiments tbody a");
+  const only = links.length === 1 ? links[0].hash.slice(1) : "";
+
+  async function route() {
+    const address = location.hash.slice(1);
+    let page = pages.find((each) => each.id === address && each !== experiment) ?? pages[0];
+    const wanted = address.startsWith("experiment/") ? address : page === pages[0] && only;
+    const content = experiment && wanted ? await experimentPage(wanted.split("/")[1]) : [];
+    if (address !== location.hash.slice(1)) return;
+    experiment?.replaceChildren(...content);
+    if (content.length && wanted === address) page = experiment;
+    scrolled.set(current, scrollY);
+    for (const each of pages) each.classList.toggle("current", each === page);
+    if (content.length) experiment.classList.add("current");
+    for (const link of document.querySelectorAll("nav a")) {
+      const isHere = link.hash === `#${page === experiment ? "overview" : page.id}`;
+      link.ariaCurrent = isHere ? "page" : null;
+    }
+    const heading = page.querySelector("h1").textContent;
+    document.title = heading === reportTitle ? heading : `${heading} · ${reportTitle}`;
+    scrollTo(0, page === experiment ? 0 : (scrolled.get(page) ?? 0));
+    current = page;
+  }
+
+  history.scrollRestoration = "manual";
+  addEventListener("hashchange", route);
+  addEventListener("beforeprint", () => {
+    for (const details of document.querySelectorAll("details")) details.open = true;
+  });
+  document.getElementById("print").onclick = () => print();
+  route();
+})();

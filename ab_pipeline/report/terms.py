@@ -1,0 +1,85 @@
+"""What the report calls things, and what those words mean."""
+
+VERDICTS = {
+    "ship": "Ship",
+    "do_not_ship": "Do not ship",
+    "invalid": "Invalid",
+    "keep_running": "Keep running",
+    "no_difference": "No difference",
+    "inconclusive": "Inconclusive",
+}
+"""In the order of the overview: what calls for action comes first."""
+
+POOLED_VERDICTS = {
+    "better": "Better on average",
+    "worse": "Worse on average",
+    "no_difference": "No difference on average",
+    "inconclusive": "Inconclusive",
+}
+
+METHODS = {
+    "delta": "Delta method",
+    "proportion_z": "Proportion Z-test",
+    "bootstrap": "Bootstrap",
+    "cuped": "CUPED",
+    "sequential": "Sequential",
+}
+
+MODELS = {
+    "calibrated": "Calibrated",
+    "dersimonian_laird": "ABSynthesis",
+    "reml_knapp_hartung": "REML, Knapp-Hartung",
+    "fixed": "Fixed effect",
+}
+
+TERMS = {
+    "verdict": "What to do with a variant, from the primary metric, the guardrails and the health "
+    "checks. Inconclusive means that the data cannot tell, not that there is no effect.",
+    "lift": "The variant's change as a share of the control's value. From 10% to 11% is a lift of "
+    "+10%, and a difference of 1 percentage point (pp).",
+    "interval": "The true values that fit the data. One that includes 0 leaves open whether the "
+    "variant helps or hurts. A verdict's interval is widened for the number of variants.",
+    "p": "How often chance alone would give a gap this large if there were no effect. It is not "
+    "the chance that there is no effect.",
+    "adjusted p": "The p-value after allowing for all of the experiment's metrics and variants.",
+    "guardrail": "A metric that must not get worse by more than a set tolerance.",
+    "health": "Checks of whether the numbers can be believed, such as whether users were split "
+    "between the arms as planned.",
+    "delta method": "The usual formula for the uncertainty of a mean or a ratio, with each user "
+    "counted once. It holds for one look at the data.",
+    "bootstrap": "The uncertainty found by redrawing the users many times. It should agree with "
+    "the delta method.",
+    "CUPED": "Uses what each user did before the experiment to take out noise, which narrows the "
+    "interval.",
+    "sequential": "An interval that stays valid however often you look and whenever you stop. It "
+    "is wider for that reason.",
+    "chance to be better": "The Bayesian probability that the variant beats the control. It does "
+    "not allow for stopping when the numbers look good, so it can be high while the verdict waits.",
+    "posterior": "How likely each size of the lift is, given the data.",
+    "expected loss": "What a choice costs on average, in the metric's unit, counting nothing where "
+    "it turns out right.",
+    "Bayes factor": "How many times better some effect explains the data than no effect. Below 1 "
+    "it favours no effect. Its wide prior makes it slow to see small effects.",
+    "learnt lift": "The lift to expect once the team's other tests of this metric are taken into "
+    "account. Surprising results are usually part luck.",
+    "synthesis": "Many tests of one metric, pooled to find their mean effect and how much they "
+    "really differ.",
+    "SSMU": "The summary standardized mean uplift: the tests' weighted mean effect, on a scale that "
+    "does not depend on their baselines. One test's SMU is its log odds ratio times √3/π.",
+    "log ratio": "The natural logarithm of the variant's mean over the control's. 0.05 is about +5%.",
+    "ABSynthesis": "DerSimonian and Laird's random-effects model. It overstates the evidence when "
+    "tests are few or conversions rare.",
+    "calibrated": "The random-effects model that gives the verdict. It allows for having few tests "
+    "and for rare conversions.",
+    "weight": "A test's share of the pooled effect. Precise tests count for more.",
+    "prediction interval": "Where the true lift of the next such test should fall.",
+    "I²": "The share of the scatter among tests that is real, not chance.",
+    "tau²": "The variance of the tests' true effects. At 0, random and fixed effects agree.",
+    "standard error": "The typical size of an estimate's chance error. Large tests have small ones.",
+    "winner's curse": "Variants are shipped because they looked good, and some looked good by luck. "
+    "So their measured lifts add up to more than they deliver.",
+}
+
+
+def check_title(check_name: str) -> str:
+    return check_name.replace("_", " ").capitalize()
