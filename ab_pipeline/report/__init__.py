@@ -20,7 +20,7 @@ def render_report(tables: Tables, title: str) -> str:
     return template.render(
         title=plain(title),
         overview=overview(comparisons),
-        syntheses=synthesis_pages(tables),
+        syntheses=synthesis_pages(tables) if len(tables["experiments"]) > 1 else [],
         data=packed(experiment_views(comparisons)),
         bell=bell(),
     )

@@ -2,9 +2,18 @@
 
 import pandas as pd
 
-from ab_pipeline.report import display
+from ab_pipeline import wording
 from ab_pipeline.report.comparisons import COMPARISON, LIFT, Comparisons
-from ab_pipeline.report.display import View, brief, count, measured, signed, spans, texts, view
+from ab_pipeline.report.display import (
+    View,
+    brief,
+    changes,
+    count,
+    levels,
+    spans,
+    texts,
+    view,
+)
 from ab_pipeline.report.embedding import keys
 from ab_pipeline.report.intervals import bars, lifts
 from ab_pipeline.report.plots import band
@@ -50,7 +59,7 @@ def _segments(comparisons: Comparisons) -> dict[str, View]:
     frame = frame[place.rank(method="first", ascending=False) <= MOST_SEGMENTS]
     return {
         "splits": keys(splits, *split[1:])
-        | view(splits, *split[1:], p_heterogeneity=display.p_value)
+        | view(splits, *split[1:], p_heterogeneity=wording.p_value)
         | {
             "is_primary": splits["is_primary"].tolist(),
             "differs": (splits["p_heterogeneity"] < splits["alpha"]).tolist(),
@@ -61,8 +70,8 @@ def _segments(comparisons: Comparisons) -> dict[str, View]:
         | lifts(frame, split)
         | {
             "note": texts(frame["note"].where(frame["lift_ci_low"].isna())),
-            "control_value": measured(frame, "control_value"),
-            "variant_value": measured(frame, "variant_value"),
+            "control_value": levels(frame, "control_value"),
+            "variant_value": levels(frame, "variant_value"),
         },
     }
 
@@ -73,7 +82,7 @@ def _benefits(comparisons: Comparisons) -> dict[str, View]:
     )
     drivers = drivers.loc[drivers["is_driver"].fillna(False), [*COMPARISON, "covariate"]]
     groups = comparisons.toned("user_effect_groups", "effect").merge(drivers)
-    ends = [measured(groups, f"effect_{end}", signed) for end in ("low", "high")]
+    ends = [changes(groups, f"effect_{end}") for end in ("low", "high")]
     in_points = groups[["effect_low", "effect", "effect_high"]].mul(
         (groups["metric_type"] == "conversion").map({True: 100, False: 1}), axis=0
     )
@@ -82,5 +91,5 @@ def _benefits(comparisons: Comparisons) -> dict[str, View]:
         "groups": keys(groups, "variant")
         | view(groups, "covariate", "user_group", "tone", users=count)
         | bars(groups.assign(**in_points), list(in_points), COMPARISON, brief)
-        | {"effect": measured(groups, "effect", signed), "interval": spans(*ends)},
+        | {"effect": changes(groups, "effect"), "interval": spans(*ends)},
     }

@@ -4,7 +4,16 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.report.comparisons import Comparisons
-from ab_pipeline.report.display import View, brief, chance, interval, measured, signed, texts, view
+from ab_pipeline.report.display import (
+    View,
+    brief,
+    chance,
+    changes,
+    interval,
+    signed,
+    texts,
+    view,
+)
 from ab_pipeline.report.embedding import keys
 from ab_pipeline.report.plots import place_on_bell
 from ab_pipeline.wording import number, percent
@@ -27,8 +36,8 @@ def _chances(frame: pd.DataFrame) -> View:
     return (keys(frame, "metric", "variant") | columns) | {
         "has_rivals": frame.duplicated(["experiment", "metric"], keep=False).tolist(),
         "note": texts(frame["note"].where(frame["prob_better"].isna())),
-        "loss": measured(frame, "expected_loss", _loss),
-        "loss_of_control": measured(frame, "expected_loss_control", _loss),
+        "loss": changes(frame, "expected_loss", _loss),
+        "loss_of_control": changes(frame, "expected_loss_control", _loss),
         "bayes_factor": texts(frame["log_bf10"], _bayes_factor),
     }
 

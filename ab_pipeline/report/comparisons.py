@@ -48,7 +48,10 @@ class Comparisons:
 
     @cached_property
     def results(self) -> pd.DataFrame:
-        return self.toned("results", "ci")
+        frame = self.toned("results", "ci")
+        has_history = (frame["method"] == "cuped") & frame["difference"].notna()
+        has_history = has_history.groupby([frame[name] for name in COMPARISON]).transform("any")
+        return frame.assign(is_adjusted=has_history & frame["method"].isin(["cuped", "sequential"]))
 
     def by_deciding_method(self, frame: pd.DataFrame, *keys: str) -> pd.DataFrame:
         """One method for each comparison: that of the experiment's verdict, where it has a lift."""

@@ -33,7 +33,8 @@ def rate(fraction: float) -> str:
 
 
 def brief(value: float) -> str:
-    return wording.number(value, 3)
+    """Three significant digits, also of a large number: 122,695 is 123,000."""
+    return wording.number(float(f"{value:.3g}"))
 
 
 def signed(value: float) -> str:
@@ -80,11 +81,23 @@ def interval(frame: pd.DataFrame, stem: str, form: Form = wording.percent) -> li
     return spans(texts(frame[f"{stem}_low"], form), texts(frame[f"{stem}_high"], form))
 
 
-def measured(frame: pd.DataFrame, column: str, form: Form = wording.number) -> list[str]:
-    """In the metric's unit: a conversion's value is a percentage, and its changes are points."""
+def levels(frame: pd.DataFrame, column: str) -> list[str]:
+    """An arm's value in its metric's unit: for a conversion, a percentage."""
+    return _by_kind(frame, column, _conversion_rate, wording.number)
+
+
+def changes(frame: pd.DataFrame, column: str, form: Form = signed) -> list[str]:
+    """A difference in its metric's unit: for a conversion, percentage points."""
+    return _by_kind(frame, column, lambda value: f"{form(100 * value)} pp", form)
+
+
+def _conversion_rate(fraction: float) -> str:
+    return f"{fraction:.2%}" if fraction >= 0.01 else f"{brief(100 * fraction)}%"
+
+
+def _by_kind(frame: pd.DataFrame, column: str, as_rate: Form, as_other: Form) -> list[str]:
     values, is_rate = frame[column], frame["metric_type"] == "conversion"
-    as_rate: Form = rate if form is wording.number else lambda value: f"{form(100 * value)} pp"
-    rates, others = texts(values.where(is_rate), as_rate), texts(values.mask(is_rate), form)
+    rates, others = texts(values.where(is_rate), as_rate), texts(values.mask(is_rate), as_other)
     return [one or other for one, other in zip(rates, others, strict=True)]
 
 

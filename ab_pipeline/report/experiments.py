@@ -7,18 +7,30 @@ from ab_pipeline.report import display
 from ab_pipeline.report.breakdowns import breakdowns
 from ab_pipeline.report.chances import chances
 from ab_pipeline.report.comparisons import Comparisons
-from ab_pipeline.report.display import View, count, interval, measured, signed, spans, texts, view
+from ab_pipeline.report.display import (
+    View,
+    changes,
+    count,
+    interval,
+    levels,
+    signed,
+    spans,
+    texts,
+    view,
+)
 from ab_pipeline.report.embedding import keys
 from ab_pipeline.report.intervals import lifts
 from ab_pipeline.report.terms import METHODS, check_title
 
 
 def experiment_views(comparisons: Comparisons) -> dict[str, View]:
-    tables = comparisons.tables
+    tables, failures = comparisons.tables, comparisons.failures
+    is_grave = failures["invalidates"].astype(bool)
     return {
-        "experiments": _experiments(tables["experiments"]),
+        "experiments": _experiments(tables["experiments"], tables["bayesian_results"]),
         "tags": keys(tables["experiment_tags"]) | view(tables["experiment_tags"], "tag", "value"),
-        "failures": _checks(comparisons.failures),
+        "faults": _checks(failures[is_grave]),
+        "warnings": _checks(failures[~is_grave]),
         "checks": _checks(tables["health"].sort_values("passed", kind="stable")),
         "verdicts": _verdicts(comparisons.verdicts),
         "headlines": _headlines(comparisons.headlines),
@@ -29,13 +41,15 @@ def experiment_views(comparisons: Comparisons) -> dict[str, View]:
     }
 
 
-def _experiments(frame: pd.DataFrame) -> View:
+def _experiments(frame: pd.DataFrame, bayesian: pd.DataFrame) -> View:
+    priced = bayesian.loc[bayesian["expected_profit"].notna(), "experiment"]
     first = frame["first_entry_day"].fillna(frame["start_day"])
     columns = view(frame, "experiment", "description", "control", users=count, planned_users=count)
     return (keys(frame) | columns) | {
         "dates": spans(texts(first, display.day), texts(frame["last_day"], display.day)),
         "state": np.where(frame["has_ended"].astype(bool), "Ended", "Running").tolist(),
         "level": texts(1 - frame["alpha"], display.rate),
+        "has_economics": frame["experiment"].isin(priced).tolist(),
         "has_logs": (frame["source"] == "logs").tolist(),
     }
 
@@ -45,7 +59,6 @@ def _checks(frame: pd.DataFrame) -> View:
     return (keys(frame) | view(frame, "detail", check_name=check_title)) | {
         "health": np.select([passed, invalidates], ["ok", "failed"], "warning").tolist(),
         "outcome": np.select([passed, invalidates], ["Passed", "Failed"], "Warning").tolist(),
-        "invalidates": invalidates.tolist(),
     }
 
 
@@ -61,8 +74,11 @@ def _headlines(frame: pd.DataFrame) -> View:
         "lower_is_better": (frame["better"] == "lower").tolist(),
         "has_rivals": frame.duplicated(["experiment", "metric"], keep=False).tolist(),
         "basis": texts(frame["method"], METHODS.__getitem__),
-        "control_value": measured(frame, "control_value"),
-        "variant_value": measured(frame, "variant_value"),
+        "is_adjusted": frame["is_adjusted"].tolist(),
+        "is_invalid": frame["is_invalid"].tolist(),
+        "decides": frame["verdict"].notna().tolist(),
+        "control_value": levels(frame, "control_value"),
+        "variant_value": levels(frame, "variant_value"),
         "total_interval": interval(frame, "total_impact", signed),
     }
 
@@ -74,7 +90,7 @@ def _methods(frame: pd.DataFrame) -> View:
     repeats_note = frame.duplicated(["experiment", "metric", "variant", "note"])
     return (keys(frame, "metric", "variant") | tests | lifts(frame, ["experiment"])) | {
         "method": texts(frame["method"], METHODS.__getitem__),
-        "difference": measured(frame, "difference", signed),
+        "difference": changes(frame, "difference"),
         "note": texts(frame["note"].mask(repeats_note)),
     }
 

@@ -70,13 +70,13 @@ def band(lifts: Floats, label: Callable[[int], str]) -> Plot | None:
     )
 
 
-def funnel(tests: pd.DataFrame, mean: float, alpha: float = 0.05) -> Plot | None:
+def funnel(tests: pd.DataFrame, mean: float) -> Plot | None:
     """Effects against their standard errors, in the funnel that chance alone would fill."""
     effect, error = tests["smu"].to_numpy(), np.sqrt(tests["smu_var"].to_numpy())
     if effect.size < 3 or not np.isfinite(mean):
         return None
     down = _Axis(0, 1.1 * error.max())
-    half = -ndtri(alpha / 2) * down.end
+    half = ndtri(0.975) * down.end
     across = _padded(min(effect.min(), mean - half, 0), max(effect.max(), mean + half, 0))
     return Plot(
         across=across.ticks(brief),

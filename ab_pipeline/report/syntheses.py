@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from ab_pipeline import wording
 from ab_pipeline.report import plots
 from ab_pipeline.report.comparisons import LIFT
 from ab_pipeline.report.display import (
@@ -57,7 +58,7 @@ def _page(tables: Tables, name: str) -> Page:
         "models": _models(models),
         "forest": forest(tables, name),
         "funnel": plots.funnel(own("tests"), verdict["ssmu"]),
-        "asymmetry": rows(view(own("asymmetry"), "note", p_value=p_value)),
+        "asymmetry": rows(view(own("asymmetry"), "note", p_value=wording.p_value)),
         "cumulative": plots.band(
             so_far[LIFT].to_numpy(float), lambda at: counted(sizes[at], "test")
         ),
@@ -66,7 +67,6 @@ def _page(tables: Tables, name: str) -> Page:
         "regression": _regression(own("regression")),
         "impact": _impact(own("impact")),
         "winners": _winners(own("variants"), verdict["better"]),
-        "left_out": _left_out(own("left_out")),
     }
 
 
@@ -79,6 +79,7 @@ def _models(frame: pd.DataFrame) -> list[Page]:
     words = view(frame, "metric", "verdict", "reason", model=MODELS.__getitem__)
     figures = view(frame, ssmu=number, tau2=brief, i2="{:.0%}".format)
     spans = {"ci": interval(frame, "ci", brief), "next": interval(frame, "prediction_lift")}
+    figures["p"] = texts(frame["p_value"], wording.p_value)
     return rows(words | figures | spans | _pooled(frame, frame["better"].iloc[0]))
 
 
@@ -86,7 +87,8 @@ def _robustness(without: pd.DataFrame) -> str:
     if without["lift"].isna().all():
         return ""
     pivotal = without.loc[without["changes_conclusion"].fillna(False), "experiment"]
-    outcome = f"changes without any one of {listed(pivotal)}" if len(pivotal) else "holds"
+    outcome = f"changes without {'any one of ' * (len(pivotal) > 1)}{listed(pivotal)}"
+    outcome = outcome if len(pivotal) else "holds"
     low, high = percent(without["lift"].min()), percent(without["lift"].max())
     return plain(
         f"With any one test left out, the lift is {low} to {high}. The conclusion {outcome}."
@@ -104,7 +106,7 @@ def _subgroups(frame: pd.DataFrame, better: str) -> list[Page]:
 
 def _regression(frame: pd.DataFrame) -> list[Page]:
     fits = frame.drop_duplicates("moderators")
-    return rows(view(fits, "moderators", "note", p_moderators=p_value, r2=share))
+    return rows(view(fits, "moderators", "note", p_moderators=wording.p_value, r2=share))
 
 
 def _impact(frame: pd.DataFrame) -> Page | None:
@@ -128,8 +130,3 @@ def _winners(variants: pd.DataFrame, better: str) -> list[Page]:
     corrected = lifts(frame.assign(lift=frame["shrunk_lift"], lift_ci_low=low, lift_ci_high=high))
     columns = view(frame, "experiment", "variant") | {"claimed": texts(frame["lift"], percent)}
     return rows(columns | corrected | {"tone": tones(low, high, better).tolist()})
-
-
-def _left_out(frame: pd.DataFrame) -> list[tuple[str, str]]:
-    groups = frame.groupby("reason", sort=False)["experiment"]
-    return [(plain(str(reason)), plain(listed(names))) for reason, names in groups]

@@ -38,7 +38,7 @@ TERMS = {
     "lift": "The variant's change as a share of the control's value. From 10% to 11% is a lift of "
     "+10%, and a difference of 1 percentage point (pp).",
     "interval": "The true values that fit the data. One that includes 0 leaves open whether the "
-    "variant helps or hurts. A verdict's interval is widened for the number of variants.",
+    "variant helps or hurts. A verdict's interval is wider for several variants and guardrails.",
     "p": "How often chance alone would give a gap this large if there were no effect. It is not "
     "the chance that there is no effect.",
     "adjusted p": "The p-value after allowing for all of the experiment's metrics and variants.",
