@@ -4,7 +4,7 @@
 {% if blueprint.has_event_ids %}
 with repeated as (
     select event_id
-    from {{ ref('events') }}
+    from {{ ref('needed_events') }}
     where event_id is not null
     group by event_id
     having count(*) > 1
@@ -20,7 +20,7 @@ numbered as (
                 events.timestamp, events.event, events.user_id{% for alias in blueprint.event_fields %}, events.{{ alias }}{% endfor %}
 
         ) as copy_number
-    from {{ ref('events') }} as events
+    from {{ ref('needed_events') }} as events
     inner join repeated on events.event_id = repeated.event_id
 )
 
@@ -30,9 +30,9 @@ union all
 select
     events.*,
     1 as copy_number
-from {{ ref('events') }} as events
+from {{ ref('needed_events') }} as events
 left join repeated on events.event_id = repeated.event_id
 where repeated.event_id is null
 {% else %}
-select * from {{ ref('events') }}
+select * from {{ ref('needed_events') }}
 {% endif %}

@@ -54,9 +54,9 @@ def experiments(
         primary_metric=[
             _primary(s, measured[n]) for n, s in zip(rows.index, settings, strict=True)
         ],
-        users=populations.groupby("experiment")["analysed"].sum(),
-        first_entry_day=entry_days.min(),
-        last_entry_day=entry_days.max(),
+        users=populations.groupby("experiment")["analysed"].sum().reindex(rows.index),
+        first_entry_day=entry_days.min().reindex(rows.index),
+        last_entry_day=entry_days.max().reindex(rows.index),
         start_day=[s.start and s.start.isoformat()[:10] for s in settings],
         end_day=[s.end and s.end.isoformat()[:10] for s in settings],
         **{

@@ -21,7 +21,9 @@ def group_numbers(frame: pd.DataFrame, keys: Sequence[str]) -> Ints:
 
 def setting_of(rows: pd.DataFrame, experiments: pd.DataFrame, column: str) -> pd.Series:
     """A column of `experiments`, for each row of a table."""
-    return rows["experiment"].map(experiments.set_index("experiment")[column])
+    values = experiments.set_index("experiment")[column]
+    # Unlike `map`, this keeps the type when there are no rows.
+    return values.reindex(rows["experiment"]).set_axis(rows.index)
 
 
 def moments_of(cells: pd.DataFrame, x: str = "x", y: str = "y") -> Moments:

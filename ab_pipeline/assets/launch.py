@@ -4,7 +4,7 @@ import dagster as dg
 
 from ab_pipeline.assets.jobs import JOB, definitions_for
 from ab_pipeline.assets.project import Project
-from ab_pipeline.pipeline.dagster_home import dagster_home
+from ab_pipeline.pipeline.workspace import dagster_home
 
 
 def materialize(project: Project) -> None:

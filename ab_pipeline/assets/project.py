@@ -1,11 +1,12 @@
 """The resource that tells a run which project it is for."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
+from ab_pipeline.demo import write_demo
+from ab_pipeline.pipeline.run import Outcome
 
 PROJECT_VARIABLE = "AB_PIPELINE_PROJECT"
 
@@ -14,10 +15,16 @@ PROJECT_VARIABLE = "AB_PIPELINE_PROJECT"
 class Project:
     folder: Path
     on_start: Callable[[str], None] = lambda _: None
-    """Called with each asset's name, for a progress display."""
-    on_published: Callable[[Mapping[str, pd.DataFrame]], None] = lambda _: None
+    """Called with what the run is about to do, for a progress display."""
+    on_published: Callable[[Outcome], None] = lambda _: None
+    accept_loss: bool = False
+    """Whether a run goes on when files that it needs have vanished."""
     is_demo: bool = False
     """Whether a run first writes the demo, if the folder holds no project."""
+
+    def prepare(self) -> None:
+        if self.is_demo and not (self.folder / "ab.yaml").exists():
+            write_demo(self.folder)
 
 
 def project_from_environment() -> Project:

@@ -8,13 +8,13 @@ import dagster as dg
 from ab_pipeline.assets.metadata import check_result, describe
 from ab_pipeline.assets.project import Project
 from ab_pipeline.assets.specs import PUBLICATION, check_specs, table_specs
-from ab_pipeline.demo import write_demo
 from ab_pipeline.errors import UserError
-from ab_pipeline.pipeline.build import Build
 from ab_pipeline.pipeline.graph import order
-from ab_pipeline.pipeline.run import open_build, publish_build
+from ab_pipeline.pipeline.run import Outcome, Run, open_run
+from ab_pipeline.warehouse.published import database_path, report_path
 
 Result = dg.MaterializeResult[None] | dg.AssetCheckResult
+Metadata = dict[str, Any]
 
 
 @dg.multi_asset(specs=table_specs(), check_specs=check_specs(), can_subset=True)
@@ -22,29 +22,55 @@ def tables(
     context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
 ) -> Iterator[Result]:
     """Whatever is selected, all tables are brought up to date: results never mix two runs."""
+
+    def on_wait() -> None:
+        context.log.info(_WAITING)
+        project.on_start(_WAITING)
+
     try:
-        if project.is_demo and not (project.folder / "ab.yaml").exists():
-            write_demo(project.folder)
-        with open_build(project.folder) as build:
-            yield from _materialize(context, project, build)
+        project.prepare()
+        with open_run(project.folder, accept_loss=project.accept_loss, on_wait=on_wait) as run:
+            made = _make_tables(project, run)
+            outcome = run.publish()
     except UserError as mistake:
         raise dg.Failure(str(mistake), allow_retries=False) from mistake
+    project.on_published(outcome)
+    for message in [*outcome.notices, *(f"Changed: {c}" for c in outcome.changed_verdicts)]:
+        context.log.warning(message)
+    # Only now, so that the UI never calls a table materialized that no reader can see.
+    yield from _report(context, made | {PUBLICATION: _publication(project, outcome)})
+    for key in context.selected_asset_check_keys:
+        yield check_result(key.name, outcome.tables["health"])
 
 
-def _materialize(
-    context: dg.AssetExecutionContext, project: Project, build: Build
-) -> Iterator[Result]:
-    for name in [*order(), PUBLICATION]:
-        project.on_start(name)
-        if name == PUBLICATION:
-            metadata: dict[str, Any] = {"path": dg.MetadataValue.path(publish_build(build))}
-            project.on_published(build.frames)
-        else:
-            build.make(name)
-            metadata = describe(build, name)
-        if dg.AssetKey(name) in context.selected_asset_keys:
+_WAITING = "Waiting for another run of this project"
+
+
+def _make_tables(project: Project, run: Run) -> dict[str, Metadata]:
+    made = {}
+    for name in order():
+        project.on_start(f"Making {name}")
+        run.make(name)
+        made[name] = describe(run.build, name)
+    project.on_start("Publishing")
+    return made
+
+
+def _publication(project: Project, outcome: Outcome) -> Metadata:
+    run = outcome.tables["runs"].fillna("").iloc[-1]
+    return {
+        "path": dg.MetadataValue.path(database_path(project.folder)),
+        "report": dg.MetadataValue.path(report_path(project.folder)),
+        "run": int(run["run"]),
+        "seconds": float(run["seconds"]),
+        **{key: run[key] for key in ("changed_verdicts", "recomputed", "new_files")},
+    }
+
+
+def _report(context: dg.AssetExecutionContext, made: dict[str, Metadata]) -> Iterator[Result]:
+    selected = context.selected_asset_keys
+    for name, metadata in made.items():
+        if dg.AssetKey(name) in selected:
             yield dg.MaterializeResult(asset_key=name, metadata=metadata)
         else:
             context.log_event(dg.AssetMaterialization(name, metadata=metadata))
-    for key in context.selected_asset_check_keys:
-        yield check_result(key.name, build.frames["health"])

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from ab_pipeline.cli.archive import archive
 from ab_pipeline.cli.demo import demo
 from ab_pipeline.cli.explain import explain
 from ab_pipeline.cli.plan import plan
@@ -19,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run, demo, ui, explain, synthesize, plan):
+for command in (run, demo, ui, explain, synthesize, plan, archive):
     app.command()(command)
 
 

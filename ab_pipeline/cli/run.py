@@ -1,7 +1,7 @@
 """`ab-pipeline run`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -11,6 +11,9 @@ from ab_pipeline.cli.options import ProjectFolder
 def run(
     project: ProjectFolder = Path(),
     json: Annotated[bool, typer.Option("--json", help="Print the verdicts as JSON.")] = False,
+    accept_loss: Annotated[
+        bool, typer.Option("--accept-loss", help="Go on without files that have vanished.")
+    ] = False,
 ) -> None:
     """Analyse every experiment, publish the results, and print the verdicts."""
     from ab_pipeline.config.loading import load_config
@@ -22,10 +25,11 @@ def run(
     from ab_pipeline.assets.project import Project
     from ab_pipeline.cli.summary import print_summary
     from ab_pipeline.cli.terminal import print_json, progress
+    from ab_pipeline.pipeline.run import Outcome
 
-    tables: dict[str, Any] = {}
+    outcomes: list[Outcome] = []
     with progress() as on_start:
-        materialize(Project(project.resolve(), on_start, tables.update))
+        materialize(Project(project.resolve(), on_start, outcomes.append, accept_loss))
     if json:
-        print_json(tables["decisions"])
-    print_summary(project, tables, only_problems=json)
+        print_json(outcomes[0].tables["decisions"])
+    print_summary(project, outcomes[0], only_problems=json)

@@ -1,7 +1,7 @@
 """What `run` prints: the verdicts first, then the numbers, then what needs attention."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +10,8 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ab_pipeline.cli.terminal import console, table, text
-from ab_pipeline.warehouse.published import database_path
+from ab_pipeline.pipeline.run import Outcome
+from ab_pipeline.warehouse.published import database_path, report_path
 from ab_pipeline.wording import counted, number, percent
 
 MOST_ROWS = 60
@@ -18,8 +19,14 @@ Tables = Mapping[str, pd.DataFrame]
 _STYLES = {"ship": "bold green", "do_not_ship": "bold red", "invalid": "bold yellow"}
 
 
-def print_summary(folder: Path, tables: Tables, *, only_problems: bool) -> None:
-    problems = [*_failed_checks(tables["health"]), *_rejections(tables["rejected_rows"])]
+def print_summary(folder: Path, outcome: Outcome, *, only_problems: bool) -> None:
+    tables = outcome.tables
+    problems = [
+        *_failed_checks(tables["health"]),
+        *_rejections(tables["rejected_rows"]),
+        *_changes(outcome.changed_verdicts),
+        *(text(notice, "yellow") for notice in outcome.notices),
+    ]
     if only_problems:
         console(stderr=True).print(*problems, sep="\n", end="\n" * bool(problems))
         return
@@ -31,7 +38,28 @@ def print_summary(folder: Path, tables: Tables, *, only_problems: bool) -> None:
         *problems,
     ]:
         out.print(part)
+    out.print(text(_work_done(tables["runs"].iloc[-1]), "dim"))
     out.print(text(f"Results: {database_path(folder)}"), soft_wrap=True)
+    out.print(text(f"Report: {report_path(folder)}"), soft_wrap=True)
+
+
+def _work_done(run: pd.Series) -> str:
+    new, recomputed = (
+        len(lines.splitlines()) for lines in run[["new_files", "recomputed"]].fillna("")
+    )
+    archived = f", {run['archived']:,} from the archive" if run["archived"] else ""
+    return (
+        f"Run {run['run']}: {counted(run['files'], 'file')} ({new:,} new or changed),"
+        f" {counted(run['rows'], 'row')}, {counted(run['experiments'], 'experiment')}"
+        f" ({recomputed:,} computed from logs{archived}), {run['seconds']:.1f} s."
+    )
+
+
+def _changes(verdicts: list[str]) -> Iterator[RenderableType]:
+    if verdicts:
+        yield text(f"{counted(len(verdicts), 'verdict')} changed since the last run", "bold yellow")
+        yield from (text(f"  {line}") for line in verdicts[:MOST_ROWS])
+        yield from _more(verdicts, "runs")
 
 
 def _verdicts(decisions: pd.DataFrame) -> Iterator[RenderableType]:
@@ -99,7 +127,7 @@ def _rejections(rejected: pd.DataFrame) -> Iterator[RenderableType]:
         )
 
 
-def _more(rows: pd.DataFrame, table_name: str) -> Iterator[RenderableType]:
+def _more(rows: Sized, table_name: str) -> Iterator[RenderableType]:
     if len(rows) > MOST_ROWS:
         yield text(f"... and {len(rows) - MOST_ROWS:,} more in the table {table_name}.")
 

@@ -48,11 +48,11 @@ def progress() -> Iterator[Callable[[str], None]]:
     """A spinner with the current step or, in a log, a line every few seconds."""
     errors, last_line = console(stderr=True), time.monotonic()
 
-    def on_start(name: str) -> None:
+    def on_start(doing: str) -> None:
         nonlocal last_line
-        status.update(f"Making {name}")
+        status.update(doing)
         if not errors.is_terminal and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
-            errors.print(f"Making {name}")
+            errors.print(doing)
             last_line = time.monotonic()
 
     with errors.status("Starting") as status:

@@ -17,7 +17,7 @@ def ui(
     """Serve the Dagster UI for a project, with the daemon that runs its schedule."""
     from ab_pipeline.assets.project import PROJECT_VARIABLE
     from ab_pipeline.config.loading import load_config
-    from ab_pipeline.pipeline.dagster_home import dagster_home
+    from ab_pipeline.pipeline.workspace import dagster_home
 
     folder = project.resolve()
     load_config(folder)

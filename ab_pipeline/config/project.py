@@ -4,30 +4,32 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
-from zoneinfo import ZoneInfo
 
-from pydantic import PrivateAttr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from ab_pipeline.config.base import Moment, Name, Section
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.metrics import Metric
+from ab_pipeline.config.operations import Limits, Schedule, ScheduleOrCron, TimeZone
 from ab_pipeline.config.sources import Sources
 from ab_pipeline.config.synthesis import Synthesis
 from ab_pipeline.errors import did_you_mean
 
 
 class Config(Section):
-    timezone: str = "UTC"
+    timezone: TimeZone = "UTC"
     """How timestamps with no offset are read, and where days begin."""
     engine: Literal["duckdb"] = "duckdb"
     as_of: Moment | None = None
     """Where the data stop. Default: the latest event, far outliers aside."""
     sources: Sources
-    metrics: dict[Name, Metric] = {}
+    metrics: dict[Name, Metric] = Field(default_factory=dict)
     defaults: Experiment = Experiment()
     """Settings for every experiment that does not set its own."""
-    experiments: dict[Name, Experiment] = {}
-    syntheses: dict[Name, Synthesis] = {}
+    experiments: dict[Name, Experiment] = Field(default_factory=dict)
+    syntheses: dict[Name, Synthesis] = Field(default_factory=dict)
+    schedule: ScheduleOrCron = Schedule()
+    limits: Limits = Limits()
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 
@@ -68,15 +70,6 @@ class Config(Section):
             for name, own in self.experiments.items()
         }
         return {name.casefold(): settings for name, settings in merged.items()} | merged
-
-    @field_validator("timezone")
-    @classmethod
-    def _timezone_exists(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise ValueError("write a time zone's name, such as UTC or Europe/Paris") from None
-        return name
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:

@@ -1,16 +1,27 @@
 """One private build of a project's tables."""
 
+import time
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ab_pipeline.analysis.health.evidence import Clock
 from ab_pipeline.analysis.step import Step
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
-from ab_pipeline.pipeline.graph import FILE_TABLES, LOG_STEPS, SOURCES, STEP_OF, order
+from ab_pipeline.pipeline.graph import (
+    FILE_TABLES,
+    LOG_STEPS,
+    SOURCES,
+    STEP_OF,
+    inputs,
+    order,
+    tables_read_by,
+)
 from ab_pipeline.warehouse.blueprint import Blueprint
 from ab_pipeline.warehouse.engine import DuckDBEngine
 from ab_pipeline.warehouse.fields import require_columns, source_fields
@@ -21,9 +32,10 @@ from ab_pipeline.warehouse.reading import LoadedSource, load_source
 class Build:
     """SQL models stay in the engine and steps' tables in memory; each crosses over on demand."""
 
-    def __init__(self, config: Config, work: Path) -> None:
-        self.config, self.work = config, work
-        self.engine = DuckDBEngine(work / "spill")
+    def __init__(self, config: Config, work: Path, emptied: Collection[str] = ()) -> None:
+        """The `emptied` paths may match no file."""
+        self.config, self.work, self._emptied = config, work, emptied
+        self.engine = DuckDBEngine(work / "spill", config.limits)
         self.loaded: dict[SourceName, LoadedSource] = {}
         self.frames: dict[str, pd.DataFrame] = {}
         self.statements: dict[str, Statement] = {}
@@ -36,6 +48,23 @@ class Build:
             if name not in self._made:
                 self._make(name)
                 self._made.add(name)
+
+    def unmade(self) -> list[str]:
+        return [name for name in order() if name not in self._made]
+
+    def drop_unneeded(self) -> None:
+        """Frees the models that neither an unmade table nor the publishing will read."""
+        droppable = {n for n in self._in_engine & self.statements.keys() if not models()[n].is_view}
+        readers = {"user_metrics", *(inputs().keys() - self._made)}
+        for name in droppable.difference(*map(tables_read_by, readers)):
+            self.engine.drop(name)
+            self._in_engine.remove(name)
+
+    @cached_property
+    def clock(self) -> Clock:
+        logs = [name for s in ("assignments", "events") for name in self.loaded[s].files["file"]]
+        written = [(self.config.folder / name).stat().st_mtime_ns for name in logs]
+        return Clock(time.time_ns() // 1000, max(written, default=0) // 1000)
 
     @cached_property
     def blueprint(self) -> Blueprint:
@@ -63,41 +92,58 @@ class Build:
         fields = source_fields(self.config)[source]
         cache = self.work / "cache"
         self.loaded[source] = load_source(
-            self.engine.connection, self.config, source, fields, cache
+            self.engine.connection, self.config, source, fields, cache, emptied=self._emptied
         )
         self.engine.create(source, Statement(self.loaded[source].select, {}), is_view=True)
         self._in_engine.add(source)
         if len(self.loaded) == len(SOURCES):
-            require_columns(self.config, self.loaded)
             loaded = self.loaded.values()
             parts = ([each.files for each in loaded], [each.rejected for each in loaded])
             for table, frames in zip(FILE_TABLES, parts, strict=True):
                 self.frames[table.name] = table.conform(pd.concat(frames))
+            self._require_columns()
+
+    def _require_columns(self) -> None:
+        require_columns(self.config, self.loaded)
+
+    @property
+    def _has_logs(self) -> bool:
+        """Whether the models and the steps between them have anything to work on."""
+        return bool(self.config.sources.assignments)
 
     def _run_model(self, model: Model) -> None:
-        if self.config.sources.assignments and not (statement := self._render(model)).is_empty:
+        if self._has_logs and not (statement := self._render(model)).is_empty:
             self.engine.create(model.name, statement, is_view=model.is_view)
             self.statements[model.name] = statement
             self._in_engine.add(model.name)
 
     def _render(self, model: Model, **context: Any) -> Statement:
         for name in set(model.inputs) & set(self.frames) - self._in_engine:
-            self.engine.put(name, self.frames[name])
+            self.engine.put(name, self._for_sql(name))
             self._in_engine.add(name)
         return self._renderer.render(model, **context)
+
+    def _for_sql(self, name: str) -> pd.DataFrame:
+        return self.frames[name]
 
     @cached_property
     def _renderer(self) -> Renderer:
         return Renderer(self.blueprint, lambda name: self.engine.read(name).to_dict("records"))
 
     def _run_step(self, step: Step) -> None:
-        if step in LOG_STEPS and not self.config.sources.assignments:
-            self.frames |= {table.name: table.empty() for table in step.tables}
-            return
-        services = {"config": self.config, "blueprint": self.blueprint, "read_users": self._users}
-        self.frames |= step.run({n: services.get(n) or self.frame(n) for n in step.inputs})
+        self.frames |= self._compute(step)
         if step is STEP_OF["health"]:
             self._require_a_comparison()
+
+    def _compute(self, step: Step) -> dict[str, pd.DataFrame]:
+        if step in LOG_STEPS and not self._has_logs:
+            return {table.name: table.empty() for table in step.tables}
+        return step.run({name: self._input(step, name) for name in step.inputs})
+
+    def _input(self, step: Step, name: str) -> Any:
+        if name in ("config", "blueprint", "clock"):
+            return getattr(self, name)
+        return self._users if name == "read_users" else self.frame(name)
 
     def _require_a_comparison(self) -> None:
         health = self.frames["health"]

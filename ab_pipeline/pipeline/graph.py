@@ -18,6 +18,7 @@ from ab_pipeline.analysis.step import Step
 from ab_pipeline.analysis.summaries import total_cells
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.tables import internal
+from ab_pipeline.tables.experiments import POPULATIONS
 from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES
 from ab_pipeline.tables.schema import Table
 from ab_pipeline.warehouse.models import models
@@ -58,10 +59,16 @@ STEP_OF: dict[str, Step] = {table.name: step for step in STEPS for table in step
 TABLES: dict[str, Table] = {
     table.name: table for table in (*FILE_TABLES, *(t for step in STEPS for t in step.tables))
 }
-PUBLISHED = [table for table in TABLES.values() if table not in vars(internal).values()]
+_INTERNAL = [table for table in vars(internal).values() if table is not POPULATIONS]
+PUBLISHED = [table for table in TABLES.values() if table not in _INTERNAL]
 
 # What a step may ask for besides tables, and the tables that it then depends on.
-_SERVICES = {"config": [], "blueprint": [], "read_users": ["user_values"]}
+_SERVICES = {
+    "config": [],
+    "blueprint": [],
+    "clock": [],
+    "read_users": ["user_values", "user_keys", "arms"],
+}
 
 
 @cache
@@ -75,6 +82,13 @@ def inputs() -> dict[str, list[str]]:
     return found
 
 
+@cache
+def tables_read_by(name: str) -> frozenset[str]:
+    """Its inputs and, since a view is computed where it is used, those of the views among them."""
+    views = [given for given in inputs()[name] if given in models() and models()[given].is_view]
+    return frozenset(inputs()[name]).union(*map(tables_read_by, views))
+
+
 def order(*targets: str) -> list[str]:
     """The tables that some targets need, or all tables, each after its inputs."""
     ordered: dict[str, None] = {}
@@ -85,6 +99,11 @@ def order(*targets: str) -> list[str]:
                 visit(upstream)
             ordered[name] = None
 
-    for name in [*SOURCES, *(targets or [*TABLES, *models()])]:
+    # All SQL comes early, so that `user_metrics` can be written while the later steps run.
+    logs = [table.name for step in LOG_STEPS for table in step.tables]
+    for name in [
+        *SOURCES,
+        *(targets or [*(t.name for t in FILE_TABLES), *logs, *models(), *TABLES]),
+    ]:
         visit(name)
     return list(ordered)

@@ -1,12 +1,23 @@
 """The private DuckDB database that one run works in."""
 
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 import pandas as pd
 
+from ab_pipeline.config.operations import Limits
+from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.models import Statement
 from ab_pipeline.warehouse.quoting import identifier
+
+_SIGNS_OF_A_FULL_DISK = (
+    *map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)),
+    "max_temp_directory_size",
+)
 
 
 def connect(spill: Path) -> duckdb.DuckDBPyConnection:
@@ -18,15 +29,41 @@ def connect(spill: Path) -> duckdb.DuckDBPyConnection:
     return connection
 
 
+@contextmanager
+def shortages_explained(folder: Path) -> Iterator[None]:
+    """A full disk or too little memory is for the user to mend, so it gets a message."""
+    try:
+        yield
+    except (OSError, duckdb.Error) as error:
+        if any(sign in str(error) for sign in _SIGNS_OF_A_FULL_DISK):
+            raise UserError(
+                f"{folder}: the disk is full. The last results stay as they are. Free some space,"
+                " and run again."
+            ) from error
+        if isinstance(error, duckdb.OutOfMemoryException):
+            raise UserError(
+                "ab.yaml: limits: the run needs more memory than it may use, even with spilling to"
+                " disk. Raise `limits.memory`, or lower `limits.threads`."
+            ) from error
+        raise
+
+
 class DuckDBEngine:
-    def __init__(self, spill: Path) -> None:
+    def __init__(self, spill: Path, limits: Limits | None = None) -> None:
         self.connection = connect(spill)
+        if limits and limits.memory:
+            self.connection.execute(f"set memory_limit = '{limits.memory}B'")
+        if limits and limits.threads:
+            self.connection.execute(f"set threads = {limits.threads}")
 
     def create(self, name: str, statement: Statement, *, is_view: bool) -> None:
         kind = "view" if is_view else "table"
         self.connection.execute(
             f"create or replace {kind} {identifier(name)} as {statement.sql}", statement.parameters
         )
+
+    def drop(self, name: str) -> None:
+        self.connection.execute(f"drop table {identifier(name)}")
 
     def put(self, name: str, frame: pd.DataFrame) -> None:
         self.connection.register("frame", frame)

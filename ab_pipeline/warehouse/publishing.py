@@ -1,62 +1,73 @@
-"""Builds the results in private, and publishes them whole."""
+"""Writes tables, with their comments, into a database file that is not yet published."""
 
-import os
-import shutil
-import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 import pandas as pd
+import pyarrow as pa
 
 from ab_pipeline.tables.schema import Table
-from ab_pipeline.warehouse.published import database_path
 from ab_pipeline.warehouse.quoting import identifier, literal
 
 # Later formats open in no released client; earlier ones replay a stale write-ahead log.
 STORAGE_VERSION = "v1.4.0"
 
 
-def publish(
-    connection: duckdb.DuckDBPyConnection,
-    folder: Path,
-    tables: Iterable[Table],
-    frames: Mapping[str, pd.DataFrame],
-) -> Path:
-    """Writes each table from its frame or, where it has none, from the relation of its name."""
-    link = database_path(folder)
-    versions = link.parent / ".versions"
-    versions.mkdir(parents=True, exist_ok=True)
-    version = Path(tempfile.mkdtemp(dir=versions))
-    version.chmod(versions.stat().st_mode)
-    file = version / link.name
+@contextmanager
+def database_file(connection: duckdb.DuckDBPyConnection, path: Path) -> Iterator["Writer"]:
+    """The file is whole, with no write-ahead log, once the block ends."""
     connection.execute(
-        f"attach {literal(str(file))} as published (storage_version '{STORAGE_VERSION}')"
+        f"attach {literal(str(path))} as published (storage_version '{STORAGE_VERSION}')"
     )
-    for table in tables:
-        _write(connection, table, frames.get(table.name))
-    connection.execute("detach published")
-    pointer = version / "link"
-    pointer.symlink_to(os.path.relpath(file, link.parent))
-    pointer.replace(link)
-    for old in versions.iterdir():
-        if old != version:
-            shutil.rmtree(old, ignore_errors=True)
-    return link
+    yield Writer(connection)
+    connection.execute("checkpoint published; detach published")
 
 
-def _write(connection: duckdb.DuckDBPyConnection, table: Table, frame: pd.DataFrame | None) -> None:
+class Writer:
+    """Each call has a connection of its own, so it can run in a thread beside other work."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self._connection = connection
+
+    def write_frames(self, frames: Sequence[tuple[Table, pd.DataFrame]]) -> None:
+        with self._connection.cursor() as cursor:
+            cursor.begin()
+            for table, frame in frames:
+                rows = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
+                cursor.register("frame", rows)
+                _create(cursor, table, ["frame"])
+            cursor.commit()
+
+    def write_relation(
+        self, table: Table, *, is_computed: bool, last: Path | None, carried: Sequence[str]
+    ) -> None:
+        """The engine's relation of that name, and some experiments' rows from the last results."""
+        origins = [identifier(table.name)] * is_computed
+        with self._connection.cursor() as cursor:
+            if carried:
+                cursor.execute(f"attach {literal(str(last))} as last (read_only)")
+                names = ", ".join(map(literal, carried))
+                origins.append(f"last.{identifier(table.name)} where experiment in ({names})")
+            if not origins:
+                cursor.register("frame", table.empty())
+            _create(cursor, table, origins or ["frame"])
+            cursor.execute("detach database if exists last")
+
+
+def _create(cursor: duckdb.DuckDBPyConnection, table: Table, origins: Sequence[str]) -> None:
     target = f"published.{identifier(table.name)}"
-    if frame is not None:
-        connection.register("frame", frame)
-    source = identifier(table.name) if frame is None else "frame"
     names = [identifier(column.name) for column in table.columns]
-    casts = (f"cast({n} as {c.type}) as {n}" for n, c in zip(names, table.columns, strict=True))
+    casts = ", ".join(
+        f"cast({n} as {c.type}) as {n}" for n, c in zip(names, table.columns, strict=True)
+    )
+    selects = " union all ".join(f"select {casts} from {origin}" for origin in origins)
     comments = (
         f"comment on column {target}.{name} is {literal(column.comment)}"
         for name, column in zip(names, table.columns, strict=True)
     )
-    connection.execute(
-        f"create table {target} as select {', '.join(casts)} from {source};"
+    cursor.execute(
+        f"create table {target} as {selects};"
         f" comment on table {target} is {literal(table.comment)}; {'; '.join(comments)}"
     )

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from ab_pipeline.analysis.health import data, randomisation, setup
-from ab_pipeline.analysis.health.evidence import Evidence
+from ab_pipeline.analysis.health import arrival, data, randomisation, setup
+from ab_pipeline.analysis.health.evidence import Clock, Evidence
 from ab_pipeline.analysis.step import step
 from ab_pipeline.config.project import Config
 from ab_pipeline.tables.internal import EVERYONE
@@ -30,10 +30,11 @@ CHECKS: tuple[Check, ...] = (
     data.dominant_user,
     data.entries_stopped,
     data.far_dates,
+    arrival.data_arriving,
 )
 
 
-@step(HEALTH, group="results")
+@step(HEALTH, group="verdicts")
 def health(
     config: Config,
     spans: pd.DataFrame,
@@ -42,10 +43,19 @@ def health(
     daily_entries: pd.DataFrame,
     log_cells: pd.DataFrame,
     total_cells: pd.DataFrame,
+    event_days: pd.DataFrame | None,
+    clock: Clock,
 ) -> pd.DataFrame:
     cells = pd.concat([log_cells[log_cells["dimension_key"] == EVERYONE], total_cells])
     evidence = Evidence(
-        config, spans, experiments, populations, daily_entries, cells.reset_index(drop=True)
+        config,
+        spans,
+        experiments,
+        populations,
+        daily_entries,
+        cells.reset_index(drop=True),
+        event_days,
+        clock,
     )
     rows = [
         check(evidence).assign(check_name=check.__name__, invalidates=check in INVALIDATING)

@@ -10,6 +10,13 @@ from ab_pipeline.config.project import Config
 
 
 @dataclass(frozen=True)
+class Clock:
+    now: int
+    last_delivery: int
+    """When a file of the logs was last written. Both are instants."""
+
+
+@dataclass(frozen=True)
 class Evidence:
     config: Config
     spans: pd.DataFrame
@@ -18,6 +25,8 @@ class Evidence:
     daily_entries: pd.DataFrame
     cells: pd.DataFrame
     """One row per experiment, metric and arm."""
+    event_days: pd.DataFrame | None
+    clock: Clock
 
     @cached_property
     def arms(self) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from ab_pipeline.config.project import Config
@@ -27,11 +28,14 @@ def find_files(config: Config, source: SourceName) -> list[Path]:
     return sorted({path for pattern in patterns for path in matches(config.folder, pattern)})
 
 
-def files_of_block(config: Config, source: SourceName, block: Source) -> list[Path]:
+def files_of_block(
+    config: Config, source: SourceName, block: Source, emptied: Collection[str] = ()
+) -> list[Path]:
+    """The `emptied` patterns may match nothing: their logs have expired."""
     found: dict[Path, None] = {}
     for pattern in block.path:
         paths = matches(config.folder, pattern)
-        if not paths:
+        if not paths and pattern not in emptied:
             raise _no_file(config.folder, source, pattern)
         found |= dict.fromkeys(paths)
     return list(found)

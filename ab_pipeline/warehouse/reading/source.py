@@ -1,6 +1,6 @@
 """Loads one source."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,6 +34,8 @@ class LoadedSource:
     rejected: pd.DataFrame
     cached: frozenset[Path] = frozenset()
     """What it uses of the cache."""
+    readings: tuple[str, ...] = ()
+    """For each row of `files`, what stands for the file's content and for how it was read."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,13 @@ def load_source(
     fields: Mapping[str, Field],
     cache: Path,
     sample: Sample | None = None,
+    emptied: Collection[str] = (),
 ) -> LoadedSource:
     """`fields` maps an alias to a further column. No other process may be using `cache`."""
     store = Store(cache.absolute() / _folder_name(source))
     with workbench(connection) as private:
         gatherer = Gatherer(private, config.folder.absolute(), store)
-        blocks = list(_read_blocks(gatherer, config, source, fields, sample))
+        blocks = list(_read_blocks(gatherer, config, source, fields, sample, emptied))
     store.remember_digests()
     select = select_rows(blocks, plan_for(config, source, Source(path=("",)), fields))
     if source == "summaries":
@@ -71,6 +74,13 @@ def load_source(
         header=tuple(dict.fromkeys(name.strip() for name in names)),
         files=files_table(source, blocks),
         rejected=rejected_table(source, files),
+        readings=tuple(
+            " ".join(
+                [f.file.key, *(a for a, keys in b.second_readings.items() if f.file.key in keys)]
+            )
+            for b in blocks
+            for f in b.files
+        ),
         cached=frozenset(
             [store.memory, *(path for p in pieces for path in (p.rows, p.rejected, p.manifest))]
         ),
@@ -96,9 +106,11 @@ def _read_blocks(
     source: SourceName,
     fields: Mapping[str, Field],
     sample: Sample | None,
+    emptied: Collection[str],
 ) -> Iterator[ReadBlock]:
     for block in getattr(config.sources, source):
-        plan, paths = plan_for(config, source, block, fields), files_of_block(config, source, block)
+        plan = plan_for(config, source, block, fields)
+        paths = files_of_block(config, source, block, emptied)
         if sample:
             plan = replace(plan, most_rows=sample.rows)
             paths = paths[:: -(-len(paths) // sample.files)]

@@ -1,0 +1,101 @@
+"""Checks that a running experiment's data keep coming."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline.analysis.health.evidence import Clock, Evidence, findings
+from ab_pipeline.analysis.logs.calendar import Calendar
+from ab_pipeline.config.project import Config
+from ab_pipeline.wording import counted
+
+FEWEST_MISSED_ROWS = 20
+"""A rare event is often silent by chance, so a silence counts where this many rows were due."""
+FEWEST_ACTIVE_DAYS = 3
+_ADVICE = " Look at the export of the logs or, if the experiment is over, set its `end`."
+
+Silence = tuple[int, str]
+"""Its length in days, and a sentence about it."""
+
+
+def data_arriving(evidence: Evidence) -> pd.DataFrame:
+    """A running experiment's assignments and events still arrive."""
+    overdue = overdue_experiments(evidence.config, evidence.spans, evidence.clock)
+    feeds = _Feeds(evidence)
+    rows = []
+    for name, last_day in _running(evidence.spans):
+        silences = [*feeds.silences(name, last_day), *filter(None, [overdue.get(name)])]
+        days, sentence = max(silences, default=(0, f"The data reach {_date(last_day)}."))
+        rows.append((name, not silences, days, sentence + _ADVICE * bool(silences)))
+    return findings(rows)
+
+
+def overdue_experiments(config: Config, spans: pd.DataFrame, clock: Clock) -> dict[str, Silence]:
+    """When all data stop together, only the clock can tell. Nothing else in a run reads it."""
+    calendar = Calendar(ZoneInfo(config.timezone))
+    today, patience = calendar.day_of(clock.now), _patience(config)
+    # Old logs that have just been put in place are a look at the past, not a feed that stopped.
+    files_are_old = today - calendar.day_of(clock.last_delivery) > patience
+    overdue = {}
+    for name, last_day in () if config.as_of else _running(spans):
+        end, days = config.experiment(name).end, today - last_day
+        is_due = end is not None and calendar.just_after(end) > clock.now
+        if days > patience and (is_due or files_are_old):
+            overdue[name] = days, f"The data stop on {_date(last_day)}, {counted(days, 'day')} ago."
+    return overdue
+
+
+class _Feeds:
+    """Finds one kind of row that stopped while the others went on."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._config = evidence.config
+        entries, events = evidence.daily_entries, evidence.event_days
+        days = entries["day"].to_numpy("datetime64[D]").astype(int)
+        self._entries = entries.assign(day=days).groupby(["experiment", "day"])["users"].sum()
+        self._events: dict[str, pd.Series] = {}
+        for event, rows in () if events is None else events.groupby(events["event"].str.lower()):
+            self._events[event] = rows.groupby("utc_day")["row_count"].sum()
+
+    def silences(self, name: str, last_day: int) -> Iterator[Silence]:
+        config, settings = self._config, self._config.experiment(name)
+        metrics = [config.metrics[metric] for metric in config.metrics_of(settings)]
+        named = {event for metric in metrics for part in metric.parts for event in part.event}
+        feeds = {f"event '{event}'": self._events.get(event.lower()) for event in named}
+        # With no `end`, enrolment may have closed on purpose; `entries_stopped` speaks of that.
+        if settings.end and name in self._entries:
+            feeds["new user"] = self._entries[name]
+        for what, rows_by_day in feeds.items():
+            if rows_by_day is not None and (days := self._silent_days(rows_by_day, last_day)):
+                yield (
+                    days,
+                    f"The last {what} came on {_date(last_day - days)},"
+                    f" {counted(days, 'day')} before the other data stop.",
+                )
+
+    def _silent_days(self, rows_by_day: pd.Series, last_day: int) -> int:
+        """0 unless the silence is longer than the patience, than any before it, and than chance."""
+        seen = rows_by_day[rows_by_day.index <= last_day + 1]
+        if len(seen) < FEWEST_ACTIVE_DAYS:
+            return 0
+        days = seen.index.to_numpy(int)
+        silent = int(last_day - days[-1])
+        daily_rows = seen[days > days[-1] - 7].sum() / 7
+        is_long = silent > max(_patience(self._config), np.diff(days[-28:]).max())
+        return silent if is_long and silent * daily_rows >= FEWEST_MISSED_ROWS else 0
+
+
+def _running(spans: pd.DataFrame) -> Iterator[tuple[str, int]]:
+    running = spans[~spans["has_ended"]]
+    return zip(running["experiment"], running["last_day"].tolist(), strict=True)
+
+
+def _patience(config: Config) -> float:
+    return config.schedule.stale_after / timedelta(days=1)
+
+
+def _date(day: int) -> str:
+    return str(np.datetime64(day, "D"))

@@ -1,0 +1,88 @@
+"""The `schedule:` and `limits:` blocks."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator
+
+from ab_pipeline.config.base import Duration, Section
+
+LEAST_MEMORY = 100 * 10**6
+_NAMED_CRONS = {"hourly": "0 * * * *", "daily": "0 0 * * *", "weekly": "0 0 * * 0"}
+_SIZE = re.compile(r"(\d+(?:[.,]\d+)?) ?([mgt])(i?)b?")
+
+
+def _existing_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError("write a time zone's name, such as UTC or Europe/Paris") from None
+    return name
+
+
+def _as_bytes(value: Any) -> int:
+    match = _SIZE.fullmatch(str(value).strip().lower())
+    if not match:
+        raise ValueError("write a number and a unit, such as 500MB or 4GB")
+    unit = (1024 if match[3] else 1000) ** ("mgt".index(match[2]) + 2)
+    size = int(float(match[1].replace(",", ".")) * unit)
+    if not LEAST_MEMORY <= size <= 10**15:
+        raise ValueError("it must be from 100MB to 1000TB")
+    return size
+
+
+TimeZone = Annotated[str, AfterValidator(_existing_zone)]
+Bytes = Annotated[int, BeforeValidator(_as_bytes), WithJsonSchema({"type": "string"})]
+
+
+class Schedule(Section):
+    """When `ab-pipeline ui` starts a run by itself."""
+
+    cron: str | None = "0 6 * * *"
+    """Minute, hour, day, month and weekday, or `off`."""
+    timezone: TimeZone | None = None
+    """The clock that `cron` is read on. Default: the project's time zone."""
+    on_new_files: bool = True
+    """Run when a file or `ab.yaml` is new, changed or gone."""
+    settle: Duration = timedelta(minutes=1)
+    """How long a file must stay the same before it counts as complete."""
+    stale_after: Duration = timedelta(days=3)
+    """The check `data_arriving` fails when a running experiment's data are silent for longer."""
+
+    @field_validator("cron")
+    @classmethod
+    def _cron_is_valid(cls, cron: str | None) -> str | None:
+        if cron is None or cron.strip().lower() in ("off", "no", "false", "never"):
+            return None
+        cron = " ".join(cron.split())
+        cron = _NAMED_CRONS.get(cron.lower().removeprefix("@"), cron)
+        try:
+            if len(cron.split()) != 5:
+                raise CronSimError("It needs five fields")
+            CronSim(cron, datetime(2026, 1, 1))
+        except CronSimError as error:
+            raise ValueError(
+                f'{error}. Write minute, hour, day, month and weekday, as "0 6 * * *", or `off`'
+            ) from None
+        return cron
+
+
+def _as_schedule(value: Any) -> Any:
+    return {"cron": value} if isinstance(value, str) else value
+
+
+ScheduleOrCron = Annotated[
+    Schedule, BeforeValidator(_as_schedule, json_schema_input_type=Schedule | str | bool)
+]
+
+
+class Limits(Section):
+    """What the SQL engine may use."""
+
+    memory: Bytes | None = None
+    """Past this, it spills to disk. Default: 80% of the machine's."""
+    threads: int | None = Field(None, ge=1, le=1024)
+    """Default: one for each core."""

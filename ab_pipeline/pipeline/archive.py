@@ -1,0 +1,174 @@
+"""The archive: finished experiments as text, one on each line. docs/archive.md has the format."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from ab_pipeline.config.encoding import encoding_of
+from ab_pipeline.config.experiments import Experiment
+from ab_pipeline.config.project import Config
+from ab_pipeline.errors import UserError
+from ab_pipeline.pipeline.graph import TABLES
+from ab_pipeline.tables.schema import Table
+from ab_pipeline.warehouse.reading.store import written_whole
+
+ARCHIVE_NAME = "ab.archive"
+ARCHIVED_TABLES = (
+    *("experiments", "experiment_tags", "populations", "daily_entries"),
+    *("arm_statistics", "daily_arms", "results", "segment_results", "daily_results"),
+    *("health", "decisions", "user_effect_summary", "user_effect_drivers", "user_effect_groups"),
+)
+"""No table here has user ids. All other tables of an experiment are computed from these."""
+_SETTINGS_THAT_NAME_COLUMNS = {"segments", "covariates", "metrics", "primary", "guardrails"}
+
+
+class Rows(BaseModel):
+    columns: list[str]
+    rows: list[list[Any]]
+
+
+class Entry(BaseModel, extra="allow"):
+    format: Literal[1]
+    experiment: str
+    archived_on: str
+    version: str
+    paths: list[str]
+    """The sources' paths at the time. From then on they may match no file."""
+    files: list[str]
+    """The files that it was computed from."""
+    tables: dict[str, Rows]
+
+
+@dataclass(frozen=True)
+class Archive:
+    path: Path
+    entries: dict[str, Entry]
+
+    @classmethod
+    def of(cls, folder: Path) -> Self:
+        path, entries = folder / ARCHIVE_NAME, dict[str, Entry]()
+        content = path.read_bytes() if path.exists() else b""
+        text = content.decode(encoding_of(content) or "utf-8", errors="replace")
+        for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), start=1):
+            if line.strip():
+                entry = _parse(line, f"{path}, line {number}")
+                if entries.setdefault(entry.experiment, entry).tables != entry.tables:
+                    raise UserError(
+                        f"{path}, line {number}: '{entry.experiment}' is on an earlier line too,"
+                        " with other results. Delete one of the two."
+                    )
+        return cls(path, entries)
+
+    @property
+    def paths(self) -> set[str]:
+        return {path for entry in self.entries.values() for path in entry.paths}
+
+    def holds(self, config: Config, names: pd.Series) -> pd.Series:
+        """Letter case only tells experiments apart where the config names both spellings."""
+        folded = {name.casefold(): name for name in self.entries}
+
+        def is_held(name: str) -> bool:
+            twin = folded.get(name.casefold())
+            return name in self.entries or bool(twin and {name, twin} - config.experiments.keys())
+
+        return names.isin(list(filter(is_held, names.unique())))
+
+    def applied_to(self, config: Config) -> Config:
+        """Without what archived experiments ask of the logs, whose columns may be gone too."""
+        names = pd.Series(list(config.experiments), dtype="str")
+        experiments = dict(config.experiments)
+        for name in names[self.holds(config, names)]:
+            kept = experiments[name].model_fields_set - _SETTINGS_THAT_NAME_COLUMNS
+            values = {key: getattr(experiments[name], key) for key in kept}
+            experiments[name] = Experiment.model_construct(**values)
+        settings: dict[str, Any] = dict(config) | {"experiments": experiments}
+        return Config.model_construct(**settings).in_folder(config.folder)
+
+    @cached_property
+    def frames(self) -> dict[str, pd.DataFrame]:
+        return {name: self._frame(TABLES[name]) for name in ARCHIVED_TABLES}
+
+    def _frame(self, table: Table) -> pd.DataFrame:
+        """A column that an earlier release did not have is NULL."""
+        try:
+            records = [
+                dict(zip(rows.columns, row, strict=True), experiment=name)
+                for name, entry in self.entries.items()
+                if (rows := entry.tables.get(table.name))
+                for row in rows.rows
+            ]
+            return table.conform(pd.DataFrame(records, columns=table.column_names))
+        except (ValueError, TypeError) as error:
+            raise _damaged(f"{self.path}, table {table.name}", str(error)) from None
+
+    def add(
+        self, config: Config, files: Mapping[str, list[str]], tables: Mapping[str, pd.DataFrame]
+    ) -> None:
+        """`files` names each experiment to add, with the files that fed it."""
+        names, paths = list(files), sorted(source_paths(config))
+        stored = {name: _by_experiment(tables[name], names) for name in ARCHIVED_TABLES}
+        added = [
+            Entry(
+                format=1,
+                experiment=name,
+                archived_on=f"{datetime.now(UTC):%Y-%m-%d}",
+                version=version("ab-pipeline"),
+                paths=paths,
+                files=files[name],
+                tables={table: rows[name] for table, rows in stored.items() if name in rows},
+            )
+            for name in names
+        ]
+        self._write([*self.entries.values(), *added])
+
+    def remove(self, names: Sequence[str]) -> None:
+        self._write(entry for name, entry in self.entries.items() if name not in names)
+
+    def _write(self, entries: Iterable[Entry]) -> None:
+        """On the disk before it returns, since the user will now delete the logs."""
+        with written_whole(self.path) as draft, draft.open("wb") as file:
+            file.writelines(entry.model_dump_json().encode() + b"\n" for entry in entries)
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def source_paths(config: Config) -> set[str]:
+    return {path for _, blocks in config.sources for block in blocks for path in block.path}
+
+
+def _by_experiment(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Rows]:
+    chosen = frame[frame["experiment"].isin(names)]
+    values = chosen.drop(columns="experiment")
+    values = values.astype(dict.fromkeys(values.select_dtypes("datetime"), "str"))
+    plain = values.astype(object).where(values.notna(), None)
+    return {
+        name: Rows(columns=list(plain), rows=rows.to_dict("split")["data"])
+        for name, rows in plain.groupby(chosen["experiment"])
+    }
+
+
+def _parse(line: str, place: str) -> Entry:
+    try:
+        return Entry.model_validate(json.loads(line))
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["loc"] == ("format",) and first["type"] == "literal_error":
+            raise UserError(f"{place}: a later release wrote it. Upgrade ab-pipeline.") from None
+        raise _damaged(place, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except (ValueError, RecursionError):
+        raise _damaged(place, "it is not one whole JSON object") from None
+
+
+def _damaged(place: str, cause: str) -> UserError:
+    return UserError(
+        f"{place}: the archive is damaged ({cause}). Restore it from version control or a backup."
+    )

@@ -1,0 +1,68 @@
+"""Moves experiments from the last results into the archive, and out of it again."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ab_pipeline.config.loading import load_config
+from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.pipeline.archive import Archive
+from ab_pipeline.pipeline.losses import files_by_experiment
+from ab_pipeline.pipeline.run import last_results, taking_turns
+from ab_pipeline.warehouse.published import database_path
+from ab_pipeline.warehouse.versions import Output
+
+
+@dataclass(frozen=True)
+class Archived:
+    path: Path
+    added: list[str]
+    unfinished: list[str]
+    spare_files: list[str]
+    """The files that no unarchived experiment needs."""
+
+
+def archive_experiments(folder: Path, named: Sequence[str] = ()) -> Archived:
+    """The named ones as they stand, or else all in the logs that have ended. No log is read."""
+    config = load_config(folder)
+    with taking_turns(folder):
+        archive, last = Archive.of(folder), last_results(Output(folder).current())
+        if not last:
+            raise UserError(
+                f"{database_path(folder)}: there are no results to archive. Run `ab-pipeline run`."
+            )
+        experiments = last["experiments"]
+        _require_known(named, set(experiments["experiment"]), "The last results have")
+        live = experiments[~archive.holds(config, experiments["experiment"])]
+        names, has_ended = live["experiment"], live["has_ended"]
+        is_chosen = names.isin(named) if named else has_ended & (live["source"] == "logs")
+        added, feeding = list(names[is_chosen]), files_by_experiment(last)
+        if added:
+            archive.add(config, {name: feeding.get(name, []) for name in added}, last)
+        needed = {file for name in names[~is_chosen] for file in feeding.get(name, [])}
+        files = last["source_files"]
+        is_spare = ~files["file"].isin(needed) & (files["source"] != "users")
+        spare = list(files["file"][is_spare].unique())
+        return Archived(archive.path, added, list(names[~is_chosen & ~has_ended]), spare)
+
+
+def restore_experiments(folder: Path, named: Sequence[str]) -> None:
+    """Refuses where the archive is all that is left of an experiment."""
+    load_config(folder)
+    with taking_turns(folder):
+        archive = Archive.of(folder)
+        _require_known(named, archive.entries, f"{archive.path} has")
+        for name in named:
+            for file in archive.entries[name].files:
+                if not (folder / file).exists():
+                    raise UserError(
+                        f"{file}: it is gone, so '{name}' cannot be computed again. Put the file"
+                        f" back or, to give up its results, delete its line in {archive.path}."
+                    )
+        archive.remove(named)
+
+
+def _require_known(named: Sequence[str], known: Collection[str], owner: str) -> None:
+    for name in named:
+        if name not in known:
+            raise UserError(f"{owner} no experiment '{name}'.{did_you_mean(name, known)}")

@@ -1,0 +1,163 @@
+"""The folder `output`. Each run's files are one version, and one link says which is current.
+
+output/ab.duckdb -> .versions/current/ab.duckdb      output/.versions/current -> 12
+output/report.html -> .versions/current/report.html  output/.versions/12/, 11/, draft/
+"""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+DATABASE, REPORT = "ab.duckdb", "report.html"
+
+
+@dataclass(frozen=True)
+class Version:
+    folder: Path
+
+    @property
+    def number(self) -> int:
+        return int(self.folder.name)
+
+    @property
+    def database(self) -> Path:
+        return self.folder / DATABASE
+
+    @property
+    def report(self) -> Path:
+        return self.folder / REPORT
+
+    @property
+    def private(self) -> Path:
+        """What the next run starts from. Analysts may write into the published database."""
+        return self.folder / "private"
+
+    @property
+    def private_database(self) -> Path:
+        return self.private / "results.duckdb"
+
+    @property
+    def tables(self) -> Path:
+        return self.private / "tables.zip"
+
+    @property
+    def history(self) -> Path:
+        return self.private / "runs.zip"
+
+    def stamp(self) -> None:
+        (self.folder / "stamp").write_text(self._state())
+
+    @property
+    def was_written_to(self) -> bool:
+        """Whether the database differs from what it was when it was last stamped."""
+        stamp = self.folder / "stamp"
+        return self.database.exists() and (not stamp.exists() or stamp.read_text() != self._state())
+
+    def _state(self) -> str:
+        files = (path.stat() for path in (self.database, log_of(self.database)) if path.exists())
+        return " ".join(f"{file.st_size} {file.st_mtime_ns}" for file in files if file.st_size)
+
+
+def log_of(database: Path) -> Path:
+    """Where DuckDB keeps writes until it merges them into the file."""
+    return database.with_name(f"{database.name}.wal")
+
+
+class Output:
+    def __init__(self, project: Path) -> None:
+        self.folder = project / "output"
+        self._versions = self.folder / ".versions"
+        self._pointer = self._versions / "current"
+
+    def versions(self) -> list[Version]:
+        folders = [path for path in self._versions.glob("[0-9]*") if path.name.isdecimal()]
+        return sorted(map(Version, folders), key=lambda version: version.number)
+
+    def current(self) -> Version | None:
+        """A copy of the project may have lost the link, and then the newest version is current."""
+        known = self.versions()
+        linked = [
+            version for version in known if version.folder.name == self._pointer.resolve().name
+        ]
+        return next(reversed(linked or known), None)
+
+    @contextmanager
+    def draft(self) -> Iterator[Version]:
+        """An empty version, in place of whatever a killed run left. The caller holds the lock."""
+        draft = Version(self._versions / "draft")
+        shutil.rmtree(draft.folder, ignore_errors=True)
+        try:
+            draft.private.mkdir(parents=True)
+            yield draft
+        finally:
+            shutil.rmtree(draft.folder, ignore_errors=True)
+
+    def publish(self, draft: Version) -> Version:
+        """Until the link moves readers see the last version, and from then on this one."""
+        draft.stamp()
+        for path in [*draft.folder.rglob("*"), draft.folder]:
+            _flush(path)
+        self._adopt_plain_file()
+        number = max((version.number for version in self.versions()), default=0) + 1
+        version = Version(draft.folder.rename(self._versions / str(number)))
+        if _allows_links(self._versions):
+            self._link(version)
+        else:
+            for name in (REPORT, DATABASE):
+                shutil.copy2(version.folder / name, self._versions / name)
+                (self._versions / name).replace(self.folder / name)
+        _flush(self._versions)
+        return version
+
+    def _link(self, version: Version) -> None:
+        if self._pointer.is_dir() and not self._pointer.is_symlink():
+            shutil.rmtree(self._pointer)
+        self._point(self._pointer, Path(version.folder.name))
+        for name in (REPORT, DATABASE):
+            link, target = self.folder / name, self._pointer.relative_to(self.folder) / name
+            if not link.is_symlink() or link.readlink() != target:
+                self._point(link, target)
+
+    def _point(self, link: Path, target: Path) -> None:
+        new = self._versions / "link"
+        new.unlink(missing_ok=True)
+        new.symlink_to(target, target_is_directory=link == self._pointer)
+        new.replace(link)
+
+    def _adopt_plain_file(self) -> None:
+        """What an analyst wrote at the public path goes to its version, and is kept from there."""
+        public, last = self.folder / DATABASE, self.current() or Version(self._versions / "0")
+        if public.is_file() and not public.is_symlink():
+            last.folder.mkdir(exist_ok=True)
+            shutil.copy2(public, last.database)
+        # Left in place, it would be replayed onto the new database.
+        if log_of(public).exists() and last.folder.exists():
+            log_of(public).replace(log_of(last.database))
+
+
+def _allows_links(folder: Path) -> bool:
+    """Windows and some shared drives do not."""
+    probe = folder / "link"
+    probe.unlink(missing_ok=True)
+    try:
+        probe.symlink_to("current")
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        return False
+    probe.unlink()
+    return True
+
+
+def _flush(path: Path) -> None:
+    """After a power cut, the link must not lead to files that never reached the disk."""
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

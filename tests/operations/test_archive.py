@@ -1,0 +1,134 @@
+import json
+import shutil
+
+import pytest
+
+from ab_pipeline.errors import UserError
+from ab_pipeline.pipeline.archive import Archive
+from ab_pipeline.pipeline.archiving import archive_experiments, restore_experiments
+from ab_pipeline.pipeline.run import run_project
+from tests.operations.shop import (
+    WEEKS,
+    assert_same,
+    built_afresh,
+    events,
+    published,
+    query,
+    refresh,
+    settings,
+    write_settings,
+)
+from tests.projects import write_project
+
+
+def results_of(tables):
+    """Without the tables of users and of files."""
+    return {name: t for name, t in tables.items() if name not in ("user_metrics", "source_files")}
+
+
+def test_finished_experiments_keep_every_result_after_their_logs_are_deleted(shop):
+    before = published(shop)
+    done = archive_experiments(shop)
+    assert (done.added, done.unfinished) == (["early", "middle"], ["late"])
+    assert done.spare_files == [
+        *(f"assignments/{week}.csv" for week in (0, 1, 3, 4)),
+        *(f"events/{week}.csv" for week in range(5)),
+    ]
+    for name in done.spare_files:
+        (shop / name).unlink()
+    run_project(shop)
+    assert len(before["synthesis"].dropna(subset="ssmu")) > 0
+    assert_same(results_of(published(shop)), results_of(before))
+    assert query(shop, "select distinct experiment from user_metrics") == [("late",)]
+    assert "user_1" not in done.path.read_text()
+
+
+def test_the_archive_alone_is_enough_even_after_the_logs_vanished_first(shop, tmp_path):
+    before = published(shop)
+    for path in list(shop.rglob("*.csv")):
+        path.unlink()
+    archive_experiments(shop, list(WEEKS))
+    config = settings()
+    del config["experiments"]
+    write_settings(shop, config)
+    run_project(shop)
+    assert_same(results_of(published(shop)), results_of(before))
+    assert_same(built_afresh(shop, tmp_path / "clone"), published(shop))
+
+
+def test_the_archive_wins_over_logs_until_the_experiment_is_restored(shop):
+    value = "select variant_value from results where experiment = 'early' and method = 'delta'"
+    frozen = query(shop, value)
+    archive_experiments(shop)
+    events(1, seed=5).to_csv(shop / "events/late.csv", index=False)
+    config = settings()
+    config["experiments"]["early"]["tags"] = {"area": "cart"}
+    write_settings(shop, config)
+    assert "early" not in refresh(shop)
+    assert query(shop, value) == frozen
+    assert query(shop, "select value from experiment_tags") == [("cart",), ("search",)]
+    restore_experiments(shop, ["early"])
+    assert "early" in refresh(shop)
+    assert query(shop, value) != frozen
+
+
+def test_archived_results_are_published_beside_an_experiment_with_no_control(shop):
+    archive_experiments(shop)
+    config = settings()
+    config["experiments"]["late"]["control"] = "absent"
+    write_settings(shop, config)
+    run_project(shop)
+    assert query(shop, "select experiment from decisions") == [("early",), ("middle",)]
+
+
+def test_an_experiment_is_not_restored_once_its_logs_are_gone(shop):
+    archive_experiments(shop)
+    (shop / "events/0.csv").unlink()
+    with pytest.raises(UserError, match=r"events/0\.csv: it is gone"):
+        restore_experiments(shop, ["early"])
+
+
+def test_vanished_totals_stop_the_run_and_can_be_archived_by_name(tmp_path):
+    rows = "experiment,variant,users,conversions\n{0},control,900,90\n{0},new,900,{1}\n"
+    folder = write_project(tmp_path, {"sources": {"summaries": {"path": "*.csv"}}})
+    for name, conversions in (("a", 99), ("b", 120)):
+        (folder / f"{name}.csv").write_text(rows.format(name, conversions))
+    run_project(folder)
+    before = published(folder)
+    (folder / "a.csv").unlink()
+    with pytest.raises(UserError, match=r"needed by 'a'\..*archive --experiment NAME"):
+        run_project(folder)
+    archive_experiments(folder, ["a"])
+    run_project(folder)
+    assert_same(results_of(published(folder)), results_of(before))
+
+
+def test_an_archive_of_format_1_opens_with_columns_and_tables_it_does_not_know(tmp_path):
+    rows = {"columns": ["variant", "verdict", "from_a_later_release"], "rows": [["b", "ship", 1]]}
+    entry = {"format": 1, "experiment": "007", "archived_on": "2026-01-01", "version": "0.1.0"}
+    entry |= {"paths": [], "files": [], "tables": {"decisions": rows, "unknown": rows}}
+    (tmp_path / "ab.archive").write_text(f"{json.dumps(entry)}\r\n\r\n" * 2, encoding="utf-8-sig")
+    decisions = Archive.of(tmp_path).frames["decisions"]
+    assert decisions.dropna(axis=1).to_numpy().tolist() == [["007", "b", "ship"]]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("<<<<<<< HEAD", "line 1: the archive is damaged"),
+        ('{"format": 1, "experiment": "a"}', "line 1: the archive is damaged .archived_on"),
+        ('{"format": 2}', "line 1: a later release wrote it"),
+    ],
+)
+def test_an_archive_that_cannot_be_read_is_refused(tmp_path, line, message):
+    (tmp_path / "ab.archive").write_text(line)
+    with pytest.raises(UserError, match=message):
+        Archive.of(tmp_path)
+
+
+def test_archiving_needs_results_and_a_known_name(shop):
+    with pytest.raises(UserError, match="Did you mean 'early'"):
+        archive_experiments(shop, ["erly"])
+    shutil.rmtree(shop / "output")
+    with pytest.raises(UserError, match="no results to archive"):
+        archive_experiments(shop)

@@ -1,0 +1,123 @@
+"""AB_PIPELINE_EXAMPLES sets how many random sequences are tried."""
+
+import os
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from ab_pipeline.pipeline.archiving import archive_experiments
+from ab_pipeline.pipeline.run import run_project
+from tests.operations import shop
+
+
+def any_file(folder, rng):
+    return rng.choice(sorted(folder.glob("*/*.csv")))
+
+
+def add_events(folder, config, rng):
+    """Late ones, ones from before the logs, or a new week."""
+    has_ids = "event_id" in min(folder.glob("events/*.csv")).read_text()
+    rows = shop.events(rng.randrange(10), rng.randrange(10**6), 60, has_ids)
+    rows["timestamp"] -= pd.Timedelta(weeks=1)
+    rows.to_csv(folder / f"events/{rng.randrange(10**6)}.csv", index=False)
+
+
+def add_assignments(folder, config, rng):
+    """Before the start, after the end, with no time, spelt otherwise, or of a new experiment."""
+    name = rng.choice([*shop.WEEKS, "Early", "unplanned"])
+    rows = shop.assignments(name, rng.randrange(9), rng.randrange(10**6), 40)
+    rows["variant"] = rows["variant"].replace("new", rng.choice(["new", "NEW", "third"]))
+    if rng.random() < 0.2:
+        rows["timestamp"] = rows["timestamp"].where(rows.index % 2 == 0)
+    rows.to_csv(folder / f"assignments/{rng.randrange(10**6)}.csv", index=False)
+
+
+def correct_a_file(folder, config, rng):
+    """The size, the number of rows and the times all stay the same."""
+    path = rng.choice([any_file(folder, rng), any_file(folder, rng), folder / "users.csv"])
+    rows = pd.read_csv(path)
+    rows["user_id"] = rng.sample(list(rows["user_id"]), len(rows))
+    rows.to_csv(path, index=False)
+
+
+def rename_a_file(folder, config, rng):
+    path = any_file(folder, rng)
+    path.rename(path.with_stem(f"renamed_{rng.randrange(10**6)}"))
+
+
+def deliver_twice(folder, config, rng):
+    path = any_file(folder, rng)
+    shutil.copy(path, path.with_stem(f"{rng.randrange(10**6)}_again"))
+
+
+def delete_a_file(folder, config, rng):
+    any_file(folder, rng).unlink()
+
+
+def edit_an_experiment(folder, config, rng):
+    name = rng.choice(list(shop.WEEKS))
+    first = 7 * shop.WEEKS[name][0]
+    edits = {
+        "start": shop.day(first + rng.randrange(-3, 4)),
+        "end": shop.day(first + rng.randrange(8, 30)),
+        "control": rng.choice(["new", "control"]),
+        "split": {"control": 1, "new": 2},
+        "metrics": [rng.choice(list(config["metrics"]))],
+        "segments": rng.choice([[], ["country"]]),
+        "lookback": f"{rng.randrange(1, 30)}d",
+        "cuped": False,
+        "alpha": 0.2,
+        "planned_users": 200,
+        "guardrails": {"revenue": "5%"},
+        "tags": {"area": "cart"},
+    }
+    config["experiments"][name] |= dict(rng.sample(list(edits.items()), 2))
+
+
+def edit_the_project(folder, config, rng):
+    value = {"event": "buy", "value": "amount"}
+    metric = rng.choice(
+        [
+            {"type": "conversion", "event": "buy", "within": "2d"},
+            {"type": "percentile", "percentile": 75, **value},
+            {"type": "mean", "cap": 40, **value},
+        ]
+    )
+    config |= rng.choice(
+        [
+            {"timezone": "Asia/Tokyo"},
+            {"as_of": shop.day(rng.randrange(30, 60))},
+            {"metrics": config["metrics"] | {"extra": metric}},
+        ]
+    )
+
+
+def archive(folder, config, rng):
+    archive_experiments(folder, [rng.choice(list(shop.WEEKS))])
+
+
+CHANGES = [
+    *(add_events, add_assignments, correct_a_file, edit_an_experiment) * 2,
+    *(rename_a_file, deliver_twice, delete_a_file, edit_the_project, archive),
+]
+
+
+@settings(max_examples=int(os.environ.get("AB_PIPELINE_EXAMPLES", 2)), phases=[Phase.generate])
+@given(st.randoms(use_true_random=True))
+def test_a_refresh_equals_a_fresh_build_after_any_changes(rng):
+    with TemporaryDirectory() as scratch:
+        folder = shop.write_shop(Path(scratch) / "shop", ids=rng.random() < 0.5)
+        config = shop.settings()
+        run_project(folder)
+        for _ in range(3):
+            for change in rng.sample(CHANGES, rng.choice([1, 1, 2])):
+                change(folder, config, rng)
+            shop.write_settings(folder, config)
+            run_project(folder, accept_loss=True)
+            shop.assert_same(
+                shop.published(folder), shop.built_afresh(folder, Path(scratch) / "new")
+            )
