@@ -1,5 +1,5 @@
 -- One row per percentile metric and cell: the range of values that could be any arm's percentile.
--- group: percentiles
+-- group: statistics
 {% if blueprint.has_percentiles %}
 with histogram as (
     select

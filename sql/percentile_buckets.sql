@@ -1,5 +1,5 @@
 -- One row per percentile metric, arm, bucket and edge: the events that the bootstrap resamples.
--- group: percentiles
+-- group: statistics
 {% if blueprint.has_percentiles %}
 {% set merged = blueprint.buckets // blueprint.percentile_buckets %}
 select

@@ -1,5 +1,5 @@
 -- One row per percentile metric, cell, arm and edge: the value there, and its last rank.
--- group: percentiles
+-- group: statistics
 {% if blueprint.has_percentiles %}
 select
     {{ arm() }},

@@ -1,5 +1,5 @@
 -- One row per value that a percentile metric ranks, for each cell that its user is in.
--- group: percentiles
+-- group: statistics
 -- view
 {% for metric in blueprint.metrics if metric.percentile %}
 {% set part = metric.parts[0] %}

@@ -1,5 +1,5 @@
 -- One row per percentile metric, cell, arm and value near the percentile: its ranks and its edge.
--- group: percentiles
+-- group: statistics
 {% if blueprint.has_percentiles %}
 with counted as (
     select

@@ -1,5 +1,5 @@
 -- One row per percentile metric, cell, arm and threshold: sums over users of their events above it.
--- group: percentiles
+-- group: statistics
 {% if blueprint.has_percentiles %}
 -- A threshold is the percentile of a pair of arms together. An arm paired with itself gives its own.
 with pairs as (

@@ -1,5 +1,5 @@
 -- One row per percentile metric, cell, user and value in the band or above it: how many events.
--- group: percentiles
+-- group: statistics
 {% if blueprint.has_percentiles %}
 select
     {{ arm() }},

@@ -1,5 +1,5 @@
 -- One row per percentile metric, cell and arm: the percentile's rank, and how far it could move.
--- group: percentiles
+-- group: statistics
 {% if blueprint.has_percentiles %}
 with percentiles as (
     {% for metric in blueprint.metrics if metric.percentile %}

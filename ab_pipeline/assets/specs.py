@@ -9,6 +9,12 @@ from ab_pipeline.warehouse.models import models
 
 PUBLICATION = "published_results"
 
+STORY = (
+    *("loading", "entries", "users", "statistics", "results"),
+    *("verdicts", "synthesis", "bayesian", "publishing"),
+)
+"""The groups in the order of a run. Dagster sorts them by name, so each gets its number."""
+
 _SOURCE_GRAINS = {
     "assignments": "One row each time that a user was given a variant.",
     "events": "One row per thing that a user did.",
@@ -22,7 +28,7 @@ def file_specs() -> list[dg.AssetSpec]:
         dg.AssetSpec(
             f"{source}_files",
             description=f"The files that `sources.{source}` names in ab.yaml.",
-            group_name="files",
+            group_name=_group("loading"),
             kinds={"file"},
         )
         for source in SOURCES
@@ -33,8 +39,8 @@ def table_specs() -> list[dg.AssetSpec]:
     publication = dg.AssetSpec(
         PUBLICATION,
         deps=[*(table.name for table in PUBLISHED), "user_metrics"],
-        description="`output/ab.duckdb`, swapped in whole once every table is made.",
-        group_name="publishing",
+        description="`output/ab.duckdb` and `output/report.html`, swapped in whole at the end.",
+        group_name=_group("publishing"),
         kinds={"duckdb"},
         skippable=True,
     )
@@ -49,25 +55,29 @@ def schema_of(table: Table) -> dg.TableSchema:
     return dg.TableSchema([dg.TableColumn(c.name, c.type, c.comment) for c in table.columns])
 
 
+def _group(name: str) -> str:
+    return f"{STORY.index(name) + 1}_{name}" if name in STORY else name
+
+
 def _spec(name: str) -> dg.AssetSpec:
     spec = dg.AssetSpec(name, deps=inputs()[name], skippable=True)
     if name in SOURCES:
         return spec.replace_attributes(
             deps=[f"{name}_files"],
             description=_SOURCE_GRAINS[name],
-            group_name="loading",
+            group_name=_group("loading"),
             kinds={"duckdb"},
         )
     if name in TABLES:
         return spec.replace_attributes(
             description=TABLES[name].comment,
-            group_name=STEP_OF[name].group if name in STEP_OF else "loading",
+            group_name=_group(STEP_OF[name].group if name in STEP_OF else "loading"),
             kinds={"python"},
             metadata={"dagster/column_schema": schema_of(TABLES[name])},
         )
     model = models()[name]
     return spec.replace_attributes(
         description=f"{model.grain}\n\n```sql\n{model.template}\n```",
-        group_name=model.group,
+        group_name=_group(model.group),
         kinds={"sql"},
     )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.report.display import Tables, brief, rows, share, slug, texts, tones, view
+from ab_pipeline.report.display import Tables, brief, plain, rows, share, slug, texts, tones, view
 from ab_pipeline.report.intervals import lifts
 from ab_pipeline.report.templating import plot_macros
 from ab_pipeline.report.terms import MODELS
@@ -51,4 +51,4 @@ def forest(tables: Tables, name: str, most: int = MOST_TESTS) -> dict[str, Any]:
 
 def forest_image(tables: Tables, name: str) -> str:
     """An SVG picture that holds the report's own plot."""
-    return str(plot_macros().picture(forest(tables, name, most=HEAVIEST))).strip()
+    return str(plot_macros().picture(forest(tables, name, most=HEAVIEST), plain(name))).strip()

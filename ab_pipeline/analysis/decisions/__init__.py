@@ -12,7 +12,7 @@ from ab_pipeline.tables.internal import EVERYONE, FIRST_VARIANTS
 from ab_pipeline.tables.results import DECISIONS
 
 
-@step(DECISIONS, group="results")
+@step(DECISIONS, group="verdicts")
 def decisions(
     config: Config, experiments: pd.DataFrame, estimates: pd.DataFrame, health: pd.DataFrame
 ) -> pd.DataFrame:

@@ -19,7 +19,7 @@ FEWEST_BEYOND = 10
 _SIDE = Blueprint.edges_a_side
 
 
-@step(PERCENTILE_ARMS, group="percentiles")
+@step(PERCENTILE_ARMS, group="statistics")
 def percentile_arms(
     config: Config,
     spans: pd.DataFrame,
