@@ -1,12 +1,15 @@
 """`ab-pipeline synthesize`: pools a table of test totals, with no project."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.wording import counted
+
+if TYPE_CHECKING:
+    from ab_pipeline.report.display import Tables
 
 Many = list[str] | None
 
@@ -46,6 +49,9 @@ def synthesize(
     table: Annotated[
         str | None, Option(help="Print this table as JSON instead, such as synthesis_tests.")
     ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="PATH", help="Also write the syntheses as an HTML page.")
+    ] = None,
 ) -> None:
     """Pool a spreadsheet of past tests: their mean effect, their spread, and the winners' luck."""
     from ab_pipeline import api
@@ -75,10 +81,23 @@ def synthesize(
             f"Rejected {count}, listed by `--table rejected_rows`. The first, in {first.file}:"
         )
         console(stderr=True).print(text(f"{warning} {first.reason}", "yellow"))
+    if report:
+        _write_report(report, tables, files)
     if as_json or table:
         print_json(tables[table or "synthesis"])
     else:
         show_syntheses(tables)
+
+
+def _write_report(path: Path, tables: "Tables", files: list[Path]) -> None:
+    from ab_pipeline.report import render_syntheses
+
+    # This also keeps a slip of the hand from overwriting the totals.
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--report '{path}': name a file that ends in .html.")
+    page = render_syntheses(tables, ", ".join(file.name for file in files))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(page, encoding="utf-8")
 
 
 def _pairs(option: str, given: Many) -> dict[str, list[str]]:
