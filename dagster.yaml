@@ -1,2 +1,19 @@
 telemetry:
   enabled: false
+nux:
+  enabled: false
+
+# Dagster's own SQLite history, with connections that stay open.
+instance_class:
+  module: ab_pipeline.assets.history
+  class: ProjectInstance
+
+# Runs take turns by a file lock. With a limit here, killed runs would fill the queue for good.
+run_queue:
+  max_concurrent_runs: -1
+  dequeue_interval_seconds: 1
+
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 1

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ab_pipeline.demo import write_demo
 from ab_pipeline.pipeline.run import Outcome
 
 PROJECT_VARIABLE = "AB_PIPELINE_PROJECT"
@@ -24,6 +23,8 @@ class Project:
 
     def prepare(self) -> None:
         if self.is_demo and not (self.folder / "ab.yaml").exists():
+            from ab_pipeline.demo import write_demo
+
             write_demo(self.folder)
 
 

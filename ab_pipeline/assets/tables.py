@@ -8,6 +8,7 @@ import dagster as dg
 from ab_pipeline.assets.metadata import check_result, describe
 from ab_pipeline.assets.project import Project
 from ab_pipeline.assets.specs import PUBLICATION, check_specs, table_specs
+from ab_pipeline.assets.upkeep import tending_history
 from ab_pipeline.errors import UserError
 from ab_pipeline.pipeline.graph import order
 from ab_pipeline.pipeline.run import Outcome, Run, open_run
@@ -29,7 +30,10 @@ def tables(
 
     try:
         project.prepare()
-        with open_run(project.folder, accept_loss=project.accept_loss, on_wait=on_wait) as run:
+        with (
+            tending_history(context.instance, project.folder, context.run.run_id),
+            open_run(project.folder, accept_loss=project.accept_loss, on_wait=on_wait) as run,
+        ):
             made = _make_tables(project, run)
             outcome = run.publish()
     except UserError as mistake:

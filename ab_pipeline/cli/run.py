@@ -1,5 +1,6 @@
 """`ab-pipeline run`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -21,12 +22,17 @@ def run(
     # A mistake in ab.yaml is reported before the slow imports, and leaves no files behind.
     load_config(project)
 
+    # The libraries make a million objects that live to the end. Walking them again and again,
+    # while importing and on exit, took a third of a small run.
+    gc.disable()
     from ab_pipeline.assets.launch import materialize
     from ab_pipeline.assets.project import Project
     from ab_pipeline.cli.summary import print_summary
     from ab_pipeline.cli.terminal import print_json, progress
     from ab_pipeline.pipeline.run import Outcome
 
+    gc.freeze()
+    gc.enable()
     outcomes: list[Outcome] = []
     with progress() as on_start:
         materialize(Project(project.resolve(), on_start, outcomes.append, accept_loss))

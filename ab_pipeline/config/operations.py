@@ -47,7 +47,7 @@ class Schedule(Section):
     """The clock that `cron` is read on. Default: the project's time zone."""
     on_new_files: bool = True
     """Run when a file or `ab.yaml` is new, changed or gone."""
-    settle: Duration = timedelta(minutes=1)
+    settle: Duration = timedelta(seconds=30)
     """How long a file must stay the same before it counts as complete."""
     stale_after: Duration = timedelta(days=3)
     """The check `data_arriving` fails when a running experiment's data are silent for longer."""

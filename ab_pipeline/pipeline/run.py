@@ -10,7 +10,7 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import pandas as pd
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.pipeline.archive import Archive
@@ -38,19 +38,27 @@ class Outcome:
 @contextmanager
 def taking_turns(folder: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Dagster's queue does not see the command line, so this is a file lock. A kill frees it."""
-    work = work_folder(folder)
-    work.mkdir(exist_ok=True)
-    lock = FileLock(work / "lock", thread_local=False)
+    lock = _lock(folder)
     try:
         lock.acquire(blocking=False)
     except Timeout:
         on_wait()
         lock.acquire()
     try:
-        shutil.rmtree(work / "spill", ignore_errors=True)
+        shutil.rmtree(work_folder(folder) / "spill", ignore_errors=True)
         yield
     finally:
         lock.release()
+
+
+def is_running(folder: Path) -> bool:
+    with suppress(Timeout), _lock(folder).acquire(blocking=False):
+        return False
+    return True
+
+
+def _lock(folder: Path) -> BaseFileLock:
+    return FileLock(work_folder(folder) / "lock", thread_local=False)
 
 
 def last_results(version: Version | None) -> Snapshot | None:
