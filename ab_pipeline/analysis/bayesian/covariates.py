@@ -94,10 +94,19 @@ class Covariate:
         return edges, [f"below {shown[0]}", *between, f"{shown[-1]} and above"]
 
 
+def _plain(text: pd.Series) -> pd.Series:
+    """Numbers as spreadsheets write them, such as `$1,200.50` or `1.200,50 €`, in plain form."""
+    bare = text.str.replace("[$€£¥%' \u00a0\u202f]", "", regex=True)
+    separates_thousands = bare.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+    if (bare.str.fullmatch(r"-?[\d.]+,\d+") & ~separates_thousands).any():
+        return bare.str.replace(r"\.(\d{3})", r"\1", regex=True).str.replace(",", ".")
+    return bare.mask(separates_thousands, bare.str.replace(",", ""))
+
+
 def _numbers(text: pd.Series) -> tuple[pd.Series, Callable[[float], str]]:
     """Numbers, or dates as days, if most of the distinct values are; NaN for the others."""
     stated = ((text != "") & ~text.str.lower().isin(NO_NUMBER)).sum()
-    numbers = pd.to_numeric(text, errors="coerce").astype(float)
+    numbers = pd.to_numeric(_plain(text), errors="coerce").astype(float)
     numbers = numbers.where(np.isfinite(numbers))
     is_code = text.str.fullmatch(r"0\d+").any()  # as postcodes are
     if numbers.count() > stated / 2 and not is_code:

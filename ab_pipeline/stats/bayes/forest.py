@@ -14,8 +14,8 @@ from ab_pipeline.stats.arrays import Bools, Floats, Ints
 
 Features = NDArray[np.uint8]  # users by features: ranks from 0 to 255, or indicators
 
-CHAINS = 4
-DRAWS_PER_CHAIN = 50
+CHAINS = 8  # a chain keeps its early splits, so many short ones cover better than a few long
+DRAWS_PER_CHAIN = 25
 BATCH = 10_000  # users predicted at a time; memory is this times the draws
 OUTCOME_FOREST = {"num_trees": 50}
 EFFECT_FOREST = {"num_trees": 30, "alpha": 0.25, "beta": 2.0, "min_samples_leaf": 20}
@@ -36,7 +36,7 @@ class EffectForest:
         general: dict[str, Any] = {
             "random_seed": 0,
             "num_chains": CHAINS,
-            "keep_every": 2,
+            "keep_every": 3,
             "variable_weights": weights,
             "propensity_covariate": "none",  # assignment is random
         }
