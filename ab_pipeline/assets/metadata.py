@@ -5,7 +5,7 @@ as cells, plain text, code blocks and an escaped picture, so none is read as Mar
 """
 
 import base64
-import textwrap
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,14 +14,16 @@ import pandas as pd
 
 from ab_pipeline import wording
 from ab_pipeline.assets.meanings import meaning_of
-from ab_pipeline.assets.specs import schema_of
 from ab_pipeline.pipeline.build import Build
 from ab_pipeline.pipeline.graph import SOURCES
+from ab_pipeline.tables.experiments import USER_METRICS
+from ab_pipeline.tables.schema import Column
 from ab_pipeline.warehouse.models import models
 
-PREVIEW_ROWS = 5
-MOST_LISTED = 25
+PREVIEW_ROWS = 3
+MOST_LISTED = 20
 MOST_FORESTS = 3
+_WIDEST_CELL = 26
 _TYPES = {"b": "BOOLEAN", "i": "INTEGER", "u": "INTEGER", "f": "DOUBLE", "M": "TIMESTAMP"}
 
 Metadata = dict[str, Any]
@@ -67,18 +69,23 @@ def _source(build: Build, name: Any) -> Metadata:
 
 
 def _model(build: Build, name: str) -> Metadata:
-    # Indented, and not fenced: no name in the SQL can end such a block.
-    lines = [line for line in build.statements[name].readable().splitlines() if line.strip()]
-    sql = {"sql": dg.MetadataValue.md(textwrap.indent("\n".join(lines), "    "))}
+    sql = {"sql": _code(build.statements[name].readable(), "sql")}
     if name == "user_metrics":
-        schema = schema_of(build.blueprint.user_metrics)
+        schema = dg.TableSchema(list(map(_user_column, build.blueprint.user_metrics.columns)))
         users = int(build.frames["log_populations"]["analysed"].sum())
         return sql | {"dagster/column_schema": schema, "dagster/row_count": users}
     if models()[name].is_view:
         note = "A view: its rows are computed where they are used, so none are counted or shown."
         return sql | {"dagster/column_schema": _schema(build.engine.read(name, 0)), "note": note}
     first = build.engine.read(name, PREVIEW_ROWS)
-    return sql | _sample(first, build.engine.count(name))
+    rows = len(first) if len(first) < PREVIEW_ROWS else build.engine.count(name)
+    return sql | _sample(first, rows)
+
+
+def _user_column(column: Column) -> dg.TableColumn:
+    """A description is Markdown, so it may not repeat a metric's name."""
+    meaning = column.comment if column in USER_METRICS.columns else "The user's part of the metric."
+    return dg.TableColumn(column.name, column.type, meaning)
 
 
 def _sample(first: pd.DataFrame, rows: int) -> Metadata:
@@ -93,8 +100,27 @@ def _schema(frame: pd.DataFrame) -> dg.TableSchema:
 
 
 def _frame(frame: pd.DataFrame) -> Metadata:
-    preview = {"preview": _table(frame.head(PREVIEW_ROWS))} if len(frame) else {}
+    preview = {"preview": _preview(frame)} if len(frame) else {}
     return {"dagster/row_count": len(frame), **preview}
+
+
+def _preview(frame: pd.DataFrame) -> dg.MarkdownMetadataValue:
+    """A line for each column: Dagster's own tables are slow to store, and too wide to read."""
+    columns = frame.head(PREVIEW_ROWS).to_numpy(object).T
+    cells = [[name, *map(_short, values)] for name, values in zip(frame, columns, strict=True)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return _code("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells))
+
+
+def _code(text: str, language: str = "text") -> dg.MarkdownMetadataValue:
+    """In a fence that is longer than any which a name in it could hold."""
+    fence = "`" + max(re.findall("`{2,}", text), key=len, default="``")
+    return dg.MetadataValue.md(f"{fence}{language}\n{text}\n{fence}")
+
+
+def _short(value: Any) -> str:
+    text = _cell(value)
+    return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 1]}…"
 
 
 def _verdicts(decisions: pd.DataFrame) -> Metadata:
