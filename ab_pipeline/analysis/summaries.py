@@ -34,16 +34,15 @@ def total_cells(config: Config, summaries: pd.DataFrame) -> pd.DataFrame:
     value = rate.where(is_count, rows["mean"]).where(users > 0)
     variance = (rate * (1 - rate) * users / (users - 1)).where(is_count, rows["variance"])
     variance = variance.where(users > 1)
-    declared = rows["metric"].map({n: m.type for n, m in config.metrics.items() if m.type == "sum"})
+    sums = [name for name, metric in config.metrics.items() if metric.type == "sum"]
+    costs = [name for name, metric in config.metrics.items() if metric.better == "lower"]
     unknown = ["skewness", "top_user_share", "cap", "share_p_value", *MOMENT_COLUMNS]
     return rows.assign(**dict.fromkeys(unknown, np.nan)).assign(
         dimension_key=EVERYONE,
         dimension="",
         segment="",
-        metric_type=declared.fillna("mean").mask(is_count, "conversion"),
-        better=rows["metric"]
-        .map({n: m.better for n, m in config.metrics.items()})
-        .fillna("higher"),
+        metric_type=np.select([is_count, rows["metric"].isin(sums)], ["conversion", "sum"], "mean"),
+        better=np.where(rows["metric"].isin(costs), "lower", "higher"),
         entered=users,
         units=users,
         value=value,

@@ -102,7 +102,7 @@ def _groups(blueprint: Blueprint, spans: pd.DataFrame, arm_moments: pd.DataFrame
             f"ab.yaml: segments: the column '{names[key]}' has {size:,} values, and the limit is"
             f" {MOST_SEGMENTS:,}. Group them in the source's `query`, or use it as a covariate."
         )
-    return groups.assign(dimension=groups["dimension_key"].map(names).fillna(""))
+    return groups.assign(dimension=groups["dimension_key"].map(lambda key: names.get(key, "")))
 
 
 def _with_values(cells: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,72 @@
+"""The error rates in docs/calibration.md: `python -m benchmarks.calibration [fixed] [daily]`."""
+
+import sys
+from zlib import crc32
+
+from benchmarks.calibration.measure import daily_looks, error_rates, one_look_verdict_rate
+from benchmarks.calibration.scenarios import DAILY, FIXED_SAMPLE, SKEWED
+
+TESTS, TESTS_OF_A_RERUN, TESTS_OF_POWER = 2000, 10_000, 400
+TRUE_LIFT = 0.1
+
+
+def row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def seed_of(*names):
+    return crc32(repr(names).encode())
+
+
+def cells(scenario, lift, columns):
+    """Each method's rates as text. A cell outside its band is decided by fresh tests, and marked."""
+    rates = error_rates(scenario, TESTS, lift, seed_of(scenario.name, lift))
+    is_outside = (rates[columns] > 0.06) | (rates[columns] < 0.04) & (not scenario.is_hard)
+    if is_outside.any(axis=None):
+        fresh = error_rates(scenario, TESTS_OF_A_RERUN, lift, seed_of(scenario.name, lift, "again"))
+        rates[columns] = rates[columns].mask(is_outside, fresh[columns])
+    shown = (1 - rates[columns] if lift else rates[columns]).map("{:.1%}".format)
+    return (shown + is_outside.map(lambda marked: " †" * marked)).join(rates.declines)
+
+
+def fixed_sample():
+    header("scenario", "users", "method", "A/A rejected", "difference covered", "lift covered")
+    for scenario in FIXED_SAMPLE:
+        null = cells(scenario, 0, ["rejects"])
+        effect = None if scenario.is_hard else cells(scenario, TRUE_LIFT, ["misses", "lift_misses"])
+        for method, found in null.iterrows():
+            declined = f" (declines {found.declines:.0%})" if found.declines > 0.005 else ""
+            covered = ["", ""] if effect is None else effect.loc[method, ["misses", "lift_misses"]]
+            row(scenario.name, f"{scenario.users:,}", method, found.rejects + declined, *covered)
+    name, users = SKEWED.name, f"{SKEWED.users:,}"
+    for method, rate in error_rates(SKEWED, TESTS, 0, seed_of(name)).rejects.items():
+        row(name, users, method, f"{rate:.1%}", "", "")
+    row(
+        name,
+        users,
+        "the verdict's test",
+        f"{one_look_verdict_rate(SKEWED, TESTS, seed_of(name)):.1%}",
+        "",
+        "",
+    )
+
+
+def daily():
+    header("scenario", "true lift", "tests", "verdict", "median day", "daily t-test")
+    runs = [(scenario, 0, TESTS) for scenario in DAILY]
+    runs += [(scenario, lift, TESTS_OF_POWER) for scenario in DAILY[:2] for lift in (0.4, 0.6)]
+    for scenario, lift, tests in runs:
+        first = daily_looks(scenario, tests, lift, seed_of(scenario.name, lift, "daily"))
+        verdict, t_test = (f"{share:.1%}" for share in first.notna().mean())
+        day = f"{first.verdict.median():.0f}" if lift else ""
+        row(scenario.name, f"{lift:+.0%}", f"{tests:,}", verdict, day, t_test)
+
+
+for part in sys.argv[1:] or ("fixed", "daily"):
+    {"fixed": fixed_sample, "daily": daily}[part]()

@@ -1,0 +1,152 @@
+"""Simulated experiments with known truths. Every test has users of its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+START = np.datetime64("2026-03-01T00:00:00", "s")
+DAY = 86_400
+DAYS = 28
+LOAD_SPREAD = (0.4, 0.5)
+"""Of the log of the load time: between users, and within one."""
+
+
+@dataclass(frozen=True)
+class Users:
+    random: np.random.Generator
+    entered: np.ndarray
+    """Seconds after the start."""
+    factor: np.ndarray
+    """What the treatment multiplies."""
+
+    def events(self, counts, *, is_history=False):
+        """The user of each event, and a frame of its user and time."""
+        user = np.repeat(np.arange(len(counts)), counts)
+        entered, share = self.entered[user], self.random.random(len(user))
+        second = entered - 1 - share * 13 * DAY if is_history else entered + share * DAY / 2
+        return user, pd.DataFrame({"user_id": user, "timestamp": START + second.astype(int)})
+
+
+def clicks(users):
+    """Users differ much in how often they look and click, and keep their habits."""
+    random, size = users.random, len(users.factor)
+    activity, chance = random.gamma(1, 3, size), random.beta(2, 8, size) * 0.8
+    for is_history in (True, False):
+        user, views = users.events(random.poisson(activity), is_history=is_history)
+        clicked = random.random(len(user)) < (chance * (1 if is_history else users.factor))[user]
+        yield views.assign(event="view")
+        yield views[clicked].assign(event="click")
+
+
+def purchases(users):
+    """One user in six buys, and amounts are lognormal with a sigma of 1.5."""
+    random, size = users.random, len(users.factor)
+    appetite, wealth = random.gamma(0.5, 0.4, size), random.lognormal(2, 0.9, size)
+    for is_history in (True, False):
+        user, orders = users.events(random.poisson(appetite), is_history=is_history)
+        amount = (wealth * (1 if is_history else users.factor))[user]
+        yield orders.assign(event="purchase", amount=amount * random.lognormal(0, 1.2, len(user)))
+
+
+def loads(users, step=0.0):
+    random, size = users.random, len(users.factor)
+    level = random.lognormal(6, LOAD_SPREAD[0], size) * users.factor
+    user, views = users.events(random.poisson(random.gamma(2, 2.5, size)))
+    load = level[user] * random.lognormal(0, LOAD_SPREAD[1], len(user))
+    yield views.assign(
+        event="view", load=np.minimum(np.ceil(load / step) * step, 1150) if step else load
+    )
+
+
+def tied_loads(users):
+    """In steps of 50 ms, with a time-out that sits just at the 95th percentile."""
+    return loads(users, step=50)
+
+
+def conversions(rate):
+    def simulate(users):
+        converts = users.random.random(len(users.factor)) < rate * users.factor
+        yield users.events(converts.astype(int))[1].assign(event="purchase")
+
+    return simulate
+
+
+def percentile(p):
+    metric = {"type": "percentile", "percentile": p, "event": "view", "value": "load"}
+    return metric, np.exp(6 + np.hypot(*LOAD_SPREAD) * special.ndtri(p / 100))
+
+
+CLICK_THROUGH = {"type": "ratio", "numerator": {"event": "click"}, "denominator": {"event": "view"}}
+REVENUE = {"type": "mean", "event": "purchase", "value": "amount"}
+BOUGHT = {"type": "conversion", "event": "purchase"}
+TRUE_REVENUE = 0.2 * np.exp(2 + 1.5**2 / 2)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    simulate: Callable
+    metric: dict
+    true_control: float
+    users: int = 2000
+    treated_share: float = 0.5
+    is_hard: bool = False
+    """A method may be conservative or decline here, but must not reject too often."""
+    settings: dict = field(default_factory=dict)
+
+    def logs(self, tests, lift, seed):
+        random, size = np.random.default_rng(seed), tests * self.users
+        is_treated = random.random(size) < self.treated_share
+        entered = random.integers(int((DAYS - 0.5) * DAY), size=size)
+        assignments = pd.DataFrame(
+            {
+                "user_id": np.arange(size),
+                "experiment": pd.Categorical.from_codes(
+                    np.arange(size) // self.users, [f"test_{n}" for n in range(tests)]
+                ),
+                "variant": pd.Categorical.from_codes(is_treated * 1, ["control", "treatment"]),
+                "timestamp": START + entered,
+            }
+        )
+        events = self.simulate(Users(random, entered, 1 + lift * is_treated))
+        return {"assignments": assignments, "events": pd.concat(events)}
+
+    def config(self):
+        split = {"control": 1 - self.treated_share, "treatment": self.treated_share}
+        defaults = {"split": split, "end": "2026-03-28"} | self.settings
+        return {"metrics": {"metric": self.metric}, "defaults": defaults}
+
+
+FIXED_SAMPLE = (
+    Scenario("clustered clicks", clicks, CLICK_THROUGH, 0.16),
+    Scenario("heavy-tailed revenue", purchases, REVENUE, TRUE_REVENUE, users=6000),
+    Scenario("10% conversion", conversions(0.1), BOUGHT, 0.1),
+    Scenario("clicks at 90/10", clicks, CLICK_THROUGH, 0.16, users=4000, treated_share=0.1),
+    Scenario("p50", loads, *percentile(50)),
+    Scenario("p95", loads, *percentile(95)),
+    Scenario("p99", loads, *percentile(99), users=6000),
+    Scenario("p95 with ties", tied_loads, *percentile(95), is_hard=True),
+    Scenario("p50 with ties", tied_loads, *percentile(50), is_hard=True),
+    Scenario("clicks, 100 users an arm", clicks, CLICK_THROUGH, 0.16, users=200, is_hard=True),
+    Scenario("revenue, 100 users an arm", purchases, REVENUE, TRUE_REVENUE, 200, is_hard=True),
+    Scenario("p95, 100 users an arm", loads, *percentile(95), users=200, is_hard=True),
+    Scenario("0.2% conversion", conversions(0.002), BOUGHT, 0.002, users=6000, is_hard=True),
+    Scenario("0.2% conversion at 90/10", conversions(0.002), BOUGHT, 0.002, 6000, 0.1, True),
+)
+SKEWED = Scenario(
+    "heavy-tailed revenue at 90/10", purchases, REVENUE, TRUE_REVENUE, 2000, 0.1, True
+)
+DAILY = (
+    Scenario("10% conversion", conversions(0.1), BOUGHT, 0.1),
+    Scenario(
+        "10% conversion, `planned_users` reached",
+        conversions(0.1),
+        BOUGHT,
+        0.1,
+        settings={"planned_users": 2000},
+    ),
+    SKEWED,
+)

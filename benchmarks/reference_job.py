@@ -1,0 +1,98 @@
+"""Writes simulated projects of any size. The defaults are the reference job."""
+
+from dataclasses import dataclass
+
+import duckdb
+import yaml
+
+METRICS = {
+    "purchase_rate": {"type": "conversion", "event": "purchase"},
+    "revenue": {"type": "mean", "event": "purchase", "value": "amount"},
+    "views": {"type": "mean", "event": "view"},
+    "click_through": {
+        "type": "ratio",
+        "numerator": {"event": "click"},
+        "denominator": {"event": "view"},
+    },
+}
+P95 = {"type": "percentile", "percentile": 95, "event": "view", "value": "load_ms"}
+START, END = "2026-03-01", "2026-03-28"
+
+# Uniform on [0, 1), from a row's number and a stream's.
+_UNIFORM = "create macro uniform(i, stream) as hash(hash(i) + stream::ubigint * 7919) / 2 ** 64"
+_EVENTS = """
+    select
+        {user_id} as user_id,
+        case when kind < 0.75 then 'view' when kind < 0.95 then 'click' else 'purchase' end as event,
+        timestamp '2026-02-15' + to_microseconds((i / {events} * 42 * 86400e6)::bigint) as timestamp,
+        case when kind >= 0.95 then round(exp(2 + 3 * uniform(i, 3)), 2) end as amount,
+        case when kind < 0.75 then round(exp(5 + uniform(i, 4) + uniform(u, 5))) end as load_ms,
+        'page_' || hash(i) % 50 as page,
+        i * {files} // {events} as part
+    from (
+        select
+            i,
+            uniform(i, 2) as kind,
+            -- Squaring makes a few users busy and many quiet.
+            case when uniform(i, 6) < {bot_events} / {events} then 1
+                else floor({users} * (0.2 * uniform(i, 1) + 0.8 * uniform(i, 1) ** 2))::bigint end as u
+        from range({events}) as rows (i)
+    )
+"""
+_ASSIGNMENTS = """
+    select
+        {user_id} as user_id,
+        'experiment_' || (hash(u) + slot * {experiments} // {per_user}) % {experiments} as experiment,
+        case when uniform(u, 10 + slot) < 0.5 then 'control' else 'treatment' end as variant,
+        timestamp '2026-03-01' + to_seconds((uniform(u, 100 + slot) * 21 * 86400)::bigint) as timestamp
+    from range({users}) as users (u), range({per_user}) as slots (slot)
+    order by timestamp
+"""
+
+
+@dataclass(frozen=True)
+class Job:
+    """Events cover 14 days of history and 28 of experiments, in the order of time."""
+
+    users: int = 1_000_000
+    experiments: int = 20
+    events: int = 19_000_000
+    metrics: int = 4
+    has_p95: bool = False
+    has_uuids: bool = False
+    format: str = "parquet"
+    files: int = 1
+    bot_events: int = 0
+
+    def write(self, folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        sizes = vars(self) | {
+            "user_id": "md5(u::varchar)::uuid::varchar" if self.has_uuids else "u",
+            "per_user": min(4, self.experiments),
+        }
+        with duckdb.connect() as connection:
+            connection.execute(_UNIFORM)
+            connection.sql(
+                f"copy ({_ASSIGNMENTS.format(**sizes)}) to '{folder}/assignments.{self.format}'"
+            )
+            target = f"events' (format {self.format}, partition_by part)"
+            if self.files == 1:
+                target = f"events.{self.format}'"
+            connection.sql(f"copy ({_EVENTS.format(**sizes)}) to '{folder}/{target}")
+        (folder / "ab.yaml").write_text(yaml.safe_dump(self._config(), sort_keys=False))
+        return folder
+
+    def _config(self):
+        further = {
+            f"views_of_page_{n}": {"type": "mean", "event": "view", "where": {"page": f"page_{n}"}}
+            for n in range(self.metrics - len(METRICS))
+        }
+        events = "events" if self.files == 1 else "events/*/*"
+        return {
+            "sources": {
+                "assignments": {"path": f"assignments.{self.format}"},
+                "events": {"path": f"{events}.{self.format}"},
+            },
+            "metrics": METRICS | further | ({"p95_load_time": P95} if self.has_p95 else {}),
+            "defaults": {"start": START, "end": END},
+        }

@@ -1,0 +1,28 @@
+"""A quick part of the calibration suite. 600 tests measure a rate of 5% to within 2.7 points."""
+
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.calibration.measure import daily_looks, error_rates, one_look_verdict_rate
+from benchmarks.calibration.scenarios import FIXED_SAMPLE, SKEWED
+
+SCENARIOS = {scenario.name: replace(scenario, users=600) for scenario in FIXED_SAMPLE}
+
+
+@pytest.mark.parametrize("name", ["clustered clicks", "p50"])
+def test_methods_reject_one_aa_test_in_twenty_and_cover_a_real_effect(name):
+    assert error_rates(SCENARIOS[name], 600, 0, seed=1).rejects.between(0.023, 0.077).all()
+    assert error_rates(SCENARIOS[name], 600, 0.1, seed=2).lift_misses.between(0.023, 0.077).all()
+
+
+@pytest.mark.parametrize("name", ["p95 with ties", "0.2% conversion at 90/10"])
+def test_hard_cases_are_not_rejected_too_often(name):
+    assert (error_rates(SCENARIOS[name], 600, 0, seed=3).rejects < 0.077).all()
+
+
+def test_verdicts_hold_under_skew_where_the_t_test_does_not():
+    skewed = replace(SKEWED, users=600)
+    assert one_look_verdict_rate(skewed, 600, seed=4) < 0.06
+    found = daily_looks(skewed, 300, 0, seed=5, days=[7, 14, 21, 28]).notna().mean()
+    assert found.verdict < 0.05 < 0.15 < found.t_test

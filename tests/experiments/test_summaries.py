@@ -1,0 +1,98 @@
+"""Tests that are known only by their totals."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from ab_pipeline.errors import UserError
+from tests.experiments.small import check, converting, delta, one_row_per_user
+from tests.projects import run_project
+
+HEADER = "experiment,variant,users,conversions\n"
+
+
+def test_totals_give_the_same_results_as_their_users_and_are_pooled_with_logs(tmp_path):
+    tables = run_project(
+        tmp_path,
+        "metrics: {y: {type: conversion, column: y}}",
+        assignments=one_row_per_user({"control": converting(1000, 100), "b": converting(900, 130)}),
+        summaries="experiment,variant,users,conversions,metric\nold,control,1000,100,y\nold,b,900,130,y",
+    )
+    logged, totals = (delta(tables, experiment=name) for name in ("test", "old"))
+    assert list(totals["control_users":"p_value"]) == pytest.approx(
+        list(logged["control_users":"p_value"])
+    )
+    assert tables.row("synthesis", model="dersimonian_laird").k == 2
+
+
+def test_means_and_variances_give_welchs_test(tmp_path):
+    totals = "experiment,variant,users,mean,variance\nt,control,40,5,4\nt,b,60,6,9"
+    row = delta(run_project(tmp_path, "{}", summaries=totals), "conversion")
+    assert row.p_value == pytest.approx(
+        stats.ttest_ind_from_stats(5, 2, 40, 6, 3, 60, equal_var=False).pvalue
+    )
+
+
+def test_a_missing_variance_is_a_note(tmp_path):
+    totals = "experiment,variant,users,mean,variance\nt,control,40,5,\nt,b,60,6,9"
+    row = delta(run_project(tmp_path, "{}", summaries=totals), "conversion")
+    assert (row.difference, np.isnan(row.p_value)) == (1, True)
+    assert "no variance" in row.note
+
+
+@pytest.mark.parametrize(
+    ("config", "mark", "control"),
+    [
+        ("defaults: {control: c}", "yes", "c"),
+        ("{}", "yes", "b"),
+        ("{}", "no", "CONTROL"),
+        ("defaults: {control: absent}", "no", "CONTROL"),
+        ("sources: {summaries: {first_row_is_control: true}}", "no", "c"),
+    ],
+)
+def test_the_control_is_the_configured_then_the_marked_then_the_named(
+    tmp_path, config, mark, control
+):
+    totals = f"experiment,variant,users,conversions,is_control\nt,c,9,1,no\nt,b,9,1,{mark}\nt,CONTROL,9,1,no"
+    assert run_project(tmp_path, config, summaries=totals).experiments.control.item() == control
+
+
+def test_totals_get_a_sample_ratio_check_only_with_a_split(tmp_path):
+    totals = HEADER + "t,control,9000,900\nt,b,1000,100"
+    assert "sample_ratio" not in set(
+        run_project(tmp_path / "a", "{}", summaries=totals).health.check_name
+    )
+    assert not check(
+        run_project(tmp_path / "b", "defaults: {split: equal}", summaries=totals), "sample_ratio"
+    ).passed
+
+
+def test_a_repeated_row_counts_once_and_a_conflicting_one_is_a_message(tmp_path):
+    totals = HEADER + "t,control,100,10\nt,b,100,20\n"
+    assert (
+        delta(
+            run_project(tmp_path / "a", "{}", summaries=totals + "t,b,100,20"), "conversion"
+        ).variant_users
+        == 100
+    )
+    with pytest.raises(UserError, match=r"summaries\.csv, line 4: 't', 'b' has a second row"):
+        delta(run_project(tmp_path / "b", "{}", summaries=totals + "t,b,100,21"))
+
+
+def test_an_experiment_in_logs_and_in_totals_is_refused(tmp_path):
+    tables = run_project(
+        tmp_path,
+        "metrics: {y: {type: conversion, column: y}}",
+        assignments=one_row_per_user({"control": [0], "b": [1]}),
+        summaries=HEADER + "test,control,1,0\ntest,b,1,1",
+    )
+    with pytest.raises(UserError, match="would count twice"):
+        delta(tables)
+
+
+def test_a_misspelt_primary_metric_is_a_message(tmp_path):
+    tables = run_project(
+        tmp_path, "defaults: {primary: converson}", summaries=HEADER + "t,control,9,1\nt,b,9,1"
+    )
+    with pytest.raises(UserError, match="Did you mean 'conversion'"):
+        delta(tables)
