@@ -1,5 +1,7 @@
 """YAML as nested text, with the line of each key. The typed models do all converting."""
 
+import re
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,7 +9,7 @@ import yaml
 
 from ab_pipeline.errors import UserError
 
-MOST_VALUES = 500_000
+MOST_VALUES = 300_000
 DEEPEST = 30
 
 Place = tuple[str | int, ...]
@@ -18,12 +20,14 @@ _HINTS = {
     "\t": "Indent with spaces, not tabs.",
     "*": 'Put a value that starts with * in quotes, as "*.csv".',
 }
+_TOO_DEEP = f"blocks are nested past the limit of {DEEPEST} levels."
 _USUAL_HINT = "Check the indentation and brackets, and quote any value that holds ': ' or ' #'."
 
 
 @dataclass
 class Document:
     name: str
+    text_lines: list[str]
     values: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
     _count: int = 0
@@ -51,16 +55,15 @@ class Document:
             items = [item for item in node.value if item.value != ""]
             self.lines |= {(*place, i): item.start_mark.line + 1 for i, item in enumerate(items)}
             return [self.read(item, (*place, i)) for i, item in enumerate(items)]
-        return node.value.strip()
+        # Names get the one spelling of accents that files' values get. Paths must stay exact.
+        return node.value.strip() if "path" in place else _name(node)
 
     def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
         inherited: dict[str, Any] = {}
         own: dict[str, Any] = {}
         for key_node, value in node.value:
             line = key_node.start_mark.line + 1
-            if not isinstance(key_node, yaml.ScalarNode):
-                raise self.error(line, "a key must be a plain name. Put it in quotes.")
-            key = key_node.value.strip()
+            key = self._key(key_node)
             if key == "<<":
                 inherited = self._merged(value, place) | inherited
                 continue
@@ -68,9 +71,22 @@ class Document:
                 first = self.lines[(*place, key)]
                 raise self.error(line, f"`{key}` is already set on line {first}. Keep one of them.")
             self.lines[(*place, key)] = line
-            empty = {} if place in _NAMED_BLOCKS else None
+            empty: dict[str, Any] | None = {} if place in _NAMED_BLOCKS else None
             own[key] = empty if _is_empty(value, (*place, key)) else self.read(value, (*place, key))
         return {key: value for key, value in (inherited | own).items() if value is not None}
+
+    def _key(self, node: yaml.Node) -> str:
+        line, column = node.end_mark.line, node.end_mark.column
+        if not isinstance(node, yaml.ScalarNode):
+            raise self.error(line + 1, "a key must be a plain name. Put it in quotes.")
+        # Within braces, YAML takes `within:7d` or a stray word for a key with no value.
+        if not self.text_lines[line][column:].lstrip().startswith(":"):
+            raise self.error(
+                line + 1,
+                f"'{node.value}' is not a `key: value` pair. Put a space after the colon, write "
+                "a list as [a, b], and write decimals with a point.",
+            )
+        return _name(node)
 
     def _merged(self, node: yaml.Node, place: Place) -> dict[str, Any]:
         blocks = self.read(node, (*place, "<<"))
@@ -78,6 +94,10 @@ class Document:
         if not all(isinstance(block, dict) for block in blocks):
             raise self.error(node.start_mark.line + 1, "`<<` takes the alias of a block of keys.")
         return {key: value for block in reversed(blocks) for key, value in block.items()}
+
+
+def _name(node: yaml.Node) -> str:
+    return unicodedata.normalize("NFC", node.value.strip())
 
 
 def _is_empty(node: yaml.Node, place: Place) -> bool:
@@ -90,7 +110,7 @@ def _is_empty(node: yaml.Node, place: Place) -> bool:
 
 
 def parse(text: str, name: str) -> Document:
-    document = Document(name)
+    document = Document(name, re.split("[\n\x85\u2028\u2029]", text))
     try:
         _refuse_deep_nesting(text, document)
         root = yaml.compose(text, _LOADER)
@@ -111,7 +131,7 @@ def _refuse_deep_nesting(text: str, document: Document) -> None:
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > DEEPEST:
             line = event.start_mark.line + 1
-            raise document.error(line, f"blocks are nested past the limit of {DEEPEST} levels.")
+            raise document.error(line, _TOO_DEEP)
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, document: Document) -> UserError:
@@ -119,8 +139,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, document: Document) ->
     line = mark.line if mark else 0
     shown = "".join(text.split("\n")[line : line + 1])
     hint = next((hint for sign, hint in _HINTS.items() if sign in shown), _USUAL_HINT)
+    if "nesting" in (error.problem or ""):
+        return document.error(line + 1, _TOO_DEEP)
     if "escape" in (error.problem or "") or "hexdecimal" in (error.problem or ""):
         hint = "Write paths with / between folders."
-    opened = error.context_mark
-    start = f" in what starts on line {opened.line + 1}" if opened and opened.line < line else ""
+    opened = error.context_mark.line if error.context_mark else line
+    start = f" in what starts on line {opened + 1}" if opened < line else ""
     return document.error(line + 1, f"this is not valid YAML ({error.problem}{start}). {hint}")

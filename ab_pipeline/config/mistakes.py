@@ -42,6 +42,8 @@ def _cause(mistake: ErrorDetails) -> str:
         return _unknown_key(mistake["loc"])
     if kind == "missing":
         return f"`{mistake['loc'][-1]}` is missing. Add it"
+    if "could not convert" in mistake["msg"]:
+        kind = "float_parsing"
     fix = _FIXES.get(kind) or mistake["msg"].removeprefix("Value error, ")
     fix = fix.replace("Input should be", "it must be")
     return f"'{given[:80]}' will not do: {fix}" if isinstance(given, str) else fix

@@ -14,9 +14,9 @@ class Source(Section):
 
     path: Names = Field(min_length=1)
     """A file, a glob, or a list of them, relative to `ab.yaml`."""
-    columns: dict[str, Name] = {}
+    columns: dict[str, Name] = Field(default_factory=dict)
     """Our name for a column: the file's name for it."""
-    constants: dict[str, Name] = {}
+    constants: dict[str, Name] = Field(default_factory=dict)
     """A value for each column that the files lack."""
     query: str | None = None
     """Row-wise SQL on the table `source`, run on each file's columns under their own names."""

@@ -268,3 +268,10 @@ def test_a_files_span_is_that_of_its_loaded_rows(tmp_path):
     text = HEADER + "1,view,03/01/2026,x\n1,view,02/13/2026,x\n,view,12/31/2026,x\n"
     span = load(tmp_path, "events", {"e.csv": text}).source.files.loc[0, ["first_at", "last_at"]]
     assert span.tolist() == [datetime(2026, 2, 13), datetime(2026, 3, 1)]
+
+
+def test_a_nameless_first_arm_is_refused_where_the_first_row_is_the_control(tmp_path):
+    files = {"t.csv": f"{TOTALS}e,,10,1\ne,b,10,2\ne,c,10,3\n"}
+    assert load(tmp_path, "summaries", files).rejected == [(2, "the variant is missing")]
+    with pytest.raises(UserError, match="line 2: the arm has no name"):
+        load(tmp_path, "summaries", files, first_row_is_control=True)

@@ -61,6 +61,8 @@ SQL_TYPES: dict[Kind, str] = {
     "timestamp": "timestamp",
 }
 
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(u|user|client|customer|visitor|device)?id)$|[a-z]I[dD]$")
+
 
 @lru_cache(maxsize=50_000)
 def key(name: str) -> str:
@@ -78,3 +80,7 @@ def spelt_like(name: str, header: Iterable[str]) -> list[str]:
 def nested_like(name: str, header: Iterable[str]) -> list[str]:
     """The nested properties that end in `name`, as `properties.amount` does in `amount`."""
     return [c for c in header if "." in c and key(c.rpartition(".")[2]) == key(name)]
+
+
+def is_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name.strip()))

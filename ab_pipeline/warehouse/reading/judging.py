@@ -97,7 +97,11 @@ def _reject_incomplete(judged: Judged, plan: Plan) -> None:
         judged.reject(judged.is_empty("user_id"), NO_ID)
     if "variant" not in own:
         return
-    judged.reject(judged.is_empty("variant"), NO_VARIANT)
+    # Without its first row, a test would silently get another control.
+    reason = "the arm has no name" if plan.first_row_is_control else NO_VARIANT
+    if "experiment" in own and plan.first_row_is_control:
+        judged.reject(judged.is_empty("variant") & judged.is_empty("experiment"), NO_VARIANT)
+    judged.reject(judged.is_empty("variant"), reason)
     variants = judged.values["variant"].values
     experiments = judged.values.get("experiment", Values(variants)).values
     for variant in odd_variants(variants):
@@ -105,7 +109,7 @@ def _reject_incomplete(judged: Judged, plan: Plan) -> None:
         for experiment, named in plan.named_variants:
             if named == variant.casefold():
                 rows = rows & ~_is_one_of(experiments, [experiment]) & bool(experiment)
-        judged.reject(rows, NO_VARIANT)
+        judged.reject(rows, reason)
     if plan.source == "summaries":
         for labels in (variants, experiments):
             judged.reject(mask(pc.match_substring_regex(labels, f"(?i)^{TOTAL}$")), A_TOTAL)
@@ -137,7 +141,7 @@ def _refuse_other_flags(
     column: Wanted,
     names: Sequence[str],
 ) -> None:
-    """A 2 among the 0s and 1s means that the column is something else, so no row is just dropped."""
+    """A 2 among the 0s and 1s means that the column is something else, so the run stops."""
     unreadable = judged.values[column.alias].unreadable
     if unreadable is None or not (rows := unreadable & mask(judged.reasons.is_null())).any():
         return

@@ -50,6 +50,7 @@ class Plan:
     query: "Query | None"
     named_variants: tuple[tuple[str, str], ...]
     """Experiments ('' for any) with a variant that the config really does call NA or null."""
+    first_row_is_control: bool
     most_rows: int | None = None
     """For a preview: stop after about this many rows of each file."""
     folders: tuple[tuple[str, str], ...] = ()
@@ -136,6 +137,7 @@ def plan_for(
         sheet=block.sheet,
         query=_query(config, source, block),
         named_variants=_named_variants(config, block),
+        first_row_is_control=getattr(block, "first_row_is_control", False),
     )
 
 

@@ -22,7 +22,7 @@ def files_table(source: SourceName, blocks: Sequence[ReadBlock]) -> pd.DataFrame
         for read in block.files:
             file, facts = read.file, read.facts
             is_month_first = file.key in block.second_readings.get("timestamp", ())
-            span = (facts.span[2:] if is_month_first else facts.span[:2]) or [None, None]
+            span = (facts.span[2:] if is_month_first else facts.span[:2]) or (None, None)
             rejected = facts.unreadable + facts.incomplete
             rows.append((source, file.name, file.digest, facts.rows, rejected, *span))
     table = pd.DataFrame(

@@ -13,6 +13,9 @@ from ab_pipeline.warehouse.reading.plan import Plan, Wanted
 from ab_pipeline.warehouse.reading.stops import has_no_ids
 from ab_pipeline.warehouse.reading.writing import OTHER
 
+Select = tuple[dict[str, str], str]
+"""The SQL of each column, and all that follows `from`."""
+
 _NO_PLACE = "0 as block, '' as file, 0::bigint as line, [0::bigint] as place"
 
 
@@ -27,7 +30,8 @@ def select_rows(blocks: Sequence[ReadBlock], empty: Plan) -> str:
     """`empty` gives the columns where there are no rows."""
     filled = [file for block in blocks for file in block.files if file.facts.rows]
     id_type = "bigint" if filled and all(f.facts.has_integer_ids for f in filled) else "varchar"
-    with_ids, without_ids = [], []
+    with_ids: list[Select] = []
+    without_ids: list[Select] = []
     for index, block in enumerate(blocks):
         files = [file for file in block.files if file.facts.rows]
         selects = without_ids if files and has_no_ids(block.plan, files[0]) else with_ids
@@ -36,10 +40,6 @@ def select_rows(blocks: Sequence[ReadBlock], empty: Plan) -> str:
     if without_ids:
         with_ids.append(_with_made_up_ids(empty, _union(without_ids, id_type)))
     return _union(with_ids, id_type) or _nothing(empty)
-
-
-Select = tuple[dict[str, str], str]
-"""The SQL of each column, and all that follows `from`."""
 
 
 def _union(selects: Iterable[Select], id_type: str) -> str:

@@ -90,8 +90,8 @@ def _takes_other(file: ReadFile, wanted: Wanted, block: Source, shared: set[str]
         if own == {contrary}:
             line, cell = hints[contrary]
             raise UserError(
-                f"{at_line(file.file.name, line)}: the column '{wanted.name}' holds '{cell}', which "
-                f"does not fit `{convention.key}: {setting}`. Change the setting, or remove it."
+                f"{at_line(file.file.name, line)}: the column '{wanted.name}' holds '{cell}', "
+                f"which does not fit `{convention.key}: {setting}`. Change the setting."
             )
         return bool(setting == convention.other)
     beside = [

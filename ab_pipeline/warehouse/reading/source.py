@@ -113,7 +113,7 @@ def _read_blocks(
         paths = files_of_block(config, source, block, emptied)
         if sample:
             plan = replace(plan, most_rows=sample.rows)
-            paths = paths[:: -(-len(paths) // sample.files)]
+            paths = paths[:: len(paths) // (sample.files + 1) + 1]
         files = gatherer.gather([path.absolute() for path in paths], plan)
         check_block(config, plan, block, files)
         yield ReadBlock(plan, files, second_readings(files, plan, block))

@@ -1,4 +1,4 @@
-"""The cache. A piece exists once its manifest does, and that is written last, so a kill is harmless."""
+"""The cache. A piece exists once its manifest does, which is written last: a kill is harmless."""
 
 import json
 import os

@@ -1,5 +1,6 @@
 """Each file format, read a bounded number of rows at a time."""
 
+import errno
 import lzma
 import shutil
 import tempfile
@@ -51,6 +52,8 @@ def naming_the_file(name: str) -> Iterator[None]:
     except (FileNotFoundError, PermissionError) as error:
         raise UserError(f"{name}: it cannot be opened ({error.strerror}).") from None
     except _DAMAGE as error:
+        if getattr(error, "errno", None) == errno.ENOSPC:
+            raise
         raise UserError(
             f"{name}: it is damaged or cut short ({str(error).strip()}). "
             "Export or copy it again, or wait until it is complete."

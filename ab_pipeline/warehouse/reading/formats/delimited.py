@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,9 @@ from ab_pipeline.warehouse.reading.formats.rows import (
     Style,
     text_table,
 )
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 SEPARATORS = ",;\t|"
 
@@ -74,7 +77,7 @@ def _find_layout(lines: list[str], request: Request) -> tuple[Layout, int]:
             if separator != "," and separator not in lines[index] and not declared:
                 continue
             reader = _reader((line + "\n" for line in lines[index : index + 5]), separator)
-            cells = next(reader, [])
+            cells: list[str] = next(reader, [])
             score = (*likeness(cells, request), len(cells) > 1)
             if score > best[0] and any(map(str.strip, cells)):
                 best = (score, separator, cells, index + reader.line_num)
@@ -84,7 +87,7 @@ def _find_layout(lines: list[str], request: Request) -> tuple[Layout, int]:
     return Layout(separator, column_names(tuple(cells)) or ("column 1",), len(cells)), used
 
 
-def _reader(lines: Iterator[str], separator: str, strict: bool = False) -> "csv.Reader":
+def _reader(lines: Iterator[str], separator: str, strict: bool = False) -> "Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 

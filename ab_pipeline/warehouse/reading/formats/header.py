@@ -17,7 +17,9 @@ _STARTS_LIKE_A_WORD = re.compile(r"\W*[^\W\d]")
 def likeness(cells: Sequence[str], request: Request) -> tuple[int, int]:
     """How much a row looks like the header: its expected names, then its different words."""
     words = {cell for cell in cells if _STARTS_LIKE_A_WORD.match(cell)}
-    return len(request.keys.intersection(map(key, words))), len(words)
+    expected = len(request.keys.intersection(map(key, words)))
+    # One usual name proves little: it may be a value, or a label in the title.
+    return (0 if request.is_guess and expected == 1 else expected), len(words)
 
 
 @lru_cache(maxsize=1000)

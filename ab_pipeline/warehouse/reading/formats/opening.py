@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import pyarrow as pa
 
@@ -50,7 +50,7 @@ def _only_member(file: io.BufferedReader) -> io.BufferedReader:
             "a zip archive must hold one file, with no password. Unpack it and name its files; "
             "save other spreadsheets as xlsx or CSV."
         )
-    return io.BufferedReader(archive.open(names[0]))
+    return io.BufferedReader(cast(zipfile.ZipExtFile, archive.open(names[0])))
 
 
 def as_text(file: IO[bytes]) -> IO[str]:

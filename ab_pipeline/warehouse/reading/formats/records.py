@@ -37,16 +37,19 @@ def is_json(start: str) -> bool:
 
 
 def read_json(text: IO[str], start: str, request: Request) -> Iterator[Rows]:
-    has_lines = any(_is_whole_object(line) for line in start.lstrip().split("\n", 2)[:2])
-    one_per_line = has_lines and not start.lstrip().startswith("[") and "\n" in start.strip()
-    records = _lines(text, start) if one_per_line else _unwrapped(_values(text, start), request)
+    is_lines = _has_one_object_a_line(start)
+    records = _lines(text, start) if is_lines else _unwrapped(_values(text, start), request)
     columns = _Columns(request)
     while (rows := _rows_of(islice(records, _ROWS_AT_ONCE), columns)).table.num_rows:
         yield rows
 
 
-def _is_whole_object(line: str) -> bool:
-    return line.startswith("{") and line.rstrip(" \t,").endswith("}")
+def _has_one_object_a_line(start: str) -> bool:
+    """The first line may be a broken one, as in a file that was cut from a longer log."""
+    lines = [line.strip(" \t,") for line in start.strip().split("\n", 2)[:2]]
+    if len(lines) < 2 or lines[0].startswith("[") or lines[0].endswith(("[", "{")):
+        return False
+    return any(line.startswith("{") and line.endswith("}") for line in lines)
 
 
 def _lines(text: IO[str], start: str) -> Iterator[Record]:
@@ -108,7 +111,8 @@ def _unwrapped(values: Iterator[Record], request: Request) -> Iterator[Record]:
 
 def _rows_of(records: Iterator[Record], columns: "_Columns") -> Rows:
     columns.cells = {name: None if cells is None else [] for name, cells in columns.cells.items()}
-    lines, faults = [], []
+    lines: list[int] = []
+    faults = []
     for line, record in records:
         is_object = isinstance(record, dict)
         if is_object:

@@ -37,6 +37,8 @@ class Request:
     """The keys of the columns that are expected. They show which row is the header."""
     sheet: str | None = None
     every_column: bool = False
+    is_guess: bool = False
+    """The keys are only names that such files often have."""
 
     def expects(self, name: str) -> bool:
         return key(name) in self.keys or key(name.rpartition(".")[2]) in self.keys

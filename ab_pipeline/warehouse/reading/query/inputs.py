@@ -9,11 +9,11 @@ from sqlglot import exp
 
 from ab_pipeline.config.sources import Source
 from ab_pipeline.errors import UserError
-from ab_pipeline.warehouse.reading.columns import nested_like, spelt_like
+from ab_pipeline.warehouse.reading.columns import is_id, nested_like, spelt_like
 from ab_pipeline.warehouse.reading.formats.rows import FAULT, Style
 from ab_pipeline.warehouse.reading.judging import Judged, unreadable_reasons
 from ab_pipeline.warehouse.reading.query.parsing import json_path
-from ab_pipeline.warehouse.reading.query.usage import Usage, is_equality, is_id, usage
+from ab_pipeline.warehouse.reading.query.usage import Usage, is_equality, usage
 from ab_pipeline.warehouse.reading.settling import CONVENTIONS
 from ab_pipeline.warehouse.reading.values import read_values
 from ab_pipeline.warehouse.reading.values.arrays import Hint, cast_or_none

@@ -37,19 +37,15 @@ def parse(sql: str, place: str) -> exp.Query:
         ) from None
     query = statements[0] if len(statements) == 1 else None
     if not isinstance(query, exp.Query) or not any(map(is_source, query.find_all(exp.Table))):
-        raise UserError(
-            f"{place}: write one select on the table `source`, as in `select * from source where ...`."
-        )
+        raise UserError(f"{place}: write one select, as in `select * from source where ...`.")
     for table in query.find_all(exp.Table):
         if not isinstance(table.this, exp.Identifier | exp.GenerateSeries):
             raise UserError(
-                f"{place}: name another file in quotes, as in `from 'staff.csv'`, and not through a function."
+                f"{place}: name another file in quotes, as in `from 'staff.csv'`, with no function."
             )
     for call in query.find_all(exp.Func):
         if _CHANGES_WITH_EACH_RUN.fullmatch(text := call.sql("duckdb")):
-            raise UserError(
-                f"{place}: {text} changes from run to run, and results must not. Write a fixed value."
-            )
+            raise UserError(f"{place}: {text} changes from run to run. Write a fixed value.")
     return query
 
 

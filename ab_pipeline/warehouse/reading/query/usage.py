@@ -12,11 +12,6 @@ _OF_NUMBERS = (exp.Sum, exp.Avg, exp.Abs, exp.Round, exp.Floor, exp.Ceil, exp.Ln
 _OF_TIMES = (exp.Extract, exp.TimestampTrunc, exp.DateTrunc, exp.DateDiff, exp.Year, exp.Month)
 _ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _ALIKE = (exp.EQ, exp.NEQ, exp.In, exp.Coalesce, exp.Nullif, exp.NullSafeEQ, exp.NullSafeNEQ)
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(u|user|client|customer|visitor|device)?id)$|[a-z]I[dD]$")
-
-
-def is_id(name: str) -> bool:
-    return bool(_ID_NAME.search(name.strip()))
 
 
 def usage(column: exp.Expr) -> Usage | Literal["ordered"] | None:

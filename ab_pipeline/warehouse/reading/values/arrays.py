@@ -67,7 +67,7 @@ def cast_or_none(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
 
 
 def workbench(like: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
-    """A database with the limits of `like`, which keeps rows in order and reaches no file or host."""
+    """A database with the limits of `like`. It keeps rows in order, and reaches no file."""
     threads, memory = like.sql(
         "select current_setting('threads'), current_setting('memory_limit')"
     ).fetchall()[0]

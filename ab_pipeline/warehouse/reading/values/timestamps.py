@@ -41,7 +41,7 @@ def read_timestamps(connection: duckdb.DuckDBPyConnection, cells: pa.Array, zone
 
 
 def epoch_unit(number: float) -> int | None:
-    """How many make a second, for an epoch in seconds, milliseconds, microseconds or nanoseconds."""
+    """How many make a second, for an epoch in seconds or in milli-, micro- or nanoseconds."""
     low, high = _EPOCH_SECONDS
     return next((unit for unit in _PER_SECOND if low <= number / unit < high), None)
 

@@ -1,0 +1,73 @@
+"""`ab-pipeline check`."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ab_pipeline.cli.options import ProjectFolder
+from ab_pipeline.wording import counted, listed
+
+if TYPE_CHECKING:
+    from ab_pipeline.warehouse.preview import SourcePreview
+
+_MOST_SHOWN = 5
+
+
+def check(
+    project: ProjectFolder = Path(),
+    schema: Annotated[
+        bool, typer.Option("--schema", help="Print the JSON Schema of ab.yaml instead.")
+    ] = False,
+) -> None:
+    """Validate ab.yaml, and show how a sample of each file is read. Nothing is written."""
+    from ab_pipeline.config.loading import load_config
+    from ab_pipeline.config.schema import schema_text
+
+    if schema:
+        print(schema_text(), end="")
+        return
+    config = load_config(project)
+
+    from ab_pipeline.cli.terminal import console, table, text
+    from ab_pipeline.pipeline.archive import Archive
+    from ab_pipeline.pipeline.refresh import emptied_paths
+    from ab_pipeline.pipeline.run import last_results
+    from ab_pipeline.warehouse.preview import preview
+    from ab_pipeline.warehouse.versions import Output
+
+    emptied = emptied_paths(Archive.of(project), last_results(Output(project).current()))
+    found, out = preview(config, emptied), console()
+    for source in found.sources:
+        rows = source.rows.fillna("").itertuples(index=False)
+        out.print(table(source.source, list(source.rows.columns), rows))
+        for line in _facts(source):
+            out.print(text(f"  {line}"))
+        out.print()
+    for doubt in found.doubts:
+        out.print(text(doubt, "yellow"))
+    scope = "a sample of the files" if found.is_sample else "every file"
+    out.print(text(f"ab.yaml is valid, and {scope} can be read."))
+
+
+def _facts(source: "SourcePreview") -> Iterator[str]:
+    files, rejected = source.loaded.files, source.loaded.rejected
+    for file, is_dated in zip(
+        files[:_MOST_SHOWN].itertuples(), files["last_at"].notna(), strict=False
+    ):
+        span = f", from {file.first_at} to {file.last_at} UTC" if is_dated else ""
+        yield f"{file.file}: {counted(file.rows, 'row')}{span}"
+    if (more := source.all_files - min(len(files), _MOST_SHOWN)) > 0:
+        yield f"and {counted(more, 'more file')}"
+    for alias, names in source.names.items():
+        yield f"{counted(len(names), alias)}: {listed(names)}"
+    if source.source == "assignments" and "user_id" not in source.loaded.present:
+        yield "There is no user_id column, so every row is a user."
+    if source.source == "assignments" and "timestamp" not in source.loaded.present:
+        yield "There is no timestamp column, so users enter at `start`, or all their events count."
+    counts = rejected["reason"].value_counts()
+    for row in rejected.drop_duplicates("reason").head(_MOST_SHOWN).itertuples():
+        place = f"{row.file}, line {row.line}" if isinstance(row.line, Integral) else row.file
+        yield f"{counted(counts[row.reason], 'row')} rejected, first in {place}: {row.reason}"

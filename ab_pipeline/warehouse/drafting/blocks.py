@@ -1,0 +1,201 @@
+"""Which source each file is, judged beside the other files."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from ab_pipeline.config.sources import SourceName
+from ab_pipeline.errors import UserError
+from ab_pipeline.warehouse.drafting import roles as find
+from ab_pipeline.warehouse.drafting import vocabulary as usual
+from ab_pipeline.warehouse.drafting.profiles import Column, Profile
+from ab_pipeline.warehouse.quoting import identifier
+from ab_pipeline.warehouse.reading.columns import OWN_COLUMNS, spelt_like
+from ab_pipeline.wording import listed
+
+
+@dataclass
+class Block:
+    source: SourceName
+    profile: Profile
+    paths: list[Path]
+    roles: find.Roles
+    settings: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Only where the file's name is not ours."""
+        names = {role: column.name for role, column in self.roles.items()}
+        if self._clock:
+            del names["timestamp"]
+        return {role: name for role, name in names.items() if not spelt_like(role, [name])}
+
+    @property
+    def constants(self) -> dict[str, str]:
+        lacking = {"experiment", "event"} & OWN_COLUMNS[self.source].keys() - self.roles.keys()
+        return dict.fromkeys(lacking, series_of(self.paths[0]))
+
+    @property
+    def query(self) -> str | None:
+        made = condition = ""
+        if self._clock:
+            day, time = identifier(self.roles["timestamp"].name), identifier(self._clock.name)
+            made = f", {day} || ' ' || {time} as timestamp"
+        if self.source == "assignments" and (variant := self.roles["variant"]).cells.null_count:
+            is_event_log = self.profile.named("event", "text")
+            condition = f" where {identifier(variant.name)} is not null" if is_event_log else ""
+        return f"select *{made} from source{condition}" if made or condition else None
+
+    @property
+    def _clock(self) -> Column | None:
+        """The time of day, where it is in a column of its own."""
+        day = self.roles.get("timestamp")
+        if not day or pc.any(pc.match_substring(day.distinct, ":")).as_py():
+            return None
+        return find.first(c for c in self.profile.named("timestamp", "clock") if c.filled > 0.95)
+
+
+def series_of(path: Path) -> str:
+    """A file's name without its extensions, and without the date or number of a part."""
+    stem = path.name.partition(".")[0]
+    return re.sub(r"[-_ ]*(\d{4}[-_]?\d\d[-_\dT]*|part[-_]?\d+.*)$", "", stem) or path.parent.name
+
+
+@dataclass
+class _Layout:
+    """Files with the same columns, and what each of the first one's columns is."""
+
+    profile: Profile
+    paths: list[Path]
+    given: find.Roles
+    variant_score: int = 0
+    variant: Column | None = None
+    user: Column | None = None
+
+
+def recognise(groups: Sequence[tuple[Profile, list[Path]]], told: Mapping[str, str]) -> list[Block]:
+    """`told` holds the columns that the user has named."""
+    layouts = [_Layout(profile, paths, _told(profile, told)) for profile, paths in groups]
+    for role, name in told.items():
+        if not any(role in layout.given for layout in layouts):
+            raise UserError(f"--column {role}={name}: no file has a column '{name}'.")
+    blocks, logs = [], []
+    for layout in layouts:
+        totals = None if "user_id" in layout.given else find.totals_roles(layout.profile)
+        if totals:
+            blocks.append(_block("summaries", layout, totals))
+        else:
+            logs.append(layout)
+    if logs:
+        _find_variants(logs)
+        _find_users(logs)
+        blocks += [block for layout in logs for block in _log_blocks(layout, logs)]
+    return sorted(blocks, key=lambda block: list(OWN_COLUMNS).index(block.source))
+
+
+def _told(profile: Profile, told: Mapping[str, str]) -> find.Roles:
+    columns = {column.name: column for column in profile.columns}
+    return {
+        role: columns[found[0]]
+        for role, name in told.items()
+        if (found := spelt_like(name, columns))
+    }
+
+
+def _block(source: SourceName, layout: _Layout, roles: Mapping[str, Column | None]) -> Block:
+    chosen = {**roles, **layout.given}
+    own = {role: column for role in OWN_COLUMNS[source] if (column := chosen.get(role))}
+    return Block(source, layout.profile, layout.paths, own)
+
+
+def _find_variants(logs: Sequence[_Layout]) -> None:
+    """An app's `version` is the variant only where no file has a likelier one."""
+    for layout in logs:
+        layout.variant_score, layout.variant = find.variant_of(layout.profile)
+        if "variant" in layout.given:
+            layout.variant_score, layout.variant = 100, layout.given["variant"]
+    candidates = [layout for layout in logs if layout.variant]
+    if not candidates:
+        columns = listed(column.name for column in logs[0].profile.columns)
+        raise UserError(
+            f"{logs[0].profile.path}: no column looks like the variant. The columns are {columns}. "
+            "Add the file of assignments, or name the column with `--column variant=NAME`."
+        )
+    pure = [c for c in candidates if c.variant_score >= find.SURE and not _holds_events(c)]
+    best = max(pure or candidates, key=lambda c: (c.variant_score, not _holds_events(c)))
+    for layout in logs:
+        is_told = "variant" in layout.given
+        if layout is not best and not is_told and not any(layout is other for other in pure):
+            layout.variant = None
+
+
+def _holds_events(layout: _Layout) -> bool:
+    event = layout.given.get("event") or find.first(layout.profile.named("event", "text"))
+    names = event.distinct.to_pylist() if event and find.timestamp_of(layout.profile) else []
+    return any(name not in usual.EXPOSURE for name in names)
+
+
+def _find_users(logs: Sequence[_Layout]) -> None:
+    """In each file, the column that shares most ids with the assignments."""
+
+    def candidates(layout: _Layout) -> list[Column]:
+        if "user_id" in layout.given:
+            return [layout.given["user_id"]]
+        return [c for c in find.id_candidates(layout.profile) if c is not layout.variant]
+
+    def shared(ids: Column, other: Column) -> float:
+        found = pc.sum(pc.is_in(other.distinct, ids.distinct)).as_py()
+        return round(other.filled * found / min(len(ids.distinct), len(other.distinct)), 1)
+
+    main = next(layout for layout in logs if layout.variant)
+    others = [layout for layout in logs if layout is not main]
+    is_alone = not others and not _holds_events(main) and not main.profile.named("user_id")
+    own = [c for c in candidates(main) if c.is_unique or "user_id" in main.given or not is_alone]
+    main.user = ids = max(
+        own,
+        key=lambda ids: sum(
+            max((shared(ids, c) for c in candidates(o)), default=0) for o in others
+        ),
+        default=None,
+    )
+    for layout in others:
+        layout.user = max(
+            candidates(layout), key=lambda c: shared(ids, c) if ids else 0, default=None
+        )
+    for layout in logs if others or _holds_events(main) else ():
+        if not layout.user:
+            raise UserError(
+                f"{layout.profile.path}: no column looks like a user id, so it cannot be joined to "
+                "the others. Name the column with `--column user_id=NAME`."
+            )
+
+
+def _log_blocks(layout: _Layout, logs: Sequence[_Layout]) -> Iterator[Block]:
+    file, user, variant = layout.profile, layout.user, layout.variant
+    moment = layout.given.get("timestamp") or find.timestamp_of(file)
+    experiment = find.experiment_of(file, variant, user)
+    event = layout.given.get("event") or find.event_of(file, user, variant, experiment)
+    roles = {"user_id": user, "timestamp": moment, "variant": variant, "experiment": experiment}
+    roles |= {"event": event, "event_id": find.first(file.named("event_id"))}
+    if variant:
+        is_entry = moment and (len(logs) > 1 or event or moment.name not in usual.BEFORE_THE_TEST)
+        yield _block("assignments", layout, roles if is_entry else roles | {"timestamp": None})
+        if _holds_events(layout) or (len(logs) == 1 and event and moment):
+            yield _block("events", layout, roles)
+    elif moment and user and (event or not user.is_unique or _is_a_log(file)):
+        yield _block("events", layout, roles)
+    elif user and not user.is_unique and event:
+        raise UserError(
+            f"{file.path}: it looks like a log of events, but no column holds a date on every "
+            "row. Name it with `--column timestamp=NAME`."
+        )
+    else:
+        yield _block("users", layout, roles)
+
+
+def _is_a_log(file: Profile) -> bool:
+    """One order for each buyer, and not one row for each user."""
+    return file.path.name in usual.LOG or len(file.columns) == 2

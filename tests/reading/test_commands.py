@@ -1,0 +1,256 @@
+"""`init` and `check`, and runs of what `init` drafts."""
+
+import json
+import random
+from datetime import datetime, timedelta
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from ab_pipeline.cli.check import check
+from ab_pipeline.cli.init import init
+from ab_pipeline.config.loading import load_config
+from ab_pipeline.errors import UserError
+from ab_pipeline.warehouse import preview
+from ab_pipeline.warehouse.reading.source import Sample
+from tests.projects import Tables
+from tests.reading import forms
+from tests.reading.helpers import write
+
+app = typer.Typer()
+app.command()(init)
+app.command()(check)
+
+
+def command(*arguments, typed=""):
+    return CliRunner().invoke(app, list(map(str, arguments)), typed, catch_exceptions=False).output
+
+
+def drafted(folder, files, *options, typed=""):
+    write(folder, files)
+    command("init", folder / "project", *(folder / name for name in files), *options, typed=typed)
+    return load_config(folder / "project")
+
+
+def arms(folder, metric):
+    row = Tables(folder).row("results", metric=metric, method="delta")
+    users = row.control_users, row.variant_users
+    return [
+        (round(v * n, 6), n)
+        for v, n in zip((row.control_value, row.variant_value), users, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "metric", "expected"),
+    [
+        ("vanguard", [], "confirm_rate", [(11_366, 23_532), (15_030, 26_968)]),
+        ("yammer", [], "send_message_per_user", [(4_660, 1_746), (3_460, 849)]),
+        (
+            "cookie_cats",
+            ["--control", "gate_30"],
+            "retention_7",
+            [(8_502, 44_700), (8_279, 45_489)],
+        ),
+    ],
+)
+def test_a_draft_of_public_logs_gives_the_right_answer(
+    tmp_path, shared_data, name, options, metric, expected
+):
+    command("init", tmp_path, shared_data / name, *options)
+    assert arms(tmp_path, metric) == expected
+
+
+def test_a_draft_of_public_totals_gives_the_right_synthesis(tmp_path, shared_data):
+    command("init", tmp_path, shared_data / "asos" / "totals.csv")
+    row = Tables(tmp_path).row("synthesis", model="dersimonian_laird")
+    assert (row.k, row.ssmu, row.tau2) == pytest.approx((78, 0.00110664386, 2.31382982e-05))
+
+
+START = datetime(2026, 3, 1)
+IDS = [f"u{random.Random(number).getrandbits(40):x}" for number in range(120)]
+ASSIGNED = {"who": IDS, "side": ["control", "blue"] * 60, "when": [START] * 120}
+DONE = [
+    (user, name, START + timedelta(hours=index + 1), 9.5 if name == "purchase" else None)
+    for index, user in enumerate(IDS)
+    for name in ["view", "view", "purchase"][: 3 if index % 3 == 0 or index % 8 == 1 else 2]
+]
+# Of each 24 users, the control has 4 buyers; blue has 4, and 2 more with index % 8 == 1.
+BUYERS = [(20, 60), (30, 60)]
+
+
+def events(*names):
+    return dict(zip(names, map(list, zip(*DONE, strict=True)), strict=True))
+
+
+def test_columns_with_unusual_names_are_known_by_their_values(tmp_path):
+    done = {"row": list(range(len(DONE))), **events("k", "what", "t", "x")}
+    done["t"] = [round((at - datetime(1970, 1, 1)).total_seconds() * 1000) for at in done["t"]]
+    config = drafted(
+        tmp_path, {"one.xlsx": forms.workbook(forms.grid(ASSIGNED)), "two.csv": forms.text(done)}
+    )
+    assert config.sources.events[0].columns == {"user_id": "k", "event": "what", "timestamp": "t"}
+    assert next(iter(config.metrics)) == "purchase_rate"
+    assert arms(tmp_path / "project", "purchase_x_per_user") == [(190, 60), (285, 60)]
+
+
+def test_an_analytics_export_is_both_assignments_and_events(tmp_path):
+    exposures = [
+        {
+            "event": "$experiment_started",
+            "properties": {
+                "distinct_id": user,
+                "time": 1772323200,
+                "Variant name": arm,
+                "Experiment name": "x",
+            },
+        }
+        for user, arm in zip(IDS, ASSIGNED["side"], strict=True)
+    ]
+    others = [
+        {"event": name, "properties": {"distinct_id": user, "time": str(at)}}
+        for user, name, at, _ in DONE
+    ]
+    drafted(tmp_path, {"export.jsonl": exposures + others})
+    assert arms(tmp_path / "project", "purchase_rate") == BUYERS
+
+
+def test_the_id_that_the_files_share_wins_over_a_better_name(tmp_path):
+    done = {
+        "user_id": [None, "7"] * (len(DONE) // 2),
+        **events("user_pseudo_id", "event_name", "time", "value"),
+    }
+    config = drafted(tmp_path, {"a.csv": forms.text(ASSIGNED), "e.parquet": done})
+    assert config.sources.events[0].columns["user_id"] == "user_pseudo_id"
+
+
+def test_orders_with_the_date_and_time_apart_are_events(tmp_path):
+    orders = [
+        (user, f"{at:%d.%m.%Y}", f"{at:%H:%M}", "9,50")
+        for user, name, at, _ in DONE
+        if name == "purchase"
+    ]
+    text = "Customer;Date;Time;Amount\n" + "".join(";".join(row) + "\n" for row in orders)
+    assigned = ASSIGNED | {"when": [START + timedelta(minutes=30)] * 120}
+    drafted(tmp_path, {"a.csv": forms.text(assigned), "orders.csv": text}, typed="day_first\n")
+    assert arms(tmp_path / "project", "orders_rate") == BUYERS
+
+
+def test_daily_files_become_a_glob(tmp_path):
+    done = events("user_id", "event", "timestamp", "amount")
+    days = {
+        f"logs/2026-03-0{day}.csv": forms.text({k: v[day::2] for k, v in done.items()})
+        for day in (0, 1)
+    }
+    config = drafted(tmp_path, {"a.csv": forms.text(ASSIGNED), **days})
+    assert config.sources.events[0].path == ("../logs/*.csv",)
+    assert arms(tmp_path / "project", "purchase_rate") == BUYERS
+
+
+PLAYERS = {
+    "p.csv": "group,Converted,revenue,age\n" + "on,yes,5,30\non,no,,31\nNO,no,,40\nNO,no,,25\n" * 9
+}
+
+
+def test_a_table_of_users_needs_no_id_and_the_control_is_asked_for(tmp_path):
+    config = drafted(tmp_path, PLAYERS, typed="maybe\nno\n")
+    assert (config.experiment("p").control, list(config.metrics)) == (
+        "NO",
+        ["converted", "revenue"],
+    )
+    assert arms(tmp_path / "project", "revenue") == [(0, 18), (45, 18)]
+
+
+def test_with_no_answer_the_control_is_left_open_not_guessed(tmp_path):
+    assert drafted(tmp_path, PLAYERS).experiment("p").control is None
+    assert "No control is known for 'p'" in command("check", tmp_path / "project")
+
+
+def test_totals_are_known_by_their_counts(tmp_path):
+    text = "Test;Page;Seen;Bought\nhome;old;1.200;30\nhome;new;1.250;41\ncart;old;900;9\ncart;new;880;12\n"
+    block = drafted(tmp_path, {"t.csv": text}, "--first-row-is-control").sources.summaries[0]
+    assert block.columns == {
+        "variant": "Page",
+        "experiment": "Test",
+        "users": "Seen",
+        "conversions": "Bought",
+    }
+    assert Tables(tmp_path / "project").row(
+        "odds_ratios", experiment="cart"
+    ).odds_ratio == pytest.approx(12 / 868 / (9 / 891))
+
+
+def test_names_from_the_data_stay_text_in_the_draft(tmp_path):
+    odd = 'a: [b], "c" #d\ntimezone: x'
+    table = {"experiment": [odd] * 4, "variant": [odd, "010"] * 2, "bought: y/n": [1, 0, 0, 1]}
+    config = drafted(tmp_path, {"t.csv": forms.text(table)}, "--control", "010")
+    assert (config.experiments[odd].control, config.metrics["bought_y_n"].column) == (
+        "010",
+        "bought: y/n",
+    )
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "message"),
+    [
+        (PLAYERS, ["--control", "off"], "no such variant. The variants are 'NO' and 'on'"),
+        (PLAYERS, ["--column", "variant=arm"], "no file has a column 'arm'"),
+        (PLAYERS, ["--column", "arm"], "the columns that can be named"),
+        (PLAYERS, ["other.csv"], "other.csv: there is no such file"),
+        ({"a.csv": "user_id,variant\n1,a\n2,b\n"}, [], "no column is an outcome"),
+        ({"a.csv": "user_id,spend\n1,2.5\n2,3\n"}, [], "--column variant=NAME"),
+        ({"a.csv": "variant,date,bought\na,01/02/2026,1\n"}, [], "--date-order day_first"),
+        ({"a.csv": "variant,bought\n"}, [], "no row"),
+        ({"a.csv": ""}, [], "it is empty"),
+    ],
+)
+def test_what_init_cannot_know_gets_a_message_and_writes_nothing(tmp_path, files, options, message):
+    with pytest.raises(UserError, match=message):
+        drafted(tmp_path, files, *options)
+    assert not (tmp_path / "project").exists()
+
+
+def test_init_overwrites_nothing(tmp_path):
+    write(tmp_path, {"project/ab.schema.json": "mine"})
+    drafted(tmp_path, PLAYERS)
+    write(tmp_path, {"project/ab.yaml": "mine"})
+    with pytest.raises(UserError, match="left as it is"):
+        drafted(tmp_path, PLAYERS)
+    assert [path.read_text() for path in (tmp_path / "project").iterdir()] == ["mine", "mine"]
+
+
+PROJECT = {
+    "ab.yaml": "sources: {assignments: {path: a.csv}, events: {path: e*.csv}}\n"
+    "metrics: {m: {type: mean, event: purchse, value: amount}}",
+    "a.csv": "user_id,experiment,variant\n1,e,control\n2,e,b\n3,e,\n",
+    "e1.csv": "user_id,event,timestamp,amount\n1,purchase,01/02/2026,5\n",
+    "e2.csv": "user_id,event,timestamp,amount\n1,purchase,01/13/2026,5\n",
+}
+
+
+def test_check_shows_how_the_files_are_read_and_writes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(preview, "SAMPLE", Sample(files=1, rows=10))
+    write(tmp_path, PROJECT)
+    shown = command("check", tmp_path)
+    assert "2026-01-02 00:00:00" in shown
+    assert "1 row rejected, first in a.csv, line 4: the variant is missing" in shown
+    assert "The event 'purchse' was not seen. Did you mean 'purchase'?" in shown
+    assert {path.name for path in tmp_path.iterdir()} == PROJECT.keys()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"a.csv": "user_id,experiment,variant\n9,e,control\n"}, "no user id is also in"),
+        ({"ab.yaml": PROJECT["ab.yaml"].replace("amount", "amout")}, "Did you mean 'amount'"),
+    ],
+)
+def test_check_stops_where_a_run_would(tmp_path, change, message):
+    write(tmp_path, PROJECT | change)
+    with pytest.raises(UserError, match=message):
+        command("check", tmp_path)
+
+
+def test_check_prints_the_schema():
+    assert "sources" in json.loads(command("check", "--schema"))["properties"]
