@@ -81,7 +81,7 @@ def _moderators(tables: Tables) -> Iterable[str | Table]:
         if pd.isna(first.p_moderators):
             yield f"No meta-regression on {moderators}. {first.note}"
             continue
-        explained = f", explaining {first.r2:.0%} of the spread" if pd.notna(first.r2) else ""
+        explained = f", R² {first.r2:.0%}" if pd.notna(first.r2) else ""
         yield f"Meta-regression on {moderators}: {p_value(first.p_moderators)}{explained}"
         yield table(
             "",
@@ -102,7 +102,7 @@ def _robustness(tables: Tables) -> Iterable[str]:
         yield f"Without any one test, the lift is {lifts}. The conclusion {outcome}."
         half = so_far.iloc[(len(so_far) - 1) // 2]
         yield (
-            f"After {half.k:,} of the {len(so_far):,} tests the lift was {cell(half.lift, percent)} "
+            f"After {half.k:,} of {len(so_far):,} tests the lift was {cell(half.lift, percent)} "
             f"({_span(half.lift_ci_low, half.lift_ci_high)})."
         )
     for row in tables["synthesis_asymmetry"].dropna(subset="p_value").itertuples():

@@ -1,5 +1,8 @@
 """`ab-pipeline synthesize`: pools a table of test totals, with no project."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +15,12 @@ if TYPE_CHECKING:
     from ab_pipeline.report.display import Tables
 
 Many = list[str] | None
+_AS_OPTIONS = {
+    r"^ab\.yaml[:,] (sources[\w.]*: )?": "",
+    r"Set `control` for this experiment in ab\.yaml": "Give --control or --first-row-is-control",
+    r"under sources\.summaries, as `columns: \{(\w+): its name\}`": r"with --column \1=NAME",
+    r" Check `path` and `query`\.": "",
+}
 
 
 def synthesize(
@@ -58,20 +67,21 @@ def synthesize(
     from ab_pipeline.cli.synthesis_text import show_syntheses
     from ab_pipeline.cli.terminal import console, print_json, text
 
-    tables = api.synthesize(
-        files,
-        columns={ours: theirs[-1] for ours, theirs in _pairs("--column", column).items()},
-        query=query,
-        control=control,
-        first_row_is_control=first_row_is_control,
-        split="equal" if equal_split else None,
-        metric=metric or (),
-        lower_is_better=lower_is_better or (),
-        tags=tag or (),
-        where=_pairs("--where", where),
-        order_by=order_by,
-        alpha=alpha,
-    )
+    with _messages_about_options():
+        tables = api.synthesize(
+            files,
+            columns={ours: theirs[-1] for ours, theirs in _pairs("--column", column).items()},
+            query=query,
+            control=control,
+            first_row_is_control=first_row_is_control,
+            split="equal" if equal_split else None,
+            metric=metric or (),
+            lower_is_better=lower_is_better or (),
+            tags=tag or (),
+            where=_pairs("--where", where),
+            order_by=order_by,
+            alpha=alpha,
+        )
     if table and table not in tables:
         hint = did_you_mean(table, tables) or f" Choose from {', '.join(tables)}."
         raise UserError(f"--table: there is no table named '{table}'.{hint}")
@@ -98,6 +108,18 @@ def _write_report(path: Path, tables: "Tables", files: list[Path]) -> None:
     page = render_syntheses(tables, ", ".join(file.name for file in files))
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page, encoding="utf-8")
+
+
+@contextmanager
+def _messages_about_options() -> Iterator[None]:
+    """The checks are a project's, but here there is no ab.yaml to mend."""
+    try:
+        yield
+    except UserError as error:
+        message = str(error)
+        for pattern, option in _AS_OPTIONS.items():
+            message = re.sub(pattern, option, message)
+        raise UserError(message) from None
 
 
 def _pairs(option: str, given: Many) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ class Synthesis(Section):
     """A set of experiments whose effects on one metric are pooled."""
 
     metric: Name
-    tags: dict[Name, Names] = {}
+    tags: dict[Name, Names] = Field(default_factory=dict)
     """Only experiments that have, for each of these tags, the value or one of the values."""
     experiments: Names = ()
     """Only these experiments. Default: all."""

@@ -93,6 +93,16 @@ def test_a_mistaken_option_gets_a_message(sheet, options, words):
         command("synthesize", sheet, *options)
 
 
+@pytest.mark.parametrize(
+    ("header", "fix"), [("visitors", "--column users=NAME"), ("users", "--first-row-is-control")]
+)
+def test_messages_name_options_since_there_is_no_project(sheet, header, fix):
+    sheet.write_text(f"experiment,variant,{header},conversions\na,old,10,1\na,new,10,2\n")
+    with pytest.raises(UserError, match=fix) as refusal:
+        command("synthesize", sheet)
+    assert "ab.yaml" not in str(refusal.value)
+
+
 def test_a_frame_of_means_and_variances_is_pooled_as_log_ratios():
     arms = mean_arms([(10, 100, 400), (11, 121, 400)], [(2, 4, 100), (2.4, 5.76, 100)])
     found = api.synthesize(arms.rename(columns={"value": "mean"}).set_index("experiment"))

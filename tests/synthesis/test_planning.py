@@ -11,13 +11,13 @@ from ab_pipeline import api
 from ab_pipeline.analysis.planning.answers import plan_from_results
 from ab_pipeline.analysis.planning.question import Question
 from ab_pipeline.errors import UserError
-from ab_pipeline.tables.experiments import DAILY_ARMS
+from ab_pipeline.tables.experiments import DAILY_ENTRIES
 from benchmarks.synthesis import PLANS, simulated_power
 from tests.synthesis.helpers import conversion_arms, inputs, mean_arms, random_tests
 
 
 def planned(tables, **question):
-    tables = {"daily_arms": DAILY_ARMS.empty(), **tables}
+    tables = {"daily_entries": DAILY_ENTRIES.empty(), **tables}
     return plan_from_results(tables, tables["config"], Question(**question)).iloc[0]
 
 
@@ -25,11 +25,12 @@ def dated_project(users_by_day, **config):
     """One finished experiment with a mean of 5 and a variance of 4."""
     days = pd.date_range("2026-03-01", periods=len(users_by_day))
     total = users_by_day[-1]
-    dates = {"first_entry_day": days[0], "last_entry_day": days[-1], "last_day": days[-1]}
     arms = mean_arms([(5, 4, total // 2)] * 2)
-    tables = inputs(arms, experiments={"users": total, **dates}, **config)
-    daily = pd.DataFrame({"experiment": "t0", "metric": "m", "day": days, "users": users_by_day})
-    return tables | {"daily_arms": daily}
+    tables = inputs(arms, experiments={"last_day": days[-1]}, **config)
+    daily = pd.DataFrame(
+        {"experiment": "t0", "day": days, "users": np.diff(users_by_day, prepend=0)}
+    )
+    return tables | {"daily_entries": daily}
 
 
 @pytest.mark.parametrize("question", PLANS, ids=str)
@@ -71,6 +72,13 @@ def test_traffic_that_slows_down_takes_longer():
     assert found.days == np.ceil((found.users / 2000) ** 2)
     assert "rough guess" in found.note
     assert planned(tables, days=25).users == pytest.approx(10_000, rel=1e-3)
+
+
+def test_an_audience_that_runs_out_gives_no_days():
+    tables = dated_project(np.array([3000, 6000, 7000, 7010, 7020, 7030]))
+    assert planned(tables, lift="3%").days == 2
+    assert pd.isna(planned(tables, lift="2%").days)
+    assert "days bring only about 7," in planned(tables, lift="2%").note
 
 
 def test_a_window_adds_its_days():

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline import wording
-from ab_pipeline.analysis.planning.history import History, Traffic, history_of, plannable_metrics
+from ab_pipeline.analysis.planning.history import History, history_of, plannable_metrics
 from ab_pipeline.analysis.planning.question import MOST_USERS, Question
+from ab_pipeline.analysis.planning.traffic import MOST_DAYS, Traffic
 from ab_pipeline.analysis.synthesis.learnt_priors import ENOUGH_TESTS
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
@@ -58,7 +59,7 @@ def _plan(histories: list[History], question: Question) -> pd.DataFrame:
 def _as_asked(history: History, question: Question) -> History:
     """Numbers in the question take the place of the project's own."""
     if question.daily_users:
-        history = replace(history, traffic=Traffic(question.daily_users))
+        history = replace(history, traffic=Traffic(np.array([question.daily_users])))
     if (baseline := question.baseline) is None:
         return history
     if history.is_rate and not 0 < baseline < 1:
@@ -162,11 +163,11 @@ def _solve(
 
 
 def _size(design: Design, history: History, users: int | None) -> Row:
-    days = history.traffic.days(users) + history.window_days if history.traffic and users else None
+    days = history.traffic.days(users) if history.traffic and users else None
     return {
         "users": users,
         "users_per_treatment": users and math.ceil(users * design.treatment_share),
-        "days": days if days and days < 36_500 else None,
+        "days": days and days + history.window_days,
     }
 
 
@@ -189,7 +190,10 @@ def _cautions(history: History, users: int) -> Iterator[str]:
     traffic = history.traffic
     if not traffic:
         yield "The traffic is not known: give the daily users to get the days."
-    elif traffic.days(users) > 2 * traffic.longest_days:
+    elif (days := traffic.days(users)) is None:
+        reach = wording.counted(traffic.users(MOST_DAYS), "user")
+        yield f"At this traffic, {MOST_DAYS} days bring only about {reach}. Aim at a larger effect."
+    elif traffic.is_measured and days > 2 * traffic.seen.size:
         yield "That is over twice as long as the earlier tests, so the days are a rough guess."
     if history.based_on and not history.prior:
         yield f"The chance of a conclusive result needs {ENOUGH_TESTS} finished tests."

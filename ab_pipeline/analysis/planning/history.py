@@ -1,6 +1,5 @@
 """What a project's earlier experiments say of a metric, and of its traffic."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,31 +7,18 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline import wording
+from ab_pipeline.analysis.planning.traffic import Traffic, traffic_of
 from ab_pipeline.analysis.synthesis.evidence import Evidence
 from ab_pipeline.analysis.synthesis.learnt_priors import ENOUGH_TESTS, finished_experiments
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.stats.meta.mixture import Mixture
 from ab_pipeline.stats.meta.prior import learn_prior
-from ab_pipeline.tables.experiments import ARM_STATISTICS, DAILY_ARMS, EXPERIMENTS
+from ab_pipeline.tables.experiments import ARM_STATISTICS, DAILY_ENTRIES, EXPERIMENTS
 from ab_pipeline.tables.results import DECISIONS
 
-TABLES = (ARM_STATISTICS, DAILY_ARMS, EXPERIMENTS, DECISIONS)
+TABLES = (ARM_STATISTICS, DAILY_ENTRIES, EXPERIMENTS, DECISIONS)
 LATEST = 5
-
-
-@dataclass(frozen=True)
-class Traffic:
-    """Users after d days are first_day · d^growth: below 1, as more visitors have been before."""
-
-    first_day: float
-    growth: float = 1.0
-    longest_days: float = math.inf
-
-    def users(self, days: float) -> float:
-        return self.first_day * days**self.growth
-
-    def days(self, users: float) -> int:
-        return math.ceil((users / self.first_day) ** (1 / self.growth) - 1e-9)
+FULL_WEIGHT_USERS = 10_000  # so that one huge test does not stand for all
 
 
 @dataclass(frozen=True)
@@ -61,18 +47,20 @@ def history_of(tables: Mapping[str, pd.DataFrame], metric: str, like: tuple[str,
     evidence = Evidence(arms[arms.metric == metric])
     finished = finished_experiments(tables["experiments"], tables["decisions"])
     controls = _reference_controls(evidence.arms, tables["experiments"], finished, like)
-    users = controls.users.to_numpy(float)
+    weight = np.minimum(controls.users.to_numpy(float), FULL_WEIGHT_USERS)
+    baseline = float(np.average(controls.value, weights=weight))
+    variance = float(np.average(controls.variance, weights=weight))
     adjusted = controls.cuped_variance.fillna(controls.variance)
-    tests = evidence.separate()
+    tests, entries = evidence.separate(), tables["daily_entries"]
     teaches = tests.experiments.isin(finished)
     return History(
         metric=metric,
-        baseline=float(np.average(controls.value, weights=users)),
-        variance=float(np.average(controls.variance, weights=users)),
+        baseline=baseline,
+        variance=baseline * (1 - baseline) if evidence.scale.is_conversion else variance,
         is_rate=evidence.scale.is_conversion,
         better=evidence.better,
-        cuped_gain=float(np.clip(1 - (users @ adjusted) / (users @ controls.variance), 0, 0.999)),
-        traffic=_traffic(tables, controls.experiment),
+        cuped_gain=float(np.clip(1 - np.average(adjusted, weights=weight) / variance, 0, 0.999)),
+        traffic=traffic_of(entries[entries.experiment.isin(controls.experiment)]),
         prior=learn_prior(tests.contrasts, teaches) if teaches.sum() >= ENOUGH_TESTS else None,
         prior_tests=int(teaches.sum()),
         based_on=tuple(controls.experiment),
@@ -110,24 +98,3 @@ def _reference_controls(
         if last_day.notna().any()
         else controls
     )
-
-
-def _traffic(tables: Mapping[str, pd.DataFrame], names: pd.Series) -> Traffic | None:
-    dated = (
-        tables["experiments"].set_index("experiment").loc[names].dropna(subset="first_entry_day")
-    )
-    if dated.empty:
-        return None
-    days = (dated.last_entry_day - dated.first_entry_day).dt.days + 1
-    daily = tables["daily_arms"][tables["daily_arms"].experiment.isin(dated.index)]
-    midway = dated.first_entry_day + pd.to_timedelta(days // 2, unit="D")
-    early = daily[daily.day < midway.reindex(daily.experiment).to_numpy()]
-    # Metrics with a window count their users late, so the one with the most is the nearest.
-    by_metric = early.groupby(["experiment", "metric", "day"]).users.sum()
-    early_users = by_metric.groupby("experiment").max().reindex(dated.index).astype(float)
-    users = dated.users.astype(float)
-    growths = (
-        np.log(users / early_users.where(early_users > 0)) / np.log(days / (days // 2))
-    ).dropna()
-    growth = float(np.clip(growths.median(), 0.1, 1)) if len(growths) else 1.0
-    return Traffic(float((users / days**growth).median()), growth, float(days.max()))

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from ab_pipeline.analysis.planning.traffic import MOST_DAYS
 from ab_pipeline.config.base import Fraction, Names, Section
 
 MOST_USERS = 10**12
@@ -16,7 +17,7 @@ class Question(Section):
     lift: Fraction | None = Field(None, gt=-1, le=100)
     difference: float | None = None
     users: int | None = Field(None, ge=10, le=MOST_USERS)
-    days: int | None = Field(None, ge=1, le=3650)
+    days: int | None = Field(None, ge=1, le=MOST_DAYS)
     power: Fraction = Field(0.8, ge=0.5, lt=1)
     alpha: Fraction = Field(0.05, gt=0, lt=0.5)
     variants: int = Field(2, ge=2, le=100)

@@ -8,7 +8,7 @@ from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.step import step
 from ab_pipeline.analysis.synthesis.evidence import Evidence, Separate
 from ab_pipeline.analysis.synthesis.scale import interval_columns
-from ab_pipeline.analysis.synthesis.selection import invalid_experiments
+from ab_pipeline.analysis.synthesis.selection import invalid_experiments, is_in
 from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.stats.meta.inference import wald
 from ab_pipeline.stats.meta.prior import learnt_posterior
@@ -50,7 +50,7 @@ def finished_experiments(experiments: pd.DataFrame, decisions: pd.DataFrame) -> 
 
 def _learn(evidence: Evidence, teachers: pd.Series, alpha: pd.Series) -> pd.DataFrame:
     tests = evidence.separate()
-    teaches = tests.experiments.isin(teachers)
+    teaches = is_in(tests.experiments, teachers)
     others = (teaches.sum() - teaches)[tests.contrasts.test]
     columns: dict[str, np.ndarray] = {}
     if teaches.sum() >= ENOUGH_TESTS:

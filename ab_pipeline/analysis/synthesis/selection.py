@@ -8,6 +8,7 @@ from ab_pipeline import wording
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.synthesis import Synthesis
 from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.stats.arrays import Bools
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ def syntheses_of(config: Config, arm_statistics: pd.DataFrame) -> dict[str, Synt
     }
 
 
+def is_in(names: pd.Index, others: pd.Series) -> Bools:
+    """`isin`, which on text loops over `others` in Python."""
+    return pd.Index(others.unique()).get_indexer(names) >= 0
+
+
 def invalid_experiments(decisions: pd.DataFrame) -> pd.Series:
     return decisions.experiment[decisions.verdict == "invalid"]
 
@@ -58,7 +64,7 @@ class Catalogue:
 
     def select(self, settings: Synthesis, arm_statistics: pd.DataFrame) -> Selection:
         arms = arm_statistics[arm_statistics.metric == settings.metric]
-        names = self.experiments.index[self.experiments.index.isin(arms.experiment)]
+        names = self.experiments.index[is_in(self.experiments.index, arms.experiment)]
         if settings.experiments:
             names = names[_is_among(names, settings.experiments)]
         for tag, values in settings.tags.items():

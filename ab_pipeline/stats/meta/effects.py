@@ -59,7 +59,9 @@ def steady_log_odds(test: Ints, conversions: Floats, users: Floats) -> tuple[Flo
     This one comes from the test's overall rate. Adding ½ removes the log's bias, except in
     sparse arms, which are corrected by the exact distribution of their count.
     """
-    all_users, all_conversions = (np.bincount(test, count)[test] for count in (users, conversions))
+    all_users, all_conversions = (
+        np.bincount(test, count).astype(float)[test] for count in (users, conversions)
+    )
     # Counting the rarer outcome keeps the exact sums short.
     is_common = all_conversions > all_users / 2
     count = np.where(is_common, users - conversions, conversions)

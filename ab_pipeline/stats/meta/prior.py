@@ -30,9 +30,12 @@ def learnt_posterior(contrasts: Contrasts, teaches: Bools) -> tuple[Floats, Floa
     A surprising result shifts the mass towards larger tau², and so is shrunk less.
     """
     priors = learn_prior(contrasts, teaches, leave_one_out)
-    prior_means, prior_variances = (x[:, contrasts.test] for x in (priors.means, priors.variances))
+    # The posterior is smooth in tau², so every other score is enough.
+    prior_means, prior_variances = (
+        x[::2, contrasts.test] for x in (priors.means, priors.variances)
+    )
     surprise, spread = contrasts.effect - prior_means, prior_variances + contrasts.variance
-    log_mass = np.log(MASS)[:, None] - (np.log(spread) + surprise**2 / spread) / 2
+    log_mass = np.log(MASS[::2, None]) - (np.log(spread) + surprise**2 / spread) / 2
     mass = np.exp(log_mass - log_mass.max(axis=0))
     kept = prior_variances / spread
     means = prior_means + kept * surprise
