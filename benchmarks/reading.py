@@ -67,7 +67,8 @@ def compare(name, folder, pattern, bare, repeats=5):
         [min(times) for times in zip(*side, strict=True)] for side in zip(*runs, strict=True)
     )
     print(
-        f"{name}: {first[0]:.2f} s ({first[1]:.2f} CPU), bare DuckDB {peer[0]:.2f} s ({peer[1]:.2f} CPU), "
+        f"{name}: {first[0]:.2f} s ({first[1]:.2f} CPU), "
+        f"bare DuckDB {peer[0]:.2f} s ({peer[1]:.2f} CPU), "
         f"ratio {first[0] / peer[0]:.2f} ({first[1] / peer[1]:.2f} CPU); unchanged {again[0]:.2f} s"
     )
 

@@ -168,7 +168,8 @@ def test_with_no_answer_the_control_is_left_open_not_guessed(tmp_path):
 
 
 def test_totals_are_known_by_their_counts(tmp_path):
-    text = "Test;Page;Seen;Bought\nhome;old;1.200;30\nhome;new;1.250;41\ncart;old;900;9\ncart;new;880;12\n"
+    text = "Test;Page;Seen;Bought\nhome;old;1.200;30\nhome;new;1.250;41\n"
+    text += "cart;old;900;9\ncart;new;880;12\n"
     block = drafted(tmp_path, {"t.csv": text}, "--first-row-is-control").sources.summaries[0]
     assert block.columns == {
         "variant": "Page",

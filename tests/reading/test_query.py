@@ -50,7 +50,8 @@ def test_a_filter_means_the_same_in_every_format(tmp_path, form, condition, user
 
 def test_a_query_may_make_and_replace_columns_and_rows_keep_their_lines(tmp_path):
     text = "uid,kind,at,amount\n1,buy,2026-03-01,250\n2,buy,never,1\n3,buy,2026-03-01,100\n"
-    query = 'select uid as user_id, upper(kind) as event, "at" as timestamp, amount, amount / 100 as amount from source'
+    query = """select uid as user_id, upper(kind) as event, "at" as timestamp, amount,
+        amount / 100 as amount from source"""
     loaded = load(tmp_path, "events", {"e.csv": text}, {"amount": "number"}, query=query)
     assert loaded.rows("event, amount") == [("BUY", 1), ("BUY", 2.5)]
     assert [line for line, _ in loaded.rejected] == [3]
@@ -87,7 +88,8 @@ def test_a_change_to_a_file_that_the_query_names_is_noticed(tmp_path):
 
 
 def test_a_query_across_rows_sees_one_whole_file(tmp_path):
-    query = """select test as experiment, 'a' as variant, sum(n_a) as users, 1 as conversions from source group by all
+    query = """select test as experiment, 'a' as variant, sum(n_a) as users, 1 as conversions
+        from source group by all
         union all select test, 'b', sum(n_b), 2 from source group by all"""
     loaded = load(tmp_path, "summaries", {"t.csv": "test,n_a,n_b\nx,10,20\nx,5,7\n"}, query=query)
     assert loaded.rows("variant, users, line") == [("a", 15, None), ("b", 27, None)]

@@ -1,8 +1,10 @@
 """Columns, rejected rows, and what stops a run."""
 
 import gzip
+import io
 from datetime import datetime
 
+import openpyxl
 import pytest
 
 from ab_pipeline.errors import UserError
@@ -68,6 +70,13 @@ def test_a_broken_json_line_is_listed_with_its_line(tmp_path):
 def test_a_sheets_rejected_row_has_the_number_that_excel_shows(tmp_path):
     book = forms.workbook([[], [], [None, "user_id", "age"], [None, 1, 30], [None, None, 31]])
     assert load(tmp_path, "users", {"u.xlsx": book}).rejected == [(5, "the user id is missing")]
+
+
+def test_an_error_cell_in_a_sheet_is_not_taken_for_an_empty_one(tmp_path):
+    book = forms.workbook([["user_id", "x"], [1, 5], [2, "#DIV/0!"], [3, "#N/A"]])
+    loaded = load(tmp_path, "users", {"u.xlsx": book}, {"x": "number"})
+    assert loaded.rejected == [(3, "'x' holds '#DIV/0!', which is not a number")]
+    assert loaded.column("x") == [5, None]
 
 
 def test_too_many_unreadable_rows_stop_the_run_unless_allowed(tmp_path):
@@ -183,7 +192,8 @@ def test_a_partition_folder_supplies_a_column_that_its_files_lack(tmp_path, cont
 
 def test_totals_keep_their_order_lines_and_spread(tmp_path):
     files = {
-        "b.csv": 'experiment,variant,users,mean,SD\nz,b,"1,200",2.5,3\nz,a,900,2,\nz,Total,2100,,\n',
+        "b.csv": "experiment,variant,users,mean,SD\n"
+        'z,b,"1,200",2.5,3\nz,a,900,2,\nz,Total,2100,,\n',
         "a.parquet": {"experiment": ["y"], "variant": [0], "users": [10], "conversions": [1]},
     }
     assert load(tmp_path, "summaries", files).rows(
@@ -213,8 +223,6 @@ def test_impossible_totals_are_refused_with_their_line(tmp_path, counts, cause):
 
 
 def test_a_name_merged_over_its_arms_belongs_to_each(tmp_path):
-    import openpyxl
-
     book = openpyxl.Workbook()
     for row in [TOTALS.strip().split(","), ["e", "a", 10, 1], [None, "b", 10, 2]]:
         book.active.append(row)
@@ -234,10 +242,6 @@ def test_two_sheets_with_the_columns_need_the_sheet_to_be_named(tmp_path):
 
 
 def _far_cell():
-    import io
-
-    import openpyxl
-
     book, out = openpyxl.Workbook(), io.BytesIO()
     book.active["A1"], book.active["XFD1048576"] = "user_id", "x"
     book.save(out)

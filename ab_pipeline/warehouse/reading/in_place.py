@@ -96,7 +96,7 @@ class _Inspection:
         if stored == pa.string():
             for text in self._texts(name, repeats=wanted.kind != "id"):
                 self._check_text(wanted, text)
-            return f"cast({column} as varchar)" if wanted.kind == "text" else column
+            return f"cast({column} as varchar)" if wanted.kind != "name" else column
         _require(pa.types.is_integer(stored) or pa.types.is_boolean(stored))
         is_key = wanted.alias == "user_id" and fits_bigint(stored)
         return column if is_key else f"cast({column} as varchar)"

@@ -1,5 +1,6 @@
 """One sheet of an Excel workbook, as text."""
 
+import io
 import re
 import zipfile
 from collections.abc import Iterator
@@ -24,11 +25,15 @@ LARGEST_UNPACKED = 1_000_000_000
 MOST_CELLS = 50_000_000
 
 _ROWS_AT_ONCE = 50_000
+_SHEETS = "xl/worksheets/"
+_ERROR_CELL = re.compile(rb' t="e"(?=[^<>]*>)')
 
 
 def read_workbook(file: IO[bytes], request: Request) -> Iterator[Rows]:
     if zipfile.is_zipfile(file):
-        _check_size(zipfile.ZipFile(file))
+        archive = zipfile.ZipFile(file)
+        _check_size(archive)
+        file = _with_errors_as_text(archive) or file
     file.seek(0)
     try:
         sheet = _chosen_sheet(CalamineWorkbook.from_filelike(file), request)
@@ -103,11 +108,27 @@ def _check_size(archive: zipfile.ZipFile) -> None:
         limit = f"{LARGEST_UNPACKED // 10**9} GB when unpacked"
         raise UnreadableFileError(f"the workbook is past the limit of {limit}. Save it as CSV.")
     for name in archive.namelist():
-        if name.startswith("xl/worksheets/") and _cells_spanned(archive.open(name)) > MOST_CELLS:
+        if name.startswith(_SHEETS) and _cells_spanned(archive.open(name)) > MOST_CELLS:
             raise UnreadableFileError(
                 f"a sheet spans more than the limit of {MOST_CELLS:,} cells. Delete stray cells "
                 "far from the table, or save it as CSV."
             )
+
+
+def _with_errors_as_text(archive: zipfile.ZipFile) -> IO[bytes] | None:
+    """calamine reads #DIV/0! as an empty cell, which counts as 0. None if there is no error."""
+    names = archive.namelist()
+    if not any(
+        _ERROR_CELL.search(archive.read(name)) for name in names if name.startswith(_SHEETS)
+    ):
+        return None
+    copy = io.BytesIO()
+    with zipfile.ZipFile(copy, "w") as mended:
+        for name in names:
+            content = archive.read(name)
+            is_sheet = name.startswith(_SHEETS)
+            mended.writestr(name, _ERROR_CELL.sub(b' t="str"', content) if is_sheet else content)
+    return copy
 
 
 def _cells_spanned(sheet: IO[bytes]) -> int:

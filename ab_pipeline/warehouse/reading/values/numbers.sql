@@ -1,6 +1,10 @@
 -- One row per cell: its number with a decimal point, and with a decimal comma where both fit.
 with spaced as (
-    select regexp_replace(translate(cell, '−–’', '--'''), '[\s\pZ]+', ' ', 'g') as cell
+    select
+        regexp_replace(
+            translate(cell, '０１２３４５６７８９．，−–’', '0123456789.,--'''),
+            '[\s\pZ]+', ' ', 'g'
+        ) as cell
     from cells
 ),
 

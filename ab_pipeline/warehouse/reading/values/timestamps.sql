@@ -41,7 +41,8 @@ numbered as (
         coalesce(
             try_cast(part.second || part.month_d as integer),
             list_position(
-                ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'],
+                ['jan', 'feb', 'mar', 'apr', 'may', 'jun',
+                 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'],
                 lower(left(part.month_a || part.month_b || part.month_c, 3))
             )
         ) as month,
@@ -57,7 +58,8 @@ numbered as (
         part.zone,
         case
             when part.sign <> '' and part.hour <> ''
-                then (part.sign || '1')::bigint * (part.hours::bigint * 60 + ('0' || part.minutes)::bigint)
+                then (part.sign || '1')::bigint
+                * (part.hours::bigint * 60 + ('0' || part.minutes)::bigint)
             -- Only abbreviations that mean one thing: CST, IST and BST each mean several.
             when part.zone <> '' then 60 * map {
                 'Z': 0, 'UTC': 0, 'GMT': 0, 'CET': 1, 'CEST': 2, 'EET': 2, 'EEST': 3, 'JST': 9,
@@ -74,7 +76,8 @@ clocked as (
         month,
         day,
         offset_minutes,
-        written_year + case when written_year < 69 then 2000 when written_year < 100 then 1900 else 0 end
+        written_year
+        + case when written_year < 69 then 2000 when written_year < 100 then 1900 else 0 end
             as year,
         case
             when zone = '' then $timezone
@@ -82,7 +85,8 @@ clocked as (
         end as zone,
         case
             when has_stray_ending or minute > 59 or second > 60 then null
-            when half = '' then if(written_hour < 24 or written_hour + minute + second = 24, written_hour, null)
+            when half = ''
+                then if(written_hour < 24 or written_hour + minute + second = 24, written_hour, null)
             when written_hour <= 12 then written_hour % 12 + if(half = 'p', 12, 0)
             when half = 'p' and written_hour < 24 then written_hour
         end * 3600000000 + minute * 60000000 + second * 1000000 + microsecond as microseconds
