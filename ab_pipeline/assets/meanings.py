@@ -1,4 +1,4 @@
-"""What the columns of the sources and the SQL models mean. Many depend on ab.yaml, so go by name."""
+"""What the columns of the sources and the SQL models mean. Many come and go with ab.yaml."""
 
 import re
 from functools import cache

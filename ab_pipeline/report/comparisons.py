@@ -66,7 +66,7 @@ class Comparisons:
 
     @cached_property
     def headlines(self) -> pd.DataFrame:
-        """One row per comparison. The primary metric has its verdict, and the verdict's interval."""
+        """One row per comparison. The primary metric has its verdict's interval."""
         frame = self.by_deciding_method(self.results).merge(
             self.tables["decisions"], on=COMPARISON, how="left", suffixes=("_of_method", "")
         )

@@ -64,9 +64,9 @@ TERMS = {
     "account. Surprising results are usually part luck.",
     "synthesis": "Many tests of one metric, pooled to find their mean effect and how much they "
     "really differ.",
-    "SSMU": "The summary standardized mean uplift: the tests' weighted mean effect, on a scale that "
-    "does not depend on their baselines. One test's SMU is its log odds ratio times √3/π.",
-    "log ratio": "The natural logarithm of the variant's mean over the control's. 0.05 is about +5%.",
+    "SSMU": "The summary standardized mean uplift: the tests' weighted mean effect, on a scale "
+    "that is free of their baselines. One test's SMU is its log odds ratio times √3/π.",
+    "log ratio": "The natural log of the variant's mean over the control's. 0.05 is about +5%.",
     "ABSynthesis": "DerSimonian and Laird's random-effects model. It overstates the evidence when "
     "tests are few or conversions rare.",
     "calibrated": "The random-effects model that gives the verdict. It allows for having few tests "
@@ -75,8 +75,8 @@ TERMS = {
     "prediction interval": "Where the true lift of the next such test should fall.",
     "I²": "The share of the scatter among tests that is real, not chance.",
     "tau²": "The variance of the tests' true effects. At 0, random and fixed effects agree.",
-    "standard error": "The typical size of an estimate's chance error. Large tests have small ones.",
-    "winner's curse": "Variants are shipped because they looked good, and some looked good by luck. "
+    "standard error": "The typical size of an estimate's chance error. It shrinks with more users.",
+    "winner's curse": "Variants are shipped because they looked good, and some did so by luck. "
     "So their measured lifts add up to more than they deliver.",
 }
 

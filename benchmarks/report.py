@@ -1,0 +1,97 @@
+"""What the report and Dagster's metadata cost: python benchmarks/report.py [PROJECT...]
+
+With no project, it uses the demo with its experiments copied to make 20.
+"""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+from playwright.sync_api import sync_playwright
+
+from ab_pipeline.assets.metadata import check_result, describe
+from ab_pipeline.config.loading import load_config
+from ab_pipeline.demo import write_demo
+from ab_pipeline.pipeline.build import Build
+from ab_pipeline.pipeline.graph import order
+
+# In a process of its own, so that importing and compiling the templates count.
+RENDER = """
+import pickle, sys, time, jinja2, scipy.special
+tables = pickle.load(open(sys.argv[1], "rb"))
+start = time.process_time()
+from ab_pipeline.report import render_report
+open(sys.argv[2], "w", encoding="utf-8").write(render_report(tables, "Benchmark"))
+print(time.process_time() - start)
+"""
+
+
+def twenty_experiments(folder):
+    write_demo(folder)
+    path = folder / "data" / "assignments.csv"
+    rows = pd.read_csv(path)
+    copies = rows[rows["experiment"].isin(rows["experiment"].unique()[:8])]
+    pd.concat([rows, copies.assign(experiment=copies["experiment"] + "_2")]).to_csv(
+        path, index=False
+    )
+    return folder
+
+
+def seconds(action, clock=time.perf_counter):
+    start = clock()
+    action()
+    return clock() - start
+
+
+def metadata(build):
+    health = build.frames["health"]
+    checks = [check_result(name, health) for name in health["check_name"].unique()]
+    return checks, [describe(build, name) for name in order()]
+
+
+def opening(browser, path):
+    """The seconds until the overview is drawn, and from there until an experiment is."""
+    page = browser.new_page(offline=True)
+    drawn = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+    first = seconds(lambda: (page.goto(path.as_uri()), page.evaluate(drawn)))
+    link = "document.querySelector('#experiments tbody a').click()"
+    second = seconds(lambda: (page.evaluate(link), page.wait_for_selector("#experiment h1")))
+    page.close()
+    return first, second
+
+
+def measure(project, work, browser):
+    build = Build(load_config(project), work)
+    analysis = seconds(build.make, time.process_time)
+    tables, path = work / "tables.pickle", work / "report.html"
+    pd.to_pickle(build.frames, tables)
+    command = [sys.executable, "-c", RENDER, tables, path]
+    render = statistics.median(float(subprocess.check_output(command)) for _ in range(3))
+    opened = pd.DataFrame(opening(browser, path) for _ in range(5)).median()
+    return {
+        "experiments": len(build.frames["experiments"]),
+        "analysis, CPU s": analysis,
+        "report, CPU s": render,
+        "report / analysis": render / analysis,
+        "metadata, CPU s": seconds(lambda: metadata(build), time.process_time),
+        "size, MB": path.stat().st_size / 1e6,
+        "overview opens, s": opened[0],
+        "an experiment opens, s": opened[1],
+    }
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        projects = [*map(Path, sys.argv[1:])] or [twenty_experiments(Path(folder) / "demo")]
+        figures = {project.name: measure(project, Path(folder), browser) for project in projects}
+    print(pd.DataFrame(figures).round(2))
+
+
+if __name__ == "__main__":
+    main()

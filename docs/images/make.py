@@ -1,0 +1,86 @@
+"""Makes the README's two pictures from the demo: python docs/images/make.py"""
+
+import io
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+HERE = Path(__file__).parent
+COMMAND = [sys.executable, "-m", "ab_pipeline"]
+# All assets at once are too small to read, so the picture follows the way to a verdict.
+ASSETS = [
+    *("summaries", "spans", "user_cells", "arm_moments", "log_cells", "total_cells", "estimates"),
+    *("results", "health", "decisions", "synthesis", "bayesian_results", "published_results"),
+]
+
+
+def save(screenshot, name):
+    picture = Image.open(io.BytesIO(screenshot)).convert("RGB")
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(HERE / name, optimize=True)
+
+
+def report(browser, project):
+    page = browser.new_page(viewport={"width": 1200, "height": 930}, device_scale_factor=1.5)
+    page.goto((project / "output" / "report.html").as_uri())
+    page.wait_for_selector("#overview.current")
+    save(page.screenshot(), "report.png")
+
+
+def lineage(browser, address):
+    page = browser.new_page(viewport={"width": 1800, "height": 800})
+    page.route(lambda url: not url.startswith(address), lambda request: request.abort())
+    page.add_init_script("localStorage.communityNux = '\"1\"'")
+    selection = " or ".join(f'key:"{name}"' for name in ASSETS)
+    page.goto(f"{address}/asset-groups")
+    page.get_by_role("button", name="Hide navigation").click()
+    page.get_by_text("9_publishing").first.wait_for()
+    page.keyboard.press("Alt+e")
+    page.locator(".CodeMirror").click()
+    page.keyboard.insert_text(selection)
+    page.keyboard.press("Enter")
+    page.wait_for_timeout(3000)
+    page.reload()
+    page.get_by_text("published_results").first.wait_for()
+    page.wait_for_timeout(15_000)
+    save(page.screenshot(), "lineage.png")
+
+
+@contextmanager
+def dagster_ui(project):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server = subprocess.Popen([*COMMAND, "ui", project, "--port", str(port)])
+    try:
+        while server.poll() is None and not is_listening(port):
+            time.sleep(0.5)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        project = Path(folder) / "shop"
+        subprocess.run([*COMMAND, "demo", project], check=True, stdout=subprocess.DEVNULL)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        report(browser, project)
+        with dagster_ui(project) as address:
+            lineage(browser, address)
+
+
+if __name__ == "__main__":
+    main()
