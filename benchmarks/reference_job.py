@@ -23,8 +23,10 @@ _UNIFORM = "create macro uniform(i, stream) as hash(hash(i) + stream::ubigint * 
 _EVENTS = """
     select
         {user_id} as user_id,
-        case when kind < 0.75 then 'view' when kind < 0.95 then 'click' else 'purchase' end as event,
-        timestamp '2026-02-15' + to_microseconds((i / {events} * 42 * 86400e6)::bigint) as timestamp,
+        case when kind < 0.75 then 'view' when kind < 0.95 then 'click' else 'purchase' end
+            as event,
+        timestamp '2026-02-15' + to_microseconds((i / {events} * 42 * 86400e6)::bigint)
+            as timestamp,
         case when kind >= 0.95 then round(exp(2 + 3 * uniform(i, 3)), 2) end as amount,
         case when kind < 0.75 then round(exp(5 + uniform(i, 4) + uniform(u, 5))) end as load_ms,
         'page_' || hash(i) % 50 as page,
@@ -35,16 +37,19 @@ _EVENTS = """
             uniform(i, 2) as kind,
             -- Squaring makes a few users busy and many quiet.
             case when uniform(i, 6) < {bot_events} / {events} then 1
-                else floor({users} * (0.2 * uniform(i, 1) + 0.8 * uniform(i, 1) ** 2))::bigint end as u
+                else floor({users} * (0.2 * uniform(i, 1) + 0.8 * uniform(i, 1) ** 2))::bigint
+            end as u
         from range({events}) as rows (i)
     )
 """
 _ASSIGNMENTS = """
     select
         {user_id} as user_id,
-        'experiment_' || (hash(u) + slot * {experiments} // {per_user}) % {experiments} as experiment,
+        'experiment_' || (hash(u) + slot * {experiments} // {per_user}) % {experiments}
+            as experiment,
         case when uniform(u, 10 + slot) < 0.5 then 'control' else 'treatment' end as variant,
-        timestamp '2026-03-01' + to_seconds((uniform(u, 100 + slot) * 21 * 86400)::bigint) as timestamp
+        timestamp '2026-03-01' + to_seconds((uniform(u, 100 + slot) * 21 * 86400)::bigint)
+            as timestamp
     from range({users}) as users (u), range({per_user}) as slots (slot)
     order by timestamp
 """
@@ -71,7 +76,7 @@ class Job:
             "per_user": min(4, self.experiments),
         }
         with duckdb.connect() as connection:
-            connection.execute(_UNIFORM)
+            connection.execute(f"set enable_progress_bar = false; {_UNIFORM}")
             connection.sql(
                 f"copy ({_ASSIGNMENTS.format(**sizes)}) to '{folder}/assignments.{self.format}'"
             )

@@ -8,6 +8,7 @@ select
     cast({{ bind(metric.cap.value) }} as double) as cap
 from {{ ref('spans') }}
 {% else %}
+{% set x, y = metric.columns.x, metric.columns.y %}
 select
     experiment_key,
     {{ metric.key }} as metric_key,
@@ -21,7 +22,7 @@ from (
     from (
         select
             experiment_key,
-            uncapped_{{ metric.columns.x }}{{ ' / nullif(uncapped_%s, 0)' % metric.columns.y if metric.columns.y }} as amount
+            uncapped_{{ x }}{{ ' / nullif(uncapped_%s, 0)' % y if y }} as amount
         from {{ ref('uncapped_values') }}
         where not saw_several_variants
     ) as amounts

@@ -49,7 +49,13 @@ where users_{{ metric.key }} > 0
 union all
 {% if part.is_conversion %}
 {{ book(metric, x='count(*)') }}
-from (select *, {{ local_day(part.name) }} as day_number from analysed where {{ metric.columns.x }} = 1) as firsts
+from (
+    select
+        *,
+        {{ local_day(part.name) }} as day_number
+    from analysed
+    where {{ metric.columns.x }} = 1
+) as firsts
 group by experiment_key, variant_key, daily_bucket, day_number
 {% elif part.is_distinct %}
 {{ book(metric, **{name: 'count(*)'}) }}
@@ -60,7 +66,10 @@ from (
     from {{ ref('distinct_values') }} as seen
     inner join analysed
         on seen.experiment_key = analysed.experiment_key and seen.user_key = analysed.user_key
-    where seen.part = '{{ part.name }}' and seen.first_at is not null and analysed.{{ metric.columns.x }} is not null
+    where
+        seen.part = '{{ part.name }}'
+        and seen.first_at is not null
+        and analysed.{{ metric.columns.x }} is not null
 ) as firsts
 group by experiment_key, variant_key, daily_bucket, day_number
 {% else %}

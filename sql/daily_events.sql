@@ -3,7 +3,8 @@
 {% if blueprint.daily_event_parts %}
 select
     {% for part in blueprint.daily_event_parts %}
-    sum({{ amount(part.signal, window_closed(part) ~ ' and ' ~ in_window(part) if part.after else 'true') }}) as {{ part.name }},
+    {% set counts = window_closed(part) ~ ' and ' ~ in_window(part) if part.after else 'true' %}
+    sum({{ amount(part.signal, counts) }}) as {{ part.name }},
     {% endfor %}
     entries.experiment_key,
     entries.variant_key,

@@ -45,8 +45,11 @@ select
     assigned.experiment_key,
     assigned.user_key,
     {% for field in blueprint.user_level_fields %}
-    coalesce({% for source in field.sources %}{{ 'assigned' if source == 'assignments' else 'described' }}.{{ field.alias }}, {% endfor %}null)
-        as {{ field.alias }},
+    {% if field.sources | length > 1 %}
+    coalesce(assigned.{{ field.alias }}, described.{{ field.alias }}) as {{ field.alias }},
+    {% else %}
+    {{ 'described' if 'users' in field.sources else 'assigned' }}.{{ field.alias }},
+    {% endif %}
     {% endfor %}
     case
         when assigned.saw_several_variants then null

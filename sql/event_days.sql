@@ -6,4 +6,9 @@ select
     count(*) as row_count,
     max(epoch_us(timestamp)) as last_at
 from {{ ref('events') }}
+{% if blueprint.days_to_count is not none %}
+where
+    timestamp >= make_timestamp({{ blueprint.days_to_count.start * 86400000000 }})
+    and timestamp < make_timestamp({{ blueprint.days_to_count.stop * 86400000000 }})
+{% endif %}
 group by event, utc_day

@@ -1,23 +1,36 @@
 -- One row per kind of problem that would make every number wrong, with an example.
 -- group: entries
-{% for source, relation in [('events', ref('events')), ('users', ref('users'))] %}
+{% set sources = {'events': ref('events'), 'users': ref('users')} %}
+-- noqa: disable=ambiguous.order_by_limit
+-- Any row will do as an example, and the first shared id ends the search.
+with assigned_example as (
+    select user_id from {{ ref('assignments') }}
+    limit 1
+)
+{% for source, relation in sources.items() %},
+
+{{ source }}_example as (
+    select user_id from {{ relation }}
+    limit 1
+),
+
+{{ source }}_shared as (
+    select 1 as is_shared
+    from {{ relation }} as candidates
+    inner join {{ ref('assignments') }} as assignments on candidates.user_id = assignments.user_id
+    limit 1
+)
+{% endfor %}
+
+{% for source in sources %}
 select
     'no_shared_id' as problem,
     '{{ source }}' as place,
-    cast(others.user_id as varchar) as user_id,
-    cast(assigned.user_id as varchar) as other_id
-from (select user_id from {{ relation }} limit 1) as others
-cross join (select user_id from {{ ref('assignments') }} limit 1) as assigned
-where not exists (
-    select 1
-    from (
-        select 1 as found
-        from {{ relation }} as candidates
-        inner join {{ ref('assignments') }} as assignments
-            on candidates.user_id = assignments.user_id
-        limit 1
-    ) as shared
-)
+    cast(example.user_id as varchar) as user_id,
+    cast(assigned_example.user_id as varchar) as other_id
+from {{ source }}_example as example
+cross join assigned_example
+where not exists (select 1 from {{ source }}_shared)
 {% if not loop.last %}
 union all
 {% endif %}

@@ -15,8 +15,11 @@ with measured as (
         epoch_us(events.timestamp) as happened_at
     from {{ ref('unique_events') }} as events
     inner join {{ ref('user_keys') }} as user_keys on events.user_id = user_keys.user_id
-    where false{% for signal in blueprint.signals %} or {{ picks(signal) }}{% endfor %}
-
+    where
+        false
+        {% for signal in blueprint.signals %}
+        or {{ picks(signal) }}
+        {% endfor %}
 )
 
 select * from measured

@@ -5,10 +5,10 @@ with histogram as (
     select
         {{ arm() }},
         -- Any rising function will do: bins only spare the sort of the values far from the percentile.
-        floor(sign(amount) * ln(1 + abs(amount) * 1e6) * 64) as bin,
+        floor(sign(observed) * ln(1 + abs(observed) * 1e6) * 64) as bin,
         count(*) as events,
-        min(amount) as lowest,
-        max(amount) as highest
+        min(observed) as lowest,
+        max(observed) as highest
     from {{ ref('percentile_events') }}
     group by {{ arm() }}, bin
 ),
@@ -31,6 +31,7 @@ from ranked
 inner join {{ ref('percentile_targets') }} as targets using ({{ arm() }})
 where
     ranked.events_up_to >= targets.target_rank - {{ blueprint.edges_a_side }} * targets.rank_step
-    and ranked.events_up_to - ranked.events < targets.target_rank + {{ blueprint.edges_a_side }} * targets.rank_step
+    and ranked.events_up_to - ranked.events
+    < targets.target_rank + {{ blueprint.edges_a_side }} * targets.rank_step
 group by {{ cell() }}
 {% endif %}

@@ -9,7 +9,7 @@ select
     tails.bucket // {{ merged }} as percentile_bucket,
     ranks.edge,
     cast(sum(tails.events) as bigint) as events
-from (select *, clipped as amount from {{ ref('percentile_tails') }}) as tails
+from {{ ref('percentile_tails') }} as tails
 inner join {{ ref('percentile_ranks') }} as ranks using ({{ arm() }}, amount)
 where dimension_key = {{ blueprint.everyone }} and ranks.edge > -{{ blueprint.edges_a_side }}
 group by metric_key, experiment_key, variant_key, percentile_bucket, ranks.edge

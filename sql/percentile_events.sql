@@ -13,15 +13,13 @@ select
     entries.user_key,
     entries.bucket,
     entries.{{ metric.columns.x }} as user_events,
-    {{ amount }} as amount
+    {{ amount }} as observed
 from {{ ref('user_cells') }} as entries
 {% if part.signal %}
 inner join {{ ref('metric_events') }} as events
     on
         {{ events_since('entered_at') }}
-        {% if metric.after or metric.within %}
         and {{ in_window(metric) }}
-        {% endif %}
 {% endif %}
 where entries.{{ metric.columns.x }} > 0 and {{ amount }} is not null
 {% if not loop.last %}

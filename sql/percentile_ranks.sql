@@ -4,20 +4,20 @@
 with counted as (
     select
         {{ arm() }},
-        clipped as amount,
-        cast(sum(events) as bigint) as ties
+        amount,
+        cast(sum(events) as bigint) as tied_events
     from {{ ref('percentile_tails') }}
-    group by {{ arm() }}, clipped
+    group by {{ arm() }}, amount
 ),
 
 ranked as (
     select
         {{ arm() }},
         counted.amount,
-        counted.ties,
+        counted.tied_events,
         targets.target_rank,
         targets.rank_step,
-        targets.events + 1 - cast(sum(counted.ties) over from_top as bigint) as first_rank,
+        targets.events + 1 - cast(sum(counted.tied_events) over from_top as bigint) as first_rank,
         greatest(
             coalesce(lag(counted.amount) over from_top - counted.amount, 0),
             coalesce(counted.amount - lead(counted.amount) over from_top, 0)
@@ -30,10 +30,10 @@ ranked as (
 select
     {{ arm() }},
     amount,
-    ties,
+    tied_events,
     gap,
-    first_rank + ties - 1 as last_rank,
-    target_rank between first_rank and first_rank + ties - 1 as is_percentile,
+    first_rank + tied_events - 1 as last_rank,
+    target_rank between first_rank and first_rank + tied_events - 1 as is_percentile,
     -- Edge j is the value at rank target_rank + j * rank_step; a value goes to the first edge not below it.
     cast(least(
         greatest(ceil((first_rank - target_rank) / rank_step), -{{ blueprint.edges_a_side }}),

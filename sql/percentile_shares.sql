@@ -23,7 +23,7 @@ pooled as (
         pairs.target_rank,
         ranks.amount,
         -- The events at or above each value, ties included, leave the number below it.
-        pairs.events - sum(ranks.ties) over (
+        pairs.events - sum(ranks.tied_events) over (
             partition by {{ cell() }}, pairs.variant_key, pairs.other_key order by ranks.amount desc
         ) as events_below
     from pairs
@@ -56,7 +56,7 @@ per_user as (
         cast(sum(tails.events) as double) as above
     from {{ ref('percentile_tails') }} as tails
     inner join thresholds using ({{ arm() }})
-    where tails.clipped > thresholds.threshold
+    where tails.amount > thresholds.threshold
     group by {{ arm() }}, thresholds.other_key, tails.user_key, tails.user_events
 )
 

@@ -1,20 +1,21 @@
 -- One row per percentile metric, cell, user and value in the band or above it: how many events.
 -- group: statistics
 {% if blueprint.has_percentiles %}
+{% set lowest = rows('percentile_bands') | map(attribute='band_low') | min | default(0.0) %}
 select
     {{ arm() }},
     events.user_key,
     events.bucket,
     events.user_events,
     -- Values above the band only need counting, so they share one.
-    case when events.amount > bands.band_high then cast('infinity' as double) else events.amount end
-        as clipped,
+    case when events.observed > bands.band_high then cast('infinity' as double) else events.observed end
+        as amount,
     count(*) as events
 from {{ ref('percentile_events') }} as events
 inner join {{ ref('percentile_bands') }} as bands using ({{ cell() }})
 where
-    events.amount >= bands.band_low
+    events.observed >= bands.band_low
     -- Implied by the line above, but a constant is applied before the join to the entries.
-    and events.amount >= {{ bind(rows('percentile_bands') | map(attribute='band_low') | min | default(0.0)) }}
-group by {{ arm() }}, events.user_key, events.bucket, events.user_events, clipped
+    and events.observed >= {{ bind(lowest) }}
+group by {{ arm() }}, events.user_key, events.bucket, events.user_events, amount
 {% endif %}

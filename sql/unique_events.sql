@@ -17,8 +17,12 @@ numbered as (
         row_number() over (
             partition by events.event_id
             order by
-                events.timestamp, events.event, events.user_id{% for alias in blueprint.event_fields %}, events.{{ alias }}{% endfor %}
-
+                events.timestamp,
+                {% for alias in blueprint.event_fields %}
+                events.{{ alias }},
+                {% endfor %}
+                events.event,
+                events.user_id
         ) as copy_number
     from {{ ref('needed_events') }} as events
     inner join repeated on events.event_id = repeated.event_id

@@ -5,11 +5,10 @@ select
     arms.experiment,
     arms.variant,
     cast(user_keys.user_id as varchar) as user_id,
+    {% for output in blueprint.user_columns %}
+    user_values.{{ output.source }} as {{ identifier(output.column.name) }},
+    {% endfor %}
     make_timestamp(nullif(user_values.entered_at, {{ blueprint.beginning }})) as entered_at
-    {%- for output in blueprint.user_columns %},
-    user_values.{{ output.source }} as {{ identifier(output.column.name) }}
-    {%- endfor %}
-
 from {{ ref('user_values') }} as user_values
 inner join {{ ref('arms') }} as arms
     on user_values.experiment_key = arms.experiment_key and user_values.variant_key = arms.variant_key

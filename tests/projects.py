@@ -8,7 +8,7 @@ from ab_pipeline.pipeline.build import Build
 
 
 def write_project(folder, config, **files):
-    """`config` is a dict or YAML text. Each file is CSV text or a DataFrame, named for its source."""
+    """`config` is a dict or YAML. Each file is CSV text or a DataFrame, named for its source."""
     folder.mkdir(parents=True, exist_ok=True)
     settings = yaml.load(config, yaml.BaseLoader) if isinstance(config, str) else dict(config)
     sources = settings["sources"] = dict(settings.get("sources", {}))

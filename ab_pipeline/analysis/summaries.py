@@ -52,7 +52,9 @@ def total_cells(config: Config, summaries: pd.DataFrame) -> pd.DataFrame:
         cov_x_x=variance,
         cov_x_y=0.0,
         cov_y_y=0.0,
-        note=np.where(variance.isna() & (users > 1), "The summaries give no variance.", None),
+        note=pd.Series(
+            "The summaries give no variance.", rows.index[variance.isna() & (users > 1)]
+        ),
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.stats.arrays import Floats, Ints
+from ab_pipeline.stats.arrays import Bools, Floats, Ints
 
 FIRST_DAY = np.datetime64("2026-01-05T00:00:00", "s")
 DAYS = 84
@@ -59,7 +59,7 @@ class _Exposure:
 
     change: Change
     entry_views: Ints
-    is_treated: Floats
+    is_treated: Bools
     seconds_since_entry: Floats
     """For each view; NaN outside the experiment."""
 
@@ -120,9 +120,7 @@ def _expose(change: Change, user: Ints, second: Ints, random: np.random.Generato
     entered_at[user[entry_views]] = second[entry_views]
     since = np.full(len(user), np.nan)
     since[covered] = second[covered] - entered_at[user[covered]]
-    return _Exposure(
-        change, entry_views, (random.random(USERS) < change.treated_share) * 1.0, since
-    )
+    return _Exposure(change, entry_views, random.random(USERS) < change.treated_share, since)
 
 
 def _assignments(exposure: _Exposure, views: pd.DataFrame) -> pd.DataFrame:
@@ -132,7 +130,7 @@ def _assignments(exposure: _Exposure, views: pd.DataFrame) -> pd.DataFrame:
 
 
 def _true_lifts(exposure: _Exposure, user: Ints, second: Ints, buying: Floats) -> pd.DataFrame:
-    """The purchase rate's is the expected one for these users' views, with and without the change."""
+    """The purchase rate's is expected from these users' views, with and without the change."""
     change, since, window = (
         exposure.change,
         exposure.seconds_since_entry,

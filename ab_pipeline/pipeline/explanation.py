@@ -33,8 +33,8 @@ def explain_user(build: Build, experiment: str, user_id: str) -> Explanation:
     found = build.ask("user_entry", experiment_key=key, user_id=user_id)
     if found.empty:
         raise UserError(
-            f"No assignment to '{experiment}' has the user id '{user_id}'. Ids are text, so '007' is"
-            " not '7'. A row with no variant is in rejected_rows."
+            f"No assignment to '{experiment}' has the user id '{user_id}'. Ids are text, so"
+            " '007' is not '7'. A row with no variant is in rejected_rows."
         )
     entry = found.iloc[0]
     user = {"experiment_key": key, "user_key": int(entry["user_key"])}

@@ -1,4 +1,4 @@
-"""The whole-user bootstrap at any size: Poisson weights on buckets of users, as a matrix product."""
+"""The whole-user bootstrap at any size: Poisson weights on buckets, as a matrix product."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -14,7 +14,7 @@ _SEED = 20_260_301
 _NUMBERS_AT_ONCE = 4_000_000
 
 Statistic = Callable[[Floats, Ints], Floats]
-"""From resampled sums (arm, column, resample) and the arms' numbers, to values (arm, ..., resample)."""
+"""From sums (arm, column, resample) and the arms' numbers, to values (arm, ..., resample)."""
 
 
 @cache
@@ -27,7 +27,7 @@ def _weights() -> Floats:
 
 
 def bootstrap_variance(arm: Ints, sums: Floats, statistic: Statistic) -> Floats:
-    """The variance of each arm's statistic. `sums` has a row per bucket, sorted by `arm` (0, 1, ...).
+    """Of each arm's statistic. `sums` has a row per bucket, sorted by `arm` (0, 1, ...).
 
     An arm always meets the same weights, so its answer does not depend on the other arms.
     """

@@ -1,4 +1,4 @@
-"""Intervals that may be looked at every day: the confidence sequence of Waudby-Smith et al. (2021)."""
+"""Intervals for daily looks: the confidence sequence of Waudby-Smith et al. (2021)."""
 
 import numpy as np
 

@@ -27,7 +27,7 @@ def sample_ratio(users: Floats, weight: Floats, experiment: Ints) -> tuple[Float
     exact = np.ones(len(arms))
     np.minimum.at(exact, experiment, tail * 2 * np.maximum(arms - 1, 1)[experiment])
     is_thin = np.bincount(experiment, expected < FEWEST_EXPECTED) > 0
-    return chi_square, np.where(is_thin, exact, special.chdtrc(arms - 1, chi_square))
+    return chi_square.astype(float), np.where(is_thin, exact, special.chdtrc(arms - 1, chi_square))
 
 
 def constant_split_p(entries: Floats) -> float:

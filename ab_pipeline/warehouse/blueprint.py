@@ -46,6 +46,8 @@ class Blueprint:
         self.has_distinct_counts = any(part.is_distinct for part in self.parts)
         self.has_percentiles = any(metric.percentile for metric in self.metrics)
         self.has_event_ids = "event_id" in loaded["events"].present
+        self.days_to_count: range | None = None
+        """Set where the events of all other UTC days have been counted before."""
         self.event_window: tuple[int, int] | None = None
         """Set where only the events between two instants are needed."""
         self.daily_metrics = [metric for metric in self.metrics if metric.is_daily]

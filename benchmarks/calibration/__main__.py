@@ -25,7 +25,7 @@ def seed_of(*names):
 
 
 def cells(scenario, lift, columns):
-    """Each method's rates as text. A cell outside its band is decided by fresh tests, and marked."""
+    """Each method's rates as text. Fresh tests decide a cell outside its band, and mark it."""
     rates = error_rates(scenario, TESTS, lift, seed_of(scenario.name, lift))
     is_outside = (rates[columns] > 0.06) | (rates[columns] < 0.04) & (not scenario.is_hard)
     if is_outside.any(axis=None):

@@ -2,14 +2,15 @@
 with own as (
     select
         *,
+        {{ bind(user_key) }} as user_key,
         epoch_us(timestamp) as happened_at
     from {{ ref('events') }}
     where cast(user_id as varchar) = {{ bind(user_id) }}
 ),
 
 kept as (
-    select * from {{ ref('unique_events') }}
-    where cast(user_id as varchar) = {{ bind(user_id) }}
+    select event_id from {{ ref('unique_events') }}
+    where event_id is not null and cast(user_id as varchar) = {{ bind(user_id) }}
 )
 
 select
@@ -25,9 +26,9 @@ select
     {{ in_history() }} as is_before_assignment,
     events.event_id is not null and (
         row_number() over (partition by events.event_id order by events.happened_at) > 1
-        or events.event_id not in (select kept.event_id from kept where kept.event_id is not null)
+        or events.event_id not in (select kept.event_id from kept)
     ) as is_repeat
-from (select own.*, {{ bind(user_key) }} as user_key from own) as events
+from own as events
 cross join {{ ref('entries') }} as entries
 where entries.experiment_key = {{ bind(experiment_key) }} and entries.user_key = {{ bind(user_key) }}
 order by events.happened_at, events.event, is_repeat

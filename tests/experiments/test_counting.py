@@ -140,7 +140,10 @@ def test_no_winner_while_the_windows_are_open(tmp_path):
 
 
 def test_a_window_includes_its_start_and_not_its_end(tmp_path):
-    config = "as_of: 2026-04-01\nmetrics: {revenue: {type: mean, event: purchase, value: amount, after: 1d, within: 2d}}"
+    config = """
+    as_of: 2026-04-01
+    metrics: {revenue: {type: mean, event: purchase, value: amount, after: 1d, within: 2d}}
+    """
     times = {"03-02 09:59:59": 1, "03-02 10:00:00": 2, "03-03 09:59:59": 4, "03-03 10:00:00": 8}
     events = EVENTS + "\n".join(
         f"2,purchase,2026-{time},{amount}" for time, amount in times.items()
@@ -239,9 +242,7 @@ def test_events_of_other_users_alone_stop_the_run(tmp_path):
     tables = run_project(
         tmp_path, PURCHASES, assignments=ASSIGNED, events=EVENTS + "u2,purchase,2026-03-02,1"
     )
-    with pytest.raises(
-        UserError, match="no user id is also in the assignments. Theirs look like 'u2'"
-    ):
+    with pytest.raises(UserError, match=r"also in the assignments\. Theirs look like 'u2'"):
         delta(tables)
 
 

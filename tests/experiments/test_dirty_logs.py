@@ -113,7 +113,9 @@ def test_proportion_z_test_equals_the_delta_method_on_shares(case, percentile):
 def test_percentile_errors_agree_with_resampling_whole_users(case, percentile):
     random, variance = np.random.default_rng(0), 0
     for variant in ("a", case.treatment):
-        views = case.events.query("event == 'view' and variant == @variant").sort_values("load_ms")
+        views = case.events[
+            (case.events.event == "view") & (case.events.variant == variant)
+        ].sort_values("load_ms")
         user, names = pd.factorize(views.user_id)
         ranks = random.poisson(1, (1000, len(names)))[:, user].cumsum(axis=1)
         variance += views.load_ms.to_numpy()[

@@ -1,4 +1,4 @@
-"""The examples, on the public data as they are. The figures were computed apart from the product."""
+"""The examples, on the public data as they are. The figures come from pandas."""
 
 import pytest
 
@@ -18,10 +18,8 @@ def example(shared_data, tmp_path):
 
 
 def totals(row):
-    return pytest.approx(
-        (row.control_value * row.control_users, row.control_users)
-        + (row.variant_value * row.variant_users, row.variant_users)
-    )
+    n0, n1 = row.control_users, row.variant_users
+    return pytest.approx((row.control_value * n0, n0, row.variant_value * n1, n1))
 
 
 def test_vanguard_completions_and_its_unequal_split(example):

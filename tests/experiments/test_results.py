@@ -60,7 +60,7 @@ def test_ratio_with_no_denominator_is_null_with_a_note(tmp_path):
 
 
 def test_segment_with_one_treated_user_is_null_and_the_others_are_computed(tmp_path):
-    country = ["DE", "DE", "FR", "FR"] + ["DE", "DE", "DE", "FR"]
+    country = ["DE", "DE", "FR", "FR", "DE", "DE", "DE", "FR"]
     arms = {"control": [1, 2, 3, 4], "new": [2, 3, 7, 9]}
     tables = run_values(tmp_path, arms, settings="segments: [country]", country=country)
     lone, other = (tables.row("segment_results", method="delta", segment=s) for s in ("FR", "DE"))
@@ -121,7 +121,8 @@ def test_one_cap_serves_all_arms(tmp_path, cap, means):
 def test_capping_a_ratio_does_not_bias_it(tmp_path):
     orders = np.array(([1] * 19 + [50]) * 2 + [1] * 200)
     users = one_row_per_user({"control": orders[:20], "new": orders[20:]}, spent=orders * 20)
-    config = "metrics: {y: {type: ratio, numerator: {column: spent}, denominator: {column: y}, cap: p99}}"
+    parts = "numerator: {column: spent}, denominator: {column: y}"
+    config = f"metrics: {{y: {{type: ratio, {parts}, cap: p99}}}}"
     row = delta(run_project(tmp_path, config, assignments=users))
     assert (row.control_value, row.variant_value) == pytest.approx((20, 20))
 

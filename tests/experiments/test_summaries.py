@@ -53,7 +53,10 @@ def test_a_missing_variance_is_a_note(tmp_path):
 def test_the_control_is_the_configured_then_the_marked_then_the_named(
     tmp_path, config, mark, control
 ):
-    totals = f"experiment,variant,users,conversions,is_control\nt,c,9,1,no\nt,b,9,1,{mark}\nt,CONTROL,9,1,no"
+    totals = f"""experiment,variant,users,conversions,is_control
+        t,c,9,1,no
+        t,b,9,1,{mark}
+        t,CONTROL,9,1,no"""
     assert run_project(tmp_path, config, summaries=totals).experiments.control.item() == control
 
 

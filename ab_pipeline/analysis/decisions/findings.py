@@ -81,7 +81,7 @@ def findings_of(config: Config, experiments: pd.DataFrame, estimates: pd.DataFra
 
 
 def _with_tests(config: Config, experiments: pd.DataFrame) -> pd.DataFrame:
-    """Which test decides. People set `end` when they like what they see, so ending is not enough."""
+    """Which test decides. Ending is not enough: people set `end` when they like what they see."""
     is_dated = experiments["last_day"].notna()
     has_plan = is_dated & experiments["planned_users"].notna()
     is_complete = experiments["has_ended"] & (experiments["users"] >= experiments["planned_users"])

@@ -69,7 +69,8 @@ def _size(share: float) -> str:
 
 
 def _doubt(guardrail: Finding) -> str:
-    return f"the guardrail {_change(guardrail)}, not yet shown to be within {_size(guardrail.tolerance)}"
+    tolerance = _size(guardrail.tolerance)
+    return f"the guardrail {_change(guardrail)}, not shown to be within {tolerance}"
 
 
 def _still_open(primary: Finding) -> str:

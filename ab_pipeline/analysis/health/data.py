@@ -31,7 +31,7 @@ def enough_data(evidence: Evidence) -> pd.DataFrame:
         if users < FEWEST_USERS:
             return f"the smallest arm has {counted(users, 'user')}, and {FEWEST_USERS} are needed"
         if conversions < FEWEST_CONVERSIONS:
-            return f"an arm has {counted(conversions, 'conversion')}, and {FEWEST_CONVERSIONS} are needed"
+            return f"an arm has {conversions:.0f} of the {FEWEST_CONVERSIONS} conversions needed"
         return "an arm's variance cannot be estimated" if unknown else None
 
     return findings(
@@ -59,7 +59,7 @@ def dominant_user(evidence: Evidence) -> pd.DataFrame:
             name,
             share <= LARGEST_SHARE_OF_VARIANCE,
             share,
-            f"The most extreme user of '{variant}' accounts for {share:.0%} of the variance of {metric}."
+            f"One user of '{variant}' accounts for {share:.0%} of the variance of {metric}."
             + (share > LARGEST_SHARE_OF_VARIANCE)
             * " Find them in user_metrics; leave out a bot with `query`, or set a `cap`.",
         )
@@ -79,7 +79,8 @@ def entries_stopped(evidence: Evidence) -> pd.DataFrame:
             name,
             pause <= LONGEST_PAUSE_DAYS,
             pause,
-            f"The last user entered on {day:%Y-%m-%d}, {counted(pause, 'day')} before the data stop."
+            f"The last user entered on {day:%Y-%m-%d}, {counted(pause, 'day')} before the"
+            " data stop."
             + (pause > LONGEST_PAUSE_DAYS)
             * " If the experiment is over, set `end`: later events dilute its effect.",
         )

@@ -61,8 +61,11 @@ def _grid(arms: pd.DataFrame, edges: pd.DataFrame) -> Grid:
         # A tie covers the edges after its own, and edges before the first event have no value.
         return pd.DataFrame(table).ffill(axis=1)
 
+    events, target_rank, rank_step = floats(arms, "events", "target_rank", "rank_step")
     return Grid(
-        *floats(arms, "events", "target_rank", "rank_step"),
+        events,
+        target_rank,
+        rank_step,
         values=by_edge("amount").bfill(axis=1).to_numpy(),
         last_ranks=by_edge("last_rank").fillna(0).to_numpy(),
         gap=by_edge("gap")[_SIDE].to_numpy(),

@@ -1,0 +1,44 @@
+"""What sqlfluff renders the SQL models with: a config that uses every branch of them."""
+
+from types import SimpleNamespace
+
+from ab_pipeline.config.project import Config
+from ab_pipeline.warehouse.blueprint import Blueprint
+from ab_pipeline.warehouse.fields import source_fields
+
+_VIEW = {"event": "view"}
+_CONFIG = Config.model_validate(
+    {
+        "sources": {"assignments": {"path": "a"}, "events": {"path": "e"}, "users": {"path": "u"}},
+        "metrics": {
+            "bought": {"type": "conversion", "event": "buy", "where": {"device": "tv"}},
+            "returned": {"type": "conversion", "after": "1d", "within": "7d"} | _VIEW,
+            "sessions": {"type": "mean", "distinct": "session"} | _VIEW,
+            "revenue": {"type": "sum", "event": "buy", "value": "amount", "cap": "p99"},
+            "rounds": {"type": "mean", "column": "rounds", "cap": "500"},
+            "clicks": {"type": "ratio", "numerator": {"event": "click"}, "denominator": _VIEW},
+            "p95": {"type": "percentile", "percentile": 95, "value": "load"} | _VIEW,
+        },
+        "defaults": {"segments": ["country"]},
+    }
+)
+_LOADED = {
+    source: SimpleNamespace(present={*fields, "event_id"})
+    for source, fields in source_fields(_CONFIG).items()
+}
+
+blueprint = Blueprint(_CONFIG, _LOADED)
+ref = str
+identifier = str
+covariates = blueprint.user_level_fields
+parts = [part for part in blueprint.parts if part.signal]
+outcome = "x_0"
+experiment = experiment_key = user_id = user_key = 0
+
+
+def bind(value):
+    return "'value'"
+
+
+def rows(table):
+    return [{"since": 0, "shift": 1, "dimension_key": blueprint.first_variants, "band_low": 0}]
