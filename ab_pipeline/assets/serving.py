@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
+from ab_pipeline.assets.launch import open_instance
 from ab_pipeline.assets.project import PROJECT_VARIABLE
 from ab_pipeline.errors import UserError
 from ab_pipeline.pipeline.watching import schedule_of
@@ -26,6 +27,7 @@ def serve(folder: Path, port: int) -> None:
     except OSError as error:
         cause = os.strerror(error.errno or 0)
         raise UserError(f"{HOST}:{port}: {cause}. Choose another port with --port.") from None
+    open_instance(folder).dispose()
     home = dagster_home(folder)
     os.environ.update({PROJECT_VARIABLE: str(folder), "DAGSTER_HOME": str(home)})
     # Dagster imports from its working folder, which must not be the user's.

@@ -29,13 +29,11 @@ def run(
     from ab_pipeline.assets.project import Project
     from ab_pipeline.cli.summary import print_summary
     from ab_pipeline.cli.terminal import print_json, progress
-    from ab_pipeline.pipeline.run import Outcome
 
     gc.freeze()
     gc.enable()
-    outcomes: list[Outcome] = []
     with progress() as on_start:
-        materialize(Project(project.resolve(), on_start, outcomes.append, accept_loss))
+        outcome = materialize(Project(project.resolve(), on_start, accept_loss=accept_loss))
     if json:
-        print_json(outcomes[0].tables["decisions"])
-    print_summary(project, outcomes[0], only_problems=json)
+        print_json(outcome.tables["decisions"])
+    print_summary(project, outcome, only_problems=json)

@@ -14,6 +14,7 @@ from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
 from ab_pipeline.pipeline.archive import ARCHIVED_TABLES, Archive, source_paths
 from ab_pipeline.pipeline.build import Build
+from ab_pipeline.pipeline.event_counts import changed_days, file_days, with_unchanged_days
 from ab_pipeline.pipeline.graph import LOG_STEPS, PUBLISHED, SOURCES, STEP_OF
 from ab_pipeline.pipeline.losses import require_no_loss, require_no_loss_of_columns
 from ab_pipeline.pipeline.reach import code_digest, reach_of
@@ -55,7 +56,11 @@ class Refresh(Build):
 
     @property
     def notes(self) -> dict[str, Any]:
-        return {"inputs": self._inputs(self.frames), "paths": sorted(source_paths(self.config))}
+        return {
+            "inputs": self._inputs(self.frames),
+            "paths": sorted(source_paths(self.config)),
+            "event_files": file_days(self),
+        }
 
     def _inputs(self, tables: Mapping[str, pd.DataFrame]) -> str:
         """A hash of everything that the results are a function of."""
@@ -69,8 +74,20 @@ class Refresh(Build):
         )
 
     def _make(self, name: str) -> None:
-        if not self.is_unchanged:
+        if self.is_unchanged:
+            return
+        if name == "event_days" and self.last and name in self.last and self._has_logs:
+            self._recount_events(self.last)
+        else:
             super()._make(name)
+
+    def _recount_events(self, last: Snapshot) -> None:
+        days = changed_days(last.notes["event_files"], file_days(self))
+        self.blueprint.days_to_count = days
+        super()._make("event_days")
+        if days is not None:
+            counted = self.engine.read("event_days")
+            self.frames["event_days"] = with_unchanged_days(counted, last["event_days"], days)
 
     def _load(self, source: SourceName) -> None:
         super()._load(source)

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -23,7 +24,7 @@ from ab_pipeline.tables.runs import RUNS
 from ab_pipeline.warehouse.engine import shortages_explained
 from ab_pipeline.warehouse.publishing import Writer, database_file
 from ab_pipeline.warehouse.reading import prune_cache
-from ab_pipeline.warehouse.retiring import retire_versions
+from ab_pipeline.warehouse.retiring import move_stray_log, retire_versions
 from ab_pipeline.warehouse.snapshot import Snapshot, save_snapshot
 from ab_pipeline.warehouse.versions import Output, Version
 
@@ -125,6 +126,7 @@ class Run:
         else:
             self._write_files()
         self._add_history()
+        move_stray_log(self._output)
         version = self._output.publish(draft)
         ours = [table.name for table in (*PUBLISHED, RUNS, build.blueprint.user_metrics)]
         notices = []
@@ -136,23 +138,31 @@ class Run:
 
     def _write_user_metrics(self) -> None:
         """By far the largest table, so it is written while the Python steps run."""
-        build = self.build
+        build, table = self.build, self.build.blueprint.user_metrics
+        last = self._previous.private_database if self._previous else None
+        # Deleted rows linger inside a file, so it is written anew when an experiment has left.
+        before = set(build.last["reach"]["experiment"]) if build.last else set()
+        is_update = bool(build.fresh) and before <= {*build.fresh, *build.stale}
+        if last and is_update:
+            shutil.copyfile(last, self._draft.private_database)
         file = database_file(build.engine.connection, self._draft.private_database)
-        self._writer = self._file.enter_context(file)
-        write = self._background.submit(
-            self._writer.write_relation,
-            build.blueprint.user_metrics,
-            is_computed="user_metrics" in build.statements,
-            last=self._previous.private_database if self._previous else None,
-            carried=build.fresh,
-        )
-        self._writes.append(write)
+        writer = self._writer = self._file.enter_context(file)
+        if not is_update:
+            is_computed = table.name in build.statements
+            self._in_background(
+                partial(writer.write_relation, table, is_computed, last, build.fresh)
+            )
+        elif build.stale:
+            self._in_background(partial(writer.update_relation, table, build.stale))
+
+    def _in_background(self, write: Callable[[], None]) -> None:
+        self._writes.append(self._background.submit(write))
 
     def _write_files(self) -> None:
         build, draft = self.build, self._draft
         assert self._writer
         frames = [(table, build.frames[table.name].copy(deep=False)) for table in PUBLISHED]
-        self._writes.append(self._background.submit(self._writer.write_frames, frames))
+        self._in_background(partial(self._writer.write_frames, frames))
         save_snapshot(draft.tables, build.remembered, build.notes)
         draft.report.write_text(_report(build), encoding="utf-8")
         for write in self._writes:

@@ -40,8 +40,17 @@ class Writer:
                 _create(cursor, table, ["frame"])
             cursor.commit()
 
+    def update_relation(self, table: Table, stale: Sequence[str]) -> None:
+        """In a copy of the last results, replaces some experiments' rows with the engine's."""
+        target, names = f"published.{identifier(table.name)}", ", ".join(map(literal, stale))
+        with self._connection.cursor() as cursor:
+            cursor.execute(
+                f"delete from {target} where experiment in ({names});"
+                f" insert into {target} select {_columns(table)} from {identifier(table.name)}"
+            )
+
     def write_relation(
-        self, table: Table, *, is_computed: bool, last: Path | None, carried: Sequence[str]
+        self, table: Table, is_computed: bool, last: Path | None, carried: Sequence[str]
     ) -> None:
         """The engine's relation of that name, and some experiments' rows from the last results."""
         origins = [identifier(table.name)] * is_computed
@@ -56,18 +65,20 @@ class Writer:
             cursor.execute("detach database if exists last")
 
 
+def _columns(table: Table) -> str:
+    types = {identifier(column.name): column.type for column in table.columns}
+    return ", ".join(f"cast({name} as {kind}) as {name}" for name, kind in types.items())
+
+
 def _create(cursor: duckdb.DuckDBPyConnection, table: Table, origins: Sequence[str]) -> None:
     target = f"published.{identifier(table.name)}"
     names = [identifier(column.name) for column in table.columns]
-    casts = ", ".join(
-        f"cast({n} as {c.type}) as {n}" for n, c in zip(names, table.columns, strict=True)
-    )
-    selects = " union all ".join(f"select {casts} from {origin}" for origin in origins)
+    selects = " union all ".join(f"select {_columns(table)} from {origin}" for origin in origins)
     comments = (
         f"comment on column {target}.{name} is {literal(column.comment)}"
         for name, column in zip(names, table.columns, strict=True)
     )
     cursor.execute(
-        f"create table {target} as {selects};"
+        f"create or replace table {target} as {selects};"
         f" comment on table {target} is {literal(table.comment)}; {'; '.join(comments)}"
     )

@@ -2,11 +2,12 @@
 
 import shutil
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
 
-from ab_pipeline.warehouse.versions import Output, Version, log_of
+from ab_pipeline.warehouse.versions import DATABASE, Output, Version, log_of
 from ab_pipeline.wording import listed
 
 _RELATIONS = """
@@ -17,6 +18,15 @@ from (
     union all select schema_name, function_name from duckdb_functions() where not internal
 ) order by all
 """
+
+
+def move_stray_log(output: Output) -> None:
+    """DuckDB 1 puts a writer's log beside the link, where it would spoil the next version."""
+    log, current = log_of(output.folder / DATABASE), output.current()
+    if log.exists() and current:
+        earlier = (v for v in output.versions() if v != current and _has_writer(v.database))
+        with suppress(FileNotFoundError):
+            log.replace(log_of(next(earlier, current).database))
 
 
 def retire_versions(
@@ -48,18 +58,7 @@ def _has_writer(database: Path) -> bool:
 def _keep_additions(output: Output, version: Version, ours: Collection[str]) -> list[str]:
     """Looks at a copy, since the analyst may still have the file open."""
     with output.draft() as copy:
-        for source, target in [
-            (version.database, copy.database),
-            (log_of(version.database), log_of(copy.database)),
-        ]:
-            if source.exists():
-                shutil.copyfile(source, target)
-        try:
-            with duckdb.connect(copy.database) as connection:
-                names = [name for (name,) in connection.sql(_RELATIONS).fetchall()]
-        except duckdb.Error:
-            return []
-        added = [name for name in names if name not in ours]
+        added = [name for name in _relations_in_copy(version, copy) if name not in ours]
         kept = output.folder / "kept" / f"ab_{version.number}.duckdb"
         if added:
             kept.parent.mkdir(exist_ok=True)
@@ -71,3 +70,15 @@ def _keep_additions(output: Output, version: Version, ours: Collection[str]) -> 
         " `attach` the results to it."
     )
     return [notice] if added else []
+
+
+def _relations_in_copy(version: Version, copy: Version) -> list[str]:
+    """A log that was moved stays behind when its writer merges it, and then no longer fits."""
+    shutil.copyfile(version.database, copy.database)
+    with suppress(FileNotFoundError):
+        shutil.copyfile(log_of(version.database), log_of(copy.database))
+    for _ in ("with the log", "without it"):
+        with suppress(duckdb.Error), duckdb.connect(copy.database) as connection:
+            return [name for (name,) in connection.sql(_RELATIONS).fetchall()]
+        log_of(copy.database).unlink(missing_ok=True)
+    return []

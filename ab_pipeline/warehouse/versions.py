@@ -110,6 +110,8 @@ class Output:
             for name in (REPORT, DATABASE):
                 shutil.copy2(version.folder / name, self._versions / name)
                 (self._versions / name).replace(self.folder / name)
+            if self._pointer.is_symlink():
+                self._pointer.unlink()
         _flush(self._versions)
         return version
 
@@ -134,9 +136,8 @@ class Output:
         if public.is_file() and not public.is_symlink():
             last.folder.mkdir(exist_ok=True)
             shutil.copy2(public, last.database)
-        # Left in place, it would be replayed onto the new database.
-        if log_of(public).exists() and last.folder.exists():
-            log_of(public).replace(log_of(last.database))
+            if log_of(public).exists():
+                log_of(public).replace(log_of(last.database))
 
 
 def _allows_links(folder: Path) -> bool:

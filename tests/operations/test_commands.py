@@ -1,0 +1,99 @@
+import json
+import socket
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from ab_pipeline.cli import app
+from ab_pipeline.errors import UserError
+from tests.operations.shop import command, day, query, settings, write_settings
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_the_demo_finds_the_true_effects(tmp_path):
+    done = command("demo", tmp_path / "demo")
+    assert done.returncode == 0, done.stderr
+    assert "output/ab.duckdb" in done.stdout and "output/report.html" in done.stdout
+    verdicts = dict(query(tmp_path / "demo", "select experiment, verdict from decisions"))
+    assert len(verdicts) == 12
+    assert verdicts["one_click_checkout"] == "ship"
+    assert verdicts["forced_sign_in"] == "do_not_ship"
+    assert verdicts["trust_badges"] == "invalid"
+
+
+def test_a_changed_verdict_is_told_and_a_failed_check_is_still_a_result(shop):
+    ((old,),) = query(shop, "select verdict from decisions where experiment = 'early'")
+    config = settings()
+    config["experiments"]["early"]["split"] = {"control": 9, "new": 1}
+    write_settings(shop, config)
+    done = invoke("run", shop, "--json")
+    assert done.exit_code == 0
+    verdicts = {row["experiment"]: row["verdict"] for row in json.loads(done.stdout)}
+    assert verdicts["early"] == "invalid" != old
+    change = f"early / new: {old} -> invalid"
+    assert change in done.stderr and "sample_ratio" in done.stderr
+    assert query(shop, "select changed_verdicts from runs") == [(None,), (change,)]
+
+
+def misspell_a_key(shop):
+    write_settings(shop, settings() | {"experimnts": {}})
+
+
+def rename_a_column(shop):
+    rows = pd.read_csv(shop / "events/7.csv").rename(columns={"user_id": "who"})
+    rows.to_csv(shop / "events/7.csv", index=False)
+
+
+def name_a_missing_file(shop):
+    config = settings()
+    config["sources"]["users"]["path"] = "people.csv"
+    write_settings(shop, config)
+
+
+def pool_an_unknown_metric(shop):
+    write_settings(shop, settings() | {"syntheses": {"all": {"metric": "bougth"}}})
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (misspell_a_key, "Did you mean 'experiments'"),
+        (rename_a_column, "events/7.csv: there is no column 'user_id'"),
+        (name_a_missing_file, "no file matches 'people.csv'"),
+        (pool_an_unknown_metric, "Did you mean 'bought'"),
+    ],
+)
+def test_a_mistake_leaves_the_last_results(shop, mistake, message):
+    before = [(shop / "output" / name).read_bytes() for name in ("ab.duckdb", "report.html")]
+    mistake(shop)
+    with pytest.raises(UserError, match=message):
+        invoke("run", shop)
+    assert [(shop / "output" / n).read_bytes() for n in ("ab.duckdb", "report.html")] == before
+
+
+def test_a_mistake_exits_with_1_and_one_line(shop):
+    rename_a_column(shop)
+    done = command("run", shop)
+    assert (done.returncode, done.stdout) == (1, "")
+    (line,) = [line for line in done.stderr.splitlines() if not line.startswith("Making ")]
+    assert line.startswith("Error: events/7.csv")
+
+
+def test_archive_says_what_was_frozen_and_which_files_can_go(shop):
+    lines = invoke("archive", shop).stdout.splitlines()
+    assert "'early' and 'middle'" in lines[0] and "'late'" in lines[1]
+    assert "  events/4.csv" in lines and "  events/5.csv" not in lines
+    assert invoke("archive", shop).stdout.startswith("There is nothing new")
+    (shop / "events/4.csv").unlink()
+    (shop / "events/5.csv").unlink()
+    assert "2 from the archive" in invoke("run", shop, "--accept-loss").stdout
+    assert query(shop, "select min(start_day::varchar) from experiments") == [(day(0),)]
+
+
+def test_the_ui_refuses_a_port_that_is_taken(shop):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match="--port"):
+        invoke("ui", shop, "--port", taken.getsockname()[1])

@@ -1,0 +1,45 @@
+import shutil
+
+import dagster as dg
+import pytest
+
+from ab_pipeline.assets.launch import open_instance
+from ab_pipeline.pipeline import run as running
+from ab_pipeline.pipeline.run import run_project
+from tests.operations import mishaps
+
+
+@pytest.fixture
+def watched(shop):
+    store = mishaps.Shop(shop)
+    with mishaps.reading_throughout(store):
+        yield store
+
+
+def test_a_killed_run_leaves_whole_results_and_the_next_one_recovers(watched):
+    assert mishaps.kill_a_run(watched, "private/results.duckdb", 0.05)
+    with open_instance(watched.folder) as instance:
+        statuses = [run.status for run in instance.get_runs()]
+    assert statuses == [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
+
+
+def test_a_full_disk_gives_one_message_and_the_next_run_recovers(watched):
+    assert mishaps.run_out_of_space(watched, 4_000_000)
+
+
+def test_two_first_runs_at_once_take_turns_and_mend_a_half_made_history(watched):
+    history = watched.folder / ".ab/dagster/history"
+    history.mkdir(parents=True)
+    (history / "event_log.db").touch()
+    mishaps.run_two_at_once(watched, 0)
+
+
+def test_a_step_that_fails_at_the_very_end_publishes_nothing(watched, monkeypatch):
+    watched.deliver()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(running, "with_this_run", lambda *_: 1 / 0)
+        run_project(watched.folder)
+    assert watched.purchases_published() == 0
+    shutil.rmtree(watched.folder / ".ab")
+    run_project(watched.folder)
+    assert watched.purchases_published() == 1
