@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -9,20 +10,22 @@ from scipy import special
 from ab_pipeline.stats.arrays import Floats, Ints
 
 RESAMPLES = 2000
-MOST_BUCKETS = 4096
 _SEED = 20_260_301
-_NUMBERS_AT_ONCE = 4_000_000
+_NUMBERS_AT_ONCE = 1_000_000
 
 Statistic = Callable[[Floats, Ints], Floats]
 """From sums (arm, column, resample) and the arms' numbers, to values (arm, ..., resample)."""
 
 
 @cache
-def _weights() -> Floats:
-    """Poisson(1), by a lookup on 16 random bits: ten times faster than NumPy's own draw."""
+def _weights(buckets: int, dtype: np.dtype[Any]) -> Floats:
+    """Poisson(1), by a lookup on 16 random bits: ten times faster than NumPy's own draw.
+
+    Fewer buckets give the first rows of the same matrix.
+    """
     chances = special.pdtr(np.arange(10), 1)
-    table = np.searchsorted(chances, (np.arange(2**16) + 0.5) / 2**16).astype(float)
-    bits = np.random.default_rng(_SEED).integers(2**16, size=(MOST_BUCKETS, RESAMPLES), dtype="u2")
+    table = np.searchsorted(chances, (np.arange(2**16) + 0.5) / 2**16).astype(dtype)
+    bits = np.random.default_rng(_SEED).integers(2**16, size=(buckets, RESAMPLES), dtype="u2")
     return table[bits]
 
 
@@ -34,7 +37,8 @@ def bootstrap_variance(arm: Ints, sums: Floats, statistic: Statistic) -> Floats:
     order, variances = [], []
     for arms, padded in _batches(arm, sums):
         width = padded.shape[-1]
-        resampled = padded.reshape(-1, width) @ _weights()[:width]
+        weights = _weights(1 << (width - 1).bit_length(), sums.dtype)[:width]
+        resampled = padded.reshape(-1, width) @ weights
         values = statistic(resampled.reshape(len(arms), -1, RESAMPLES), arms)
         order.append(arms)
         variances.append(_variance_of_defined(values))
@@ -52,8 +56,8 @@ def _batches(arm: Ints, sums: Floats) -> Iterator[tuple[Ints, Floats]]:
     sizes = np.bincount(arm)
     starts = np.cumsum(sizes) - sizes
     widths = 64 * -(-sizes // 64)
-    at_once = max(1, _NUMBERS_AT_ONCE // (sums.shape[1] * MOST_BUCKETS))
-    with_blank = np.vstack([sums, np.zeros(sums.shape[1])])
+    at_once = max(1, _NUMBERS_AT_ONCE // (sums.shape[1] * RESAMPLES))
+    with_blank = np.vstack([sums, np.zeros(sums.shape[1], sums.dtype)])
     for width in np.unique(widths):
         alike = np.flatnonzero(widths == width)
         for arms in np.split(alike, range(at_once, len(alike), at_once)):

@@ -58,15 +58,15 @@ def resampled_variance(grid: Grid, arm: Ints, events_from_edge: Floats) -> Float
     above = np.cumsum(events_from_edge[:, :0:-1], axis=1)[:, ::-1]
 
     def percentile(sums: Floats, arms: Ints) -> Floats:
-        share = 1 - sums[:, 1:] / sums[:, :1]
-        target = ((grid.target_rank[arms] - 0.5) / grid.events[arms])[:, None]
-        right = np.clip((share < target[:, None]).sum(axis=1), 1, 2 * grid.middle)
-        low, high = (
-            np.take_along_axis(share, e[:, None], axis=1)[:, 0] for e in (right - 1, right)
-        )
-        part = np.clip(np.where(high > low, (target - low) / (high - low), target > high), 0, 1)
+        events = sums[:, 0].astype(float)
+        target = (1 - (grid.target_rank[arms] - 0.5) / grid.events[arms])[:, None] * events
+        is_below = sums[:, 1:] > target.astype(sums.dtype)[:, None]
+        right = np.clip(is_below.sum(axis=1, dtype=np.int16), 1, 2 * grid.middle)
+        high, low = (np.take_along_axis(sums, e[:, None], axis=1)[:, 0] for e in (right, right + 1))
+        part = np.clip(np.where(high > low, (high - target) / (high - low), target < low), 0, 1)
         first, last = (grid.last_ranks[arms[:, None], edge] for edge in (right - 1, right))
-        return np.where(sums[:, 0] > 0, grid.at(first + part * (last - first) + 0.5, arms), np.nan)
+        return np.where(events > 0, grid.at(first + part * (last - first) + 0.5, arms), np.nan)
 
-    sums = np.hstack([events_from_edge[:, :1], above])
+    # Counts are exact in single precision, which halves the cost of the product.
+    sums = np.hstack([events_from_edge[:, :1], above], dtype=np.float32)
     return bootstrap_variance(arm, sums, percentile) + grid.tie_variance

@@ -32,7 +32,7 @@ class Blueprint:
     buckets = 4096
     percentile_buckets = 1024
     daily_buckets = 256
-    edges_a_side = 32
+    edges_a_side = 16
 
     def __init__(self, config: Config, loaded: Mapping[SourceName, LoadedSource]) -> None:
         metrics = used_metrics(config)

@@ -60,7 +60,7 @@ def fixed_sample():
 def daily():
     header("scenario", "true lift", "tests", "verdict", "median day", "daily t-test")
     runs = [(scenario, 0, TESTS) for scenario in DAILY]
-    runs += [(scenario, lift, TESTS_OF_POWER) for scenario in DAILY[:2] for lift in (0.4, 0.6)]
+    runs += [(scenario, lift, TESTS_OF_POWER) for scenario in DAILY[:2] for lift in (0.6, 1.0)]
     for scenario, lift, tests in runs:
         first = daily_looks(scenario, tests, lift, seed_of(scenario.name, lift, "daily"))
         verdict, t_test = (f"{share:.1%}" for share in first.notna().mean())

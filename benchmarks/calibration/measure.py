@@ -11,7 +11,7 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.pipeline.build import Build
 from benchmarks.calibration.scenarios import DAYS, START
 
-USERS_AT_ONCE = 1_500_000
+USERS_AT_ONCE = 1_000_000
 FIXED_SAMPLE_METHODS = ["delta", "proportion_z", "bootstrap", "cuped"]
 
 

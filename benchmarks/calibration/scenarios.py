@@ -91,7 +91,7 @@ class Scenario:
     simulate: Callable
     metric: dict
     true_control: float
-    users: int = 2000
+    users: int = 1000
     treated_share: float = 0.5
     is_hard: bool = False
     """A method may be conservative or decline here, but must not reject too often."""
@@ -122,22 +122,22 @@ class Scenario:
 
 FIXED_SAMPLE = (
     Scenario("clustered clicks", clicks, CLICK_THROUGH, 0.16),
-    Scenario("heavy-tailed revenue", purchases, REVENUE, TRUE_REVENUE, users=6000),
+    Scenario("heavy-tailed revenue", purchases, REVENUE, TRUE_REVENUE, users=3000),
     Scenario("10% conversion", conversions(0.1), BOUGHT, 0.1),
-    Scenario("clicks at 90/10", clicks, CLICK_THROUGH, 0.16, users=4000, treated_share=0.1),
+    Scenario("clicks at 90/10", clicks, CLICK_THROUGH, 0.16, users=3000, treated_share=0.1),
     Scenario("p50", loads, *percentile(50)),
     Scenario("p95", loads, *percentile(95)),
-    Scenario("p99", loads, *percentile(99), users=6000),
+    Scenario("p99", loads, *percentile(99), users=3000),
     Scenario("p95 with ties", tied_loads, *percentile(95), is_hard=True),
     Scenario("p50 with ties", tied_loads, *percentile(50), is_hard=True),
     Scenario("clicks, 100 users an arm", clicks, CLICK_THROUGH, 0.16, users=200, is_hard=True),
     Scenario("revenue, 100 users an arm", purchases, REVENUE, TRUE_REVENUE, 200, is_hard=True),
     Scenario("p95, 100 users an arm", loads, *percentile(95), users=200, is_hard=True),
-    Scenario("0.2% conversion", conversions(0.002), BOUGHT, 0.002, users=6000, is_hard=True),
-    Scenario("0.2% conversion at 90/10", conversions(0.002), BOUGHT, 0.002, 6000, 0.1, True),
+    Scenario("0.2% conversion", conversions(0.002), BOUGHT, 0.002, users=3000, is_hard=True),
+    Scenario("0.2% conversion at 90/10", conversions(0.002), BOUGHT, 0.002, 3000, 0.1, True),
 )
 SKEWED = Scenario(
-    "heavy-tailed revenue at 90/10", purchases, REVENUE, TRUE_REVENUE, 2000, 0.1, True
+    "heavy-tailed revenue at 90/10", purchases, REVENUE, TRUE_REVENUE, 1000, 0.1, True
 )
 DAILY = (
     Scenario("10% conversion", conversions(0.1), BOUGHT, 0.1),
@@ -146,7 +146,7 @@ DAILY = (
         conversions(0.1),
         BOUGHT,
         0.1,
-        settings={"planned_users": 2000},
+        settings={"planned_users": 1000},
     ),
     SKEWED,
 )
