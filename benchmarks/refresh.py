@@ -134,7 +134,8 @@ def benchmark(folder, options):
         print(
             f"{name:<13} {wall:6.2f} s {wall / full_wall:6.1%}"
             f" {(wall - idle_wall) / (full_wall - idle_wall):6.1%} | {cpu:6.2f} CPU-s"
-            f" {cpu / full_cpu:6.1%} {(cpu - idle_cpu) / (full_cpu - idle_cpu):6.1%} | {peak:.2f} GB"
+            f" {cpu / full_cpu:6.1%} {(cpu - idle_cpu) / (full_cpu - idle_cpu):6.1%} | "
+            f"{peak:.2f} GB"
         )
 
 

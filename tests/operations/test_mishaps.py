@@ -17,7 +17,7 @@ def watched(shop):
 
 
 def test_a_killed_run_leaves_whole_results_and_the_next_one_recovers(watched):
-    assert mishaps.kill_a_run(watched, "private/results.duckdb", 0.05)
+    assert mishaps.kill_a_run(watched, "output/.versions/draft/private/results.duckdb", 0.05)
     with open_instance(watched.folder) as instance:
         statuses = [run.status for run in instance.get_runs()]
     assert statuses == [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
