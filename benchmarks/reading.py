@@ -117,9 +117,9 @@ def small(folder):
     compare("10,000 Parquet files", folder, "*.parquet", f"'{folder}/*.parquet'", repeats=1)
 
 
-def messy(folder):
+def messy(folder, counts=(4_500_000, 21_500_000)):
     """Peak memory at two sizes, each in a process of its own."""
-    for count in (4_500_000, 18_000_000):
+    for count in counts:
         rows = MESSY.replace("{rows}", events(count, numbered=True))
         duckdb.sql(f"copy ({rows}) to '{folder / 'utf8'}' (format csv, delimiter ';')")
         with (

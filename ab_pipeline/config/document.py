@@ -130,7 +130,7 @@ def _refuse_deep_nesting(text: str, document: Document) -> None:
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > DEEPEST:
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else 1
             raise document.error(line, _TOO_DEEP)
 
 
