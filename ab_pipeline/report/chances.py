@@ -50,7 +50,7 @@ def _posteriors(frame: pd.DataFrame) -> View:
     side = np.where(is_lower, "better-left", "better-right")
     return (keys(frame, "metric", "variant") | columns | view(frame, prob_better=chance)) | {
         "places": [f"--zero:{z}%;--end:{e}%" for z, e in zip(zero, ends, strict=True)],
-        "shows_zero": ((zero > 0) & (zero < 100)).tolist(),
+        "zero_place": np.select([zero == 0, zero == 100], ["below", "above"], "on").tolist(),
         "side": np.where(frame["is_invalid"], "void", side).tolist(),
     }
 

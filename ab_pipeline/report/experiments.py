@@ -20,7 +20,7 @@ from ab_pipeline.report.display import (
 )
 from ab_pipeline.report.embedding import keys
 from ab_pipeline.report.intervals import lifts
-from ab_pipeline.report.terms import METHODS, check_title
+from ab_pipeline.report.terms import METHODS, check_title, fault_title
 
 
 def experiment_views(comparisons: Comparisons) -> dict[str, View]:
@@ -58,6 +58,7 @@ def _checks(frame: pd.DataFrame) -> View:
     passed, invalidates = frame["passed"].astype(bool), frame["invalidates"].astype(bool)
     return (keys(frame) | view(frame, "detail", check_name=check_title)) | {
         "health": np.select([passed, invalidates], ["ok", "failed"], "warning").tolist(),
+        "fault": texts(frame["check_name"].mask(passed), fault_title),
         "outcome": np.select([passed, invalidates], ["Passed", "Failed"], "Warning").tolist(),
     }
 

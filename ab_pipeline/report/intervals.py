@@ -9,13 +9,17 @@ from ab_pipeline.report.display import Form, View, interval, rate, texts
 from ab_pipeline.wording import percent
 
 _ROUND = np.array([1, 1.5, 2, 3, 4, 5, 6, 8, 10])
-_MOST_MEDIANS = 4
-"""An interval this many times the typical one runs off the axis, rather than squash the rest."""
+_FEW = 20
+_MOST_MEDIANS = (12, 4)
+"""Among few intervals and among many: one that is this many times the typical one runs off the
+axis, rather than squash the rest."""
 
 
 def lifts(frame: pd.DataFrame, by: Sequence[str] = ()) -> View:
     """Each lift as text and as a bar. Rows that agree in `by` share an axis."""
-    words = {"lift": texts(frame["lift"], percent), "interval": interval(frame, "lift_ci")}
+    lift, ends = texts(frame["lift"], percent), interval(frame, "lift_ci")
+    ends = [span or (value and "no interval") for value, span in zip(lift, ends, strict=True)]
+    words = {"lift": lift, "interval": ends}
     return words | bars(frame, ["lift_ci_low", "lift", "lift_ci_high"], by)
 
 
@@ -30,8 +34,8 @@ def bars(
     is_open = np.isnan(places[:, [0, 2]]).any(axis=1)
     places[is_open, 0] = places[is_open, 2] = places[is_open, 1]
     shape = np.select(
-        [np.isnan(places[:, 1]), places[:, 1] < 0, places[:, 1] > 100],
-        ["blank", "below", "above"],
+        [np.isnan(places[:, 1]), places[:, 1] < 0, places[:, 1] > 100, is_open],
+        ["blank", "below", "above", "open"],
         "",
     )
     return {
@@ -43,13 +47,9 @@ def bars(
 
 def _reach(values: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
     """Half the axis's length: a round number."""
-    size = np.fmax.reduce(np.abs(values), axis=1)
-    sizes = pd.Series(size).groupby(groups)
-    # In a short list, every estimate stays on the axis, however far from the others.
-    estimates = pd.Series(np.abs(values[:, 1])).groupby(groups).transform("max")
-    estimates = estimates.where(sizes.transform("size") <= 20)
-    enough = np.fmax(_MOST_MEDIANS * sizes.transform("median"), 1.1 * estimates)
-    needed = np.minimum(sizes.transform("max"), enough).to_numpy()
+    sizes = pd.Series(np.fmax.reduce(np.abs(values), axis=1)).groupby(groups)
+    medians = np.where(sizes.transform("size") <= _FEW, *_MOST_MEDIANS)
+    needed = np.minimum(sizes.transform("max"), medians * sizes.transform("median")).to_numpy()
     needed = np.where(needed > 0, needed, 0.1)
     power = 10.0 ** np.floor(np.log10(needed))
     return power * _ROUND[np.searchsorted(_ROUND[:-1], needed / power)]

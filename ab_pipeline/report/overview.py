@@ -3,13 +3,15 @@
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ab_pipeline.report.comparisons import Comparisons
 from ab_pipeline.report.display import count, day, plain, rows, slug, texts, view
 from ab_pipeline.report.intervals import lifts
-from ab_pipeline.report.terms import VERDICTS, check_title
+from ab_pipeline.report.terms import VERDICTS, fault_title
 
+_HARMS = ["harms a guardrail", "another does harm"]
 MOST_REASONS = 2000
 """With more verdicts than this, their reasons stand only on the experiments' own pages."""
 
@@ -30,7 +32,7 @@ def overview(comparisons: Comparisons) -> dict[str, Any]:
 
 
 def _leaders(comparisons: Comparisons) -> pd.DataFrame:
-    """Each experiment with its most promising variant. One with no comparison is invalid."""
+    """Each experiment with its most promising variant. One with no comparison has no verdict."""
     experiments = comparisons.tables["experiments"]
     frame = experiments[["experiment", "users", "description", "first_entry_day"]].merge(
         comparisons.verdicts.drop_duplicates("experiment"), on="experiment", how="left"
@@ -39,8 +41,8 @@ def _leaders(comparisons: Comparisons) -> pd.DataFrame:
     frame = frame.merge(
         gravest[["experiment", "check_name", "invalidates", "detail"]], on="experiment", how="left"
     )
-    is_grave = frame["invalidates"].fillna(False).astype(bool) | frame["verdict"].isna()
-    verdict = frame["verdict"].fillna("invalid")
+    is_grave = frame["invalidates"].fillna(False).astype(bool)
+    verdict = frame["verdict"].fillna("no_verdict")
     frame = frame.assign(
         verdict=verdict,
         rank=verdict.map({name: at for at, name in enumerate(VERDICTS)}),
@@ -57,15 +59,18 @@ def _lines(comparisons: Comparisons, leaders: pd.DataFrame) -> list[dict[str, An
     variants = _by_experiment(comparisons.verdicts, "variant", "label", "reason")
     tags = _by_experiment(comparisons.tables["experiment_tags"], "value")
     words = ("experiment", "verdict", "metric", "variant", "tone", "health", "detail")
-    columns = view(leaders, *words, "description", users=count, check_name=check_title)
+    columns = view(leaders, *words, "description", users=count, check_name=fault_title)
     by_guardrail = (leaders["verdict"] == "do_not_ship") & (leaders["tone"] != "worse")
+    verdicts = comparisons.verdicts
+    harmed = verdicts.loc[verdicts["verdict"] == "do_not_ship", "experiment"]
+    by_others = leaders["experiment"].isin(harmed) & (leaders["verdict"] != "do_not_ship")
     return rows(
         columns
         | lifts(leaders)
         | {
             "slug": texts(leaders["experiment"], slug),
             "lift_order": texts(leaders["lift"], "{:.6g}".format),
-            "by_guardrail": by_guardrail.tolist(),
+            "harm": np.select([by_guardrail, by_others], _HARMS, "").tolist(),
             "variants": [variants[name] for name in names],
             "tags": [[value for (value,) in tags[name]] for name in names],
         }

@@ -7,6 +7,7 @@ VERDICTS = {
     "keep_running": "Keep running",
     "no_difference": "No difference",
     "inconclusive": "Inconclusive",
+    "no_verdict": "No verdict",
 }
 """In the order of the overview: what calls for action comes first."""
 
@@ -81,5 +82,27 @@ TERMS = {
 }
 
 
+_FAULTS = {
+    "sample_ratio": "Sample ratio mismatch",
+    "split_over_time": "The split changed",
+    "balance_before_entry": "Unlike before entry",
+    "multiple_variants": "Users in several variants",
+    "control_known": "No control",
+    "experiment_found": "Not in the data",
+    "events_found": "Events missing",
+    "letter_case": "Mixed letter case",
+    "enough_data": "Too little data",
+    "dominant_user": "One user dominates",
+    "entries_stopped": "Entries stopped",
+    "far_dates": "Far-off dates",
+    "data_arriving": "Data are late",
+}
+
+
 def check_title(check_name: str) -> str:
     return check_name.replace("_", " ").capitalize()
+
+
+def fault_title(check_name: str) -> str:
+    """What is wrong when the check fails. "Enough data" in red would say the opposite."""
+    return _FAULTS.get(check_name, f"{check_title(check_name)} failed")

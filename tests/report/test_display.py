@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ab_pipeline.report import display, plots, render_report
-from ab_pipeline.report.intervals import bars
+from ab_pipeline.report.intervals import bars, lifts
 
 LIFTS = st.floats(-1e6, 1e6).map(lambda value: round(value, 9))
 INTERVALS = st.lists(st.lists(LIFTS, min_size=3, max_size=3).map(sorted), min_size=2, max_size=20)
@@ -28,12 +28,18 @@ def test_numbers_show_the_digits_that_they_deserve(form, value, text):
 
 
 @given(INTERVALS)
-def test_a_short_list_keeps_every_estimate_on_the_axis_and_on_its_side_of_0(intervals):
+def test_a_bar_keeps_its_side_of_0_and_an_estimate_off_the_axis_gets_an_arrow(intervals):
     drawn = bars(pd.DataFrame(intervals, columns=["low", "mid", "high"]), ["low", "mid", "high"])
-    for values, style in zip(intervals, drawn["bar"], strict=True):
+    for values, style, shape in zip(intervals, drawn["bar"], drawn["shape"], strict=True):
         low, mid, high = (float(part.split(":")[1]) for part in style.split(";"))
-        assert low <= mid <= high and 0 <= mid <= 100
+        assert low <= mid <= high
+        assert (0 <= mid <= 100) == (shape not in ("below", "above"))
         assert all(v * (p - 50) >= 0 for v, p in zip(values, (low, mid, high), strict=True))
+
+
+def test_an_unbounded_interval_does_not_look_like_a_narrow_one():
+    drawn = lifts(pd.DataFrame({"lift": [1.0], "lift_ci_low": np.nan, "lift_ci_high": np.nan}))
+    assert (drawn["interval"], drawn["shape"]) == (["no interval"], ["open"])
 
 
 @given(INTERVALS)

@@ -175,7 +175,7 @@ def test_a_fall_is_a_win_where_lower_is_better_and_a_sign_says_so(read, shop):
 def test_an_invalid_experiment_warns_first_and_marks_nothing_as_better(read, shop):
     reader = read(shop, width=390)
     reader.go("experiment", "broken")
-    assert reader.text(".current .alert").startswith("Health check failed: Sample ratio.")
+    assert reader.text(".current .alert").startswith("Health check failed: Sample ratio mismatch.")
     assert reader.page.locator(".current .alert").bounding_box()["y"] < 300
     assert one(shop.frames["decisions"], experiment="broken")["lift_ci_low"] > 0
     assert reader.page.locator(".current :is(td, .figure) .better, .better-right").count() == 0

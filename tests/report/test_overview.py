@@ -12,8 +12,8 @@ def test_each_experiment_has_its_verdict_and_health(read, shop):
         "winner": ("Ship", "3,000", "Passed"),
         "faster": ("Ship", "1,800", "Passed"),
         "slower": ("Do not ship harms a guardrail", "2,000", "Passed"),
-        "three_arms": ("Inconclusive", "2,400", "Passed"),
-        "broken": ("Invalid", "1,500", "Sample ratio"),
+        "three_arms": ("Inconclusive another does harm", "2,400", "Passed"),
+        "broken": ("Invalid", "1,500", "Sample ratio mismatch"),
     }
     assert rows["three_arms"][0].endswith("best of 2: same")
 
@@ -22,8 +22,8 @@ def test_the_overview_begins_with_what_was_learnt_and_what_failed(read, shop):
     reader = read(shop)
     tally, pooled, impact = reader.texts(".learnt li")
     assert tally == (
-        "Of 5 experiments, 2 found a variant to ship, 1 did harm, 1 ended without a clear answer"
-        " and 1 cannot be trusted."
+        "Of 5 experiments, each judged by its best variant, 2 found a variant to ship, 1 did harm,"
+        " 1 ended without a clear answer and 1 cannot be trusted."
     )
     assert pooled.startswith(shop.frames["synthesis"]["reason"].dropna().item())
     assert impact == shop.frames["synthesis_impact"]["reason"].item()
@@ -51,8 +51,13 @@ def test_experiments_with_no_lift_sort_last_either_way(read, awkward):
     reader = read(awkward)
     for _ in range(2):
         reader.page.click("[data-sort=lift]")
-        blanks = [text == "–" for text in reader.texts("#experiments .lift")]
+        blanks = [text == "" for text in reader.texts("#experiments .lift")]
         assert blanks == sorted(blanks) and len(set(blanks)) == 2
+
+
+def test_an_experiment_with_no_comparison_has_no_verdict_and_says_why(read, awkward):
+    rows = {row[0]: row[1:] for row in read(awkward).rows("#experiments tbody tr")}
+    assert rows["no_control"] == ["No verdict", "", "", "200", "No control"]
 
 
 def test_search_finds_names_tags_variants_and_descriptions(read, shop):
@@ -74,7 +79,7 @@ def test_a_filter_and_a_search_survive_a_visit_to_an_experiment(read, shop):
     reader = read(shop)
     reader.page.click("#filters [value=ship]")
     reader.page.fill("#search", "search")
-    reader.follow(lambda: reader.page.click("#experiments tbody a"), "faster")
+    reader.follow(lambda: reader.page.click("#experiments tbody .verdict"), "faster")
     reader.follow(reader.page.go_back, "Shop")
     assert reader.listed() == ["faster"]
 

@@ -19,10 +19,12 @@ function embeddedViews() {
   return unpacked;
 }
 
-function rowsOf(view, experiment) {
-  const columns = Object.entries(view);
+// A number stands for a name; every other value is text or a flag.
+function rowsOf(view, experiment, names) {
+  const read = (value) => (typeof value === "number" ? names[value] : value);
+  const row = (at) => Object.entries(view).map(([column, all]) => [column, read(all[at])]);
   return view.experiment_key.flatMap((key, at) =>
-    key === experiment ? [Object.fromEntries(columns.map(([name, all]) => [name, all[at]]))] : [],
+    read(key) === experiment ? [Object.fromEntries(row(at))] : [],
   );
 }
 
@@ -52,8 +54,9 @@ function copy(node, lists, scope) {
 }
 
 async function experimentPage(key) {
-  const views = Object.entries(await embeddedViews());
-  const lists = Object.fromEntries(views.map(([name, view]) => [name, rowsOf(view, key)]));
+  const { views, names } = await embeddedViews();
+  const lists = {};
+  for (const [name, view] of Object.entries(views)) lists[name] = rowsOf(view, key, names);
   const template = document.getElementById("experiment-page").content.firstElementChild;
   return filled(template, lists, {});
 }

@@ -21,9 +21,9 @@
 
   // The reasons are left out: each of them has words such as "better" and "lift".
   function searchText(row) {
-    const parts = [...row.querySelectorAll("a, td:first-child small, .verdict, .health")];
+    const parts = [...row.querySelectorAll("a, td:first-child small, i, .verdict, .health")];
     const words = parts.map((part) => part.textContent).join(" ");
-    return (row.searchText ??= `${words} ${row.dataset.also ?? ""}`.toLowerCase());
+    return (row.searchText ??= `${words} ${row.title}`.toLowerCase());
   }
 
   function show(most = PAGE) {
@@ -65,6 +65,10 @@
 
   for (const sorter of sorters) sorter.onclick = () => sortBy(sorter);
   for (const filter of filters) filter.onclick = () => filterBy(filter);
+  body.onclick = ({ target }) => {
+    const isPlainClick = !target.closest("a") && getSelection().isCollapsed;
+    if (isPlainClick) target.closest("tr")?.querySelector("a").click();
+  };
   byId("search").oninput = () => show();
   byId("more").onclick = () => show(limit + 5 * PAGE);
   show();
