@@ -57,6 +57,13 @@ class Experiment(BayesianSettings):
     def named_metrics(self) -> list[str]:
         return [*(self.metrics or ()), *filter(None, [self.primary]), *self.guardrails]
 
+    @field_validator("covariates")
+    @classmethod
+    def _covariates_describe_users(cls, covariates: tuple[str, ...]) -> tuple[str, ...]:
+        for name in {"user_id", "variant", "outcome"}.intersection(covariates):
+            raise ValueError(f"'{name}' cannot be a covariate; rename that column with `query`")
+        return covariates
+
     @field_validator("margin")
     @classmethod
     def _margin_is_a_share(cls, margin: float) -> float:

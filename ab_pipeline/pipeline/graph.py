@@ -17,10 +17,8 @@ from ab_pipeline.analysis.results import daily_results, results, segment_results
 from ab_pipeline.analysis.step import Step
 from ab_pipeline.analysis.summaries import total_cells
 from ab_pipeline.config.sources import SourceName
-from ab_pipeline.tables import internal
-from ab_pipeline.tables.experiments import POPULATIONS
 from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES
-from ab_pipeline.tables.schema import Table
+from ab_pipeline.tables.schema import InternalTable, Table
 from ab_pipeline.warehouse.models import models
 
 SOURCES: tuple[SourceName, ...] = ("assignments", "events", "users", "summaries")
@@ -59,8 +57,7 @@ STEP_OF: dict[str, Step] = {table.name: step for step in STEPS for table in step
 TABLES: dict[str, Table] = {
     table.name: table for table in (*FILE_TABLES, *(t for step in STEPS for t in step.tables))
 }
-_INTERNAL = [table for table in vars(internal).values() if table is not POPULATIONS]
-PUBLISHED = [table for table in TABLES.values() if table not in _INTERNAL]
+PUBLISHED = [table for table in TABLES.values() if not isinstance(table, InternalTable)]
 
 # What a step may ask for besides tables, and the tables that it then depends on.
 _SERVICES = {

@@ -12,7 +12,7 @@ from ab_pipeline.tables.schema import (
     NOTE,
     VARIANT,
     Column,
-    Table,
+    InternalTable,
 )
 
 DAY_LENGTH = 86_400_000_000
@@ -48,7 +48,7 @@ _CELL = (
     Column("better", "VARCHAR", "`higher` or `lower`."),
 )
 
-SPANS = Table(
+SPANS = InternalTable(
     "spans",
     "One row per experiment in the logs: the instants and days that count.",
     (
@@ -71,13 +71,13 @@ SPANS = Table(
     ),
 )
 
-ARMS = Table(
+ARMS = InternalTable(
     "arms",
     "One row per experiment and arm that is in the logs or in the planned split.",
     (_EXPERIMENT_KEY, _VARIANT_KEY, EXPERIMENT, ARM, _IS_CONTROL),
 )
 
-ARM_KEYS = Table(
+ARM_KEYS = InternalTable(
     "arm_keys",
     "One row per spelling of an experiment and variant in the logs: the arm that it means.",
     (
@@ -88,7 +88,7 @@ ARM_KEYS = Table(
     ),
 )
 
-CLOCK_CHANGES = Table(
+CLOCK_CHANGES = InternalTable(
     "clock_changes",
     "One row per change of the project's offset from UTC, the first offset included.",
     (
@@ -97,13 +97,13 @@ CLOCK_CHANGES = Table(
     ),
 )
 
-LOG_POPULATIONS = Table(
+LOG_POPULATIONS = InternalTable(
     "log_populations",
     "One row per experiment in the logs and arm: who was assigned, and who was left out.",
     (_EXPERIMENT_KEY, _VARIANT_KEY, _IS_CONTROL, *POPULATIONS.columns),
 )
 
-DIMENSIONS = Table(
+DIMENSIONS = InternalTable(
     "dimensions",
     "One row per experiment and further way to divide its users.",
     (_EXPERIMENT_KEY, _DIMENSION_KEY),
@@ -131,7 +131,7 @@ _ARM_CELL = (
     NOTE,
 )
 
-PERCENTILE_ARMS = Table(
+PERCENTILE_ARMS = InternalTable(
     "percentile_arms",
     "One row per percentile metric, experiment, segment and arm: its value and its variances.",
     (
@@ -148,27 +148,27 @@ PERCENTILE_ARMS = Table(
     ),
 )
 
-LOG_CELLS = Table(
+LOG_CELLS = InternalTable(
     "log_cells", "One row per experiment in the logs, metric, segment and arm.", _ARM_CELL
 )
 
-TOTAL_CELLS = Table(
+TOTAL_CELLS = InternalTable(
     "total_cells", "One row per experiment in the summaries, metric and arm.", _ARM_CELL
 )
 
-DAILY_CELLS = Table(
+DAILY_CELLS = InternalTable(
     "daily_cells",
     "One row per experiment, metric, arm and day before its last, cumulative, over buckets.",
     (DAY, *_ARM_CELL),
 )
 
-BOOTSTRAP_VARIANCES = Table(
+BOOTSTRAP_VARIANCES = InternalTable(
     "bootstrap_variances",
     "One row per experiment, metric and arm: the variance of its value over resamples of users.",
     (EXPERIMENT, METRIC, ARM, Column("bootstrap_variance", "DOUBLE", "The value's variance.")),
 )
 
-ESTIMATES = Table(
+ESTIMATES = InternalTable(
     "estimates",
     "One row per experiment, metric, segment, treatment and method, before any level is chosen.",
     (

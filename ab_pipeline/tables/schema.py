@@ -1,7 +1,8 @@
 """How a table is declared. Its schema, its comments and its docs all come from this."""
 
 from dataclasses import dataclass
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -43,19 +44,30 @@ class Table:
     def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Just the declared columns, in order and typed, with NULL for what is not finite."""
         if frame.empty:
-            frame = pd.DataFrame(columns=self.column_names)
-        frame = frame.reset_index(drop=True)
-        return pd.DataFrame({c.name: _typed(frame[c.name], c.type) for c in self.columns})
+            return self.empty()
+        typed = {column.name: _typed(frame[column.name], column.type) for column in self.columns}
+        return pd.DataFrame(typed, copy=False)
 
     def empty(self) -> pd.DataFrame:
-        return self.conform(pd.DataFrame())
+        return pd.DataFrame({c.name: _no_values(c.type) for c in self.columns}, copy=False)
 
 
-def _typed(values: pd.Series, column_type: ColumnType) -> pd.Series:
-    typed = values.astype(_DTYPES[column_type])
+class InternalTable(Table):
+    """One that steps hand to each other. It is an asset, but is not published."""
+
+
+def _typed(values: pd.Series, column_type: ColumnType) -> Any:
+    dtype = _DTYPES[column_type]
+    typed = values if values.dtype == dtype else values.astype(dtype)
     if column_type == "DOUBLE":
-        return pd.Series(np.where(np.isfinite(typed), typed, np.nan))
-    return typed
+        numbers = typed.to_numpy()
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+    return typed.array.copy()
+
+
+@cache
+def _no_values(column_type: ColumnType) -> Any:
+    return pd.array([], dtype=_DTYPES[column_type])
 
 
 EXPERIMENT = Column("experiment", "VARCHAR", "The experiment's name.")
