@@ -12,6 +12,7 @@ from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.metrics import Metric
 from ab_pipeline.config.operations import Limits, Schedule, ScheduleOrCron, TimeZone
 from ab_pipeline.config.sources import Sources
+from ab_pipeline.config.spark import Spark
 from ab_pipeline.config.synthesis import Synthesis
 from ab_pipeline.errors import did_you_mean
 
@@ -19,7 +20,9 @@ from ab_pipeline.errors import did_you_mean
 class Config(Section):
     timezone: TimeZone = "UTC"
     """How timestamps with no offset are read, and where days begin."""
-    engine: Literal["duckdb"] = "duckdb"
+    engine: Literal["duckdb", "spark"] = "duckdb"
+    """What runs the SQL models."""
+    spark: Spark = Spark()
     as_of: Moment | None = None
     """Where the data stop. Default: the latest event, far outliers aside."""
     sources: Sources
@@ -42,6 +45,11 @@ class Config(Section):
         located = self.model_copy()
         located._folder = folder
         return located
+
+    def with_local_sources(self) -> Self:
+        """Without the blocks that only Spark can read."""
+        local = {name: tuple(b for b in blocks if not b.is_remote) for name, blocks in self.sources}
+        return self.model_copy(update={"sources": self.sources.model_copy(update=local)})
 
     def experiment(self, name: str) -> Experiment:
         """An experiment's own settings over the defaults. Its name matches in any letter case."""
@@ -81,6 +89,11 @@ class Config(Section):
         sources = self.sources
         if not sources.assignments and (sources.events or not sources.summaries):
             yield "sources: add `assignments`, or give only `summaries`"
+        for name, blocks in sources:
+            if name == "summaries" and any(block.is_remote for block in blocks):
+                yield "sources.summaries: totals are read from local files. Copy them here first"
+            if self.engine != "spark" and any(block.table for block in blocks):
+                yield f"sources.{name}: a `table` needs `engine: spark`. Add that, or give a `path`"
         if sources.assignments and not self.metrics:
             yield "metrics: define at least one, such as {bought: {type: conversion, event: buy}}"
         for name, metric in self.metrics.items():

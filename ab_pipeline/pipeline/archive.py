@@ -13,7 +13,6 @@ from typing import Any, Literal, Self
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from ab_pipeline.config.encoding import encoding_of
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
@@ -57,8 +56,7 @@ class Archive:
     def of(cls, folder: Path) -> Self:
         path, entries = folder / ARCHIVE_NAME, dict[str, Entry]()
         content = path.read_bytes() if path.exists() else b""
-        text = content.decode(encoding_of(content) or "utf-8", errors="replace")
-        for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), start=1):
+        for number, line in enumerate(content.splitlines(), start=1):
             if line.strip():
                 entry = _parse(line, f"{path}, line {number}")
                 if entries.setdefault(entry.experiment, entry).tables != entry.tables:
@@ -156,7 +154,7 @@ def _by_experiment(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Rows]
     }
 
 
-def _parse(line: str, place: str) -> Entry:
+def _parse(line: bytes, place: str) -> Entry:
     try:
         return Entry.model_validate(json.loads(line))
     except ValidationError as error:
@@ -165,7 +163,7 @@ def _parse(line: str, place: str) -> Entry:
             raise UserError(f"{place}: a later release wrote it. Upgrade ab-pipeline.") from None
         raise _damaged(place, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     except (ValueError, RecursionError):
-        raise _damaged(place, "it is not one whole JSON object") from None
+        raise _damaged(place, "it is not one whole JSON object in UTF-8") from None
 
 
 def _damaged(place: str, cause: str) -> UserError:

@@ -23,10 +23,10 @@ from ab_pipeline.pipeline.graph import (
     tables_read_by,
 )
 from ab_pipeline.warehouse.blueprint import Blueprint
-from ab_pipeline.warehouse.engine import DuckDBEngine
+from ab_pipeline.warehouse.engines import open_engine
 from ab_pipeline.warehouse.fields import require_columns, source_fields
 from ab_pipeline.warehouse.models import Model, Renderer, Statement, models, query
-from ab_pipeline.warehouse.reading import LoadedSource, load_source
+from ab_pipeline.warehouse.reading import LoadedSource
 
 
 class Build:
@@ -35,7 +35,7 @@ class Build:
     def __init__(self, config: Config, work: Path, emptied: Collection[str] = ()) -> None:
         """The `emptied` paths may match no file."""
         self.config, self.work, self._emptied = config, work, emptied
-        self.engine = DuckDBEngine(work / "spill", config.limits)
+        self.engine = open_engine(config, work)
         self.loaded: dict[SourceName, LoadedSource] = {}
         self.frames: dict[str, pd.DataFrame] = {}
         self.statements: dict[str, Statement] = {}
@@ -62,9 +62,8 @@ class Build:
 
     @cached_property
     def clock(self) -> Clock:
-        logs = [name for s in ("assignments", "events") for name in self.loaded[s].files["file"]]
-        written = [(self.config.folder / name).stat().st_mtime_ns for name in logs]
-        return Clock(time.time_ns() // 1000, max(written, default=0) // 1000)
+        written = [self.loaded[source].delivered_at for source in ("assignments", "events")]
+        return Clock(time.time_ns() // 1000, max(written))
 
     @cached_property
     def blueprint(self) -> Blueprint:
@@ -91,10 +90,7 @@ class Build:
     def _load(self, source: SourceName) -> None:
         fields = source_fields(self.config)[source]
         cache = self.work / "cache"
-        self.loaded[source] = load_source(
-            self.engine.connection, self.config, source, fields, cache, emptied=self._emptied
-        )
-        self.engine.create(source, Statement(self.loaded[source].select, {}), is_view=True)
+        self.loaded[source] = self.engine.load(self.config, source, fields, cache, self._emptied)
         self._in_engine.add(source)
         if len(self.loaded) == len(SOURCES):
             loaded = self.loaded.values()
@@ -156,10 +152,15 @@ class Build:
             raise UserError(f"ab.yaml: {controls['detail'].iloc[0]}")
 
     def _users(self, experiment: str, metric: str) -> pd.DataFrame:
-        names = list(dict.fromkeys(self.config.experiment(experiment).covariates))
+        settings, per_fitted = self.config.experiment(experiment), self.engine.sample_per_fitted_user
+        names = list(dict.fromkeys(settings.covariates))
         fields = [self.blueprint.attribute(name) for name in names]
         outcome = next(m.columns["x"] for m in self.blueprint.metrics if m.name == metric)
         users = self.ask(
-            "users_for_effects", experiment=experiment, outcome=outcome, covariates=fields
+            "users_for_effects",
+            experiment=experiment,
+            outcome=outcome,
+            covariates=fields,
+            most_users=per_fitted and per_fitted * settings.bart_users,
         )
         return users.rename(columns={f.alias: name for f, name in zip(fields, names, strict=True)})

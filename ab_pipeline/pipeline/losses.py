@@ -76,6 +76,8 @@ def _vanished(build: Build, before: pd.DataFrame) -> Bools:
     has_copy = _is_among(before, now, ["source", "digest"])
     has_twin = _is_among(before, new, shape) & (before["source"] != "summaries").to_numpy()
     exists = np.array([(build.config.folder / name).exists() for name in before["file"]], bool)
+    # A day of a table on Spark is no file, but it has a name.
+    exists |= before["file"].isin(now["file"]).to_numpy()
     return ~(exists | has_copy | has_twin)
 
 

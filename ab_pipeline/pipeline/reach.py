@@ -19,7 +19,7 @@ from ab_pipeline.warehouse.models import shipped
 from ab_pipeline.warehouse.reading.store import address, digest_of
 
 # Only steps that every run repeats read these. A key that is not listed makes its experiment stale.
-_LATER_SETTINGS = {"tags", "description", "alpha", "margin", "planned_users", "priors", "economics"}
+_LATER_SETTINGS = {"tags", "description", "margin", "planned_users", "priors", "economics"}
 _LATER_SPAN_COLUMNS = ["experiment_key", "far_rows", "missing_events", "merged_names"]
 
 

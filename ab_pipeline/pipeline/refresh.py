@@ -1,6 +1,7 @@
 """A build that computes only the stale experiments, and takes the others as they were."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -93,8 +94,15 @@ class Refresh(Build):
         super()._load(source)
         last = self.last
         if last and len(self.loaded) == len(SOURCES) and last.notes["inputs"] == self._inputs(last):
-            self.is_unchanged = True
-            self.frames |= last
+            self.is_unchanged = self._reusable == set(last["reach"]["fingerprint"])
+            self.frames |= last if self.is_unchanged else {}
+
+    @cached_property
+    def _reusable(self) -> set[str]:
+        """The last run's fingerprints, but for experiments whose `user_metrics` have been lost."""
+        known = set(self.last["reach"]["fingerprint"] if self.last else ())
+        store = self.engine.user_store
+        return known & store.fingerprints() if store else known
 
     def _require_columns(self) -> None:
         try:
@@ -146,7 +154,7 @@ class Refresh(Build):
         reach = reach_of(self) if len(spans) else REACH.empty()
         if not self._accept_loss:
             self._require_files(reach)
-        is_fresh = reach["fingerprint"].isin(self.last["reach"]["fingerprint"] if self.last else [])
+        is_fresh = reach["fingerprint"].isin(self._reusable)
         stale = reach[~is_fresh]
         self.fresh, self.stale = list(reach["experiment"][is_fresh]), list(stale["experiment"])
         if self.stale and (self.fresh or self.archive.entries):
@@ -175,18 +183,21 @@ class Refresh(Build):
 
     def _with_archived(self, name: str, computed: pd.DataFrame) -> pd.DataFrame:
         """In the order of a run without an archive: logs by name, and then totals as they come."""
-        frozen, names = self.archive.frames[name], computed["experiment"]
-        is_live = ~self.archive.holds(self.config, names)
+        is_live = ~self.archive.holds(self.config, computed["experiment"])
+        rows = pd.concat([self.archive.frames[name], computed[is_live]], ignore_index=True)
         if name == "experiment_tags":
-            # Tags choose what is pooled, so ab.yaml may still change them.
-            retagged = [key for key, own in self.config.experiments.items() if own.tags]
-            is_live |= names.isin(retagged)
-            frozen = frozen[~frozen["experiment"].isin(retagged)]
-        rows = pd.concat([frozen, computed[is_live]], ignore_index=True)
+            return self._retagged(rows, computed)
         archived = self.archive.frames["experiments"]
         logged = {*archived["experiment"][archived["source"] == "logs"], *self.fresh, *self.stale}
         rank = rows["experiment"].map({name: at for at, name in enumerate(sorted(logged))})
         return rows.iloc[np.argsort(rank.to_numpy(float), kind="stable")].reset_index(drop=True)
+
+    def _retagged(self, rows: pd.DataFrame, computed: pd.DataFrame) -> pd.DataFrame:
+        """Tags choose what is pooled, so an experiment's own entry in ab.yaml still sets them."""
+        keys = ["experiment", "tag"]
+        own = [(name, tag) for name, own in self.config.experiments.items() for tag in own.tags]
+        merged = pd.concat([rows, computed[computed.set_index(keys).index.isin(own)]])
+        return merged.drop_duplicates(keys, keep="last").sort_values(keys, ignore_index=True)
 
 
 def emptied_paths(archive: Archive, last: Snapshot | None) -> frozenset[str]:

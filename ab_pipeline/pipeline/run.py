@@ -139,6 +139,10 @@ class Run:
     def _write_user_metrics(self) -> None:
         """By far the largest table, so it is written while the Python steps run."""
         build, table = self.build, self.build.blueprint.user_metrics
+        if build.engine.user_store:
+            file = database_file(build.engine.connection, self._draft.private_database)
+            self._writer = self._file.enter_context(file)
+            return
         last = self._previous.private_database if self._previous else None
         # Deleted rows linger inside a file, so it is written anew when an experiment has left.
         before = set(build.last["reach"]["experiment"]) if build.last else set()
@@ -168,6 +172,10 @@ class Run:
         for write in self._writes:
             write.result()
         self._file.close()
+        if store := build.engine.user_store:
+            table, reach = build.blueprint.user_metrics, build.frames["reach"]
+            is_computed = table.name in build.statements
+            store.replace(table, is_computed, build.fresh, set(reach["fingerprint"]))
 
     def _reuse_files(self) -> None:
         last, draft = self._previous, self._draft

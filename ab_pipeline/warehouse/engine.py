@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,9 +10,12 @@ import duckdb
 import pandas as pd
 
 from ab_pipeline.config.operations import Limits
+from ab_pipeline.config.project import Config
+from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.models import Statement
 from ab_pipeline.warehouse.quoting import identifier
+from ab_pipeline.warehouse.reading import Field, LoadedSource, load_source
 
 _SIGNS_OF_A_FULL_DISK = (
     *map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)),
@@ -49,12 +52,27 @@ def shortages_explained(folder: Path) -> Iterator[None]:
 
 
 class DuckDBEngine:
+    user_store = None
+    sample_per_fitted_user: int | None = None
+
     def __init__(self, spill: Path, limits: Limits | None = None) -> None:
         self.connection = connect(spill)
         if limits and limits.memory:
             self.connection.execute(f"set memory_limit = '{limits.memory}B'")
         if limits and limits.threads:
             self.connection.execute(f"set threads = {limits.threads}")
+
+    def load(
+        self,
+        config: Config,
+        source: SourceName,
+        fields: Mapping[str, Field],
+        cache: Path,
+        emptied: Collection[str],
+    ) -> LoadedSource:
+        loaded = load_source(self.connection, config, source, fields, cache, emptied=emptied)
+        self.create(source, Statement(loaded.select, {}), is_view=True)
+        return loaded
 
     def create(self, name: str, statement: Statement, *, is_view: bool) -> None:
         kind = "view" if is_view else "table"

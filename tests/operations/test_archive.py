@@ -105,11 +105,12 @@ def test_vanished_totals_stop_the_run_and_can_be_archived_by_name(tmp_path):
 
 def test_an_archive_of_format_1_opens_with_columns_and_tables_it_does_not_know(tmp_path):
     rows = {"columns": ["variant", "verdict", "from_a_later_release"], "rows": [["b", "ship", 1]]}
-    entry = {"format": 1, "experiment": "007", "archived_on": "2026-01-01", "version": "0.1.0"}
+    entry = {"format": 1, "experiment": "007é", "archived_on": "2026-01-01", "version": "0.1.0"}
     entry |= {"paths": [], "files": [], "tables": {"decisions": rows, "unknown": rows}}
-    (tmp_path / "ab.archive").write_text(f"{json.dumps(entry)}\r\n\r\n" * 2, encoding="utf-8-sig")
+    line = json.dumps(entry, ensure_ascii=False)
+    (tmp_path / "ab.archive").write_text(f"{line}\r\n\r\n" * 2, encoding="utf-8-sig")
     decisions = Archive.of(tmp_path).frames["decisions"]
-    assert decisions.dropna(axis=1).to_numpy().tolist() == [["007", "b", "ship"]]
+    assert decisions.dropna(axis=1).to_numpy().tolist() == [["007é", "b", "ship"]]
 
 
 @pytest.mark.parametrize(

@@ -48,11 +48,29 @@ def test_renamed_and_repeated_files_and_later_settings_recompute_nothing(shop):
     (shop / "events/0.csv").rename(shop / "events/first.csv")
     shutil.copy(shop / "assignments/3.csv", shop / "assignments/3 (1).csv")
     config = settings()
-    config["experiments"]["early"] |= {"alpha": 0.2, "tags": {"area": "cart"}}
+    config["experiments"]["early"] |= {"margin": 0.2, "tags": {"area": "cart"}}
     config["experiments"]["middle"]["end"] = day(33)
     write_settings(shop, config)
     assert refresh(shop) == ["middle"]
-    assert query(shop, "select alpha from experiments where experiment = 'early'") == [(0.2,)]
+    assert query(shop, "select margin from experiments where experiment = 'early'") == [(0.2,)]
+
+
+def test_a_refresh_follows_every_setting_that_could_be_taken_for_a_later_one(shop, tmp_path):
+    config = settings()
+    percentile = {"type": "percentile", "percentile": 75, "event": "buy", "value": "amount"}
+    config["metrics"]["large_order"] = percentile
+    write_settings(shop, config)
+    run_project(shop)
+    config["experiments"]["early"]["alpha"] = 0.3
+    config["experiments"]["middle"] |= {
+        "margin": "20%",
+        "planned_users": 100,
+        "priors": {"bought": {"no_effect": 0.9}},
+        "economics": {"bought": {"value": 5, "users": 1000}},
+    }
+    write_settings(shop, config)
+    assert refresh(shop) == ["early"]
+    assert_same(published(shop), built_afresh(shop, tmp_path / "fresh"))
 
 
 def test_an_event_id_that_was_seen_long_before_counts_once_in_a_refresh(tmp_path):

@@ -25,7 +25,7 @@ def materialize_all(server, screenshot):
         page = browser.new_page(viewport={"width": 1600, "height": 1000})
         page.set_default_timeout(PATIENCE * 1000)
         page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
-        page.goto(f'{server.url}/assets?asset-selection=%2Bkey:"synthesis" and group:"files"')
+        page.goto(f'{server.url}/assets?asset-selection=%2Bkey:"synthesis" and key:"*_files"')
         for source in ("assignments", "events", "users", "summaries"):
             page.get_by_text(f"{source}_files", exact=True).first.wait_for()
         page.goto(f"{server.url}/asset-groups")
