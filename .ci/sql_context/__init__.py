@@ -33,6 +33,7 @@ identifier = str
 covariates = blueprint.user_level_fields
 parts = [part for part in blueprint.parts if part.signal]
 outcome = "x_0"
+most_users = 1
 experiment = experiment_key = user_id = user_key = 0
 
 

@@ -30,6 +30,9 @@ def check(
         print(schema_text(), end="")
         return
     config = load_config(project)
+    if config.engine == "spark" and config.with_local_sources().sources != config.sources:
+        print("ab.yaml is valid. No rows are shown: only a run reads Spark's tables and addresses.")
+        return
 
     from ab_pipeline.cli.terminal import console, table, text
     from ab_pipeline.pipeline.archive import Archive

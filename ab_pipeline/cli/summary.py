@@ -23,7 +23,7 @@ def print_summary(folder: Path, outcome: Outcome, *, only_problems: bool) -> Non
     tables = outcome.tables
     problems = [
         *_failed_checks(tables["health"]),
-        *_rejections(tables["rejected_rows"]),
+        *_rejections(tables["rejected_rows"], int(tables["source_files"]["rejected"].sum())),
         *_changes(outcome.changed_verdicts),
         *(text(notice, "yellow") for notice in outcome.notices),
     ]
@@ -117,11 +117,11 @@ def _failed_checks(health: pd.DataFrame) -> Iterator[RenderableType]:
         yield from _more(failed, "health")
 
 
-def _rejections(rejected: pd.DataFrame) -> Iterator[RenderableType]:
+def _rejections(rejected: pd.DataFrame, count: int) -> Iterator[RenderableType]:
     if len(rejected):
         first = rejected.iloc[0]
         yield text(
-            f"Rejected {counted(len(rejected), 'row')}, listed in rejected_rows."
+            f"Rejected {counted(count, 'row')}, listed in rejected_rows."
             f" The first, in {first['file']}: {first['reason']}",
             "yellow",
         )

@@ -1,10 +1,11 @@
 """The `sources:` block."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, model_validator
 
 from ab_pipeline.config.base import Fraction, Name, Names, OneOrMore, Section
+from ab_pipeline.config.spark import is_address
 
 SourceName = Literal["assignments", "events", "users", "summaries"]
 
@@ -12,8 +13,14 @@ SourceName = Literal["assignments", "events", "users", "summaries"]
 class Source(Section):
     """Files of one layout."""
 
-    path: Names = Field(min_length=1)
-    """A file, a glob, or a list of them, relative to `ab.yaml`."""
+    model_config = ConfigDict(
+        json_schema_extra={"oneOf": [{"required": ["path"]}, {"required": ["table"]}]}
+    )
+
+    path: Names = Field((), min_length=1)
+    """A file, a glob, or a list of them, relative to `ab.yaml`. On Spark, also an address."""
+    table: Name | None = None
+    """On Spark: a table of its catalog, in place of `path`."""
     columns: dict[str, Name] = Field(default_factory=dict)
     """Our name for a column: the file's name for it."""
     constants: dict[str, Name] = Field(default_factory=dict)
@@ -28,6 +35,21 @@ class Source(Section):
     """The sheet of a workbook. Default: the one that has the columns."""
     max_rejected: Fraction = Field(0.01, ge=0, lt=1)
     """The run stops when a larger share of the rows cannot be read."""
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether only Spark can read it."""
+        return bool(self.table) or any(map(is_address, self.path))
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if not self.path and not self.table:
+            raise ValueError("`path` is missing. Add it")
+        if self.path and self.table:
+            raise ValueError("give `path` or `table`, or each in a block of its own")
+        if len(set(map(is_address, self.path))) > 1:
+            raise ValueError("put local paths and addresses in blocks of their own")
+        return self
 
 
 class SummariesSource(Source):

@@ -48,13 +48,16 @@ def archive_experiments(folder: Path, named: Sequence[str] = ()) -> Archived:
 
 def restore_experiments(folder: Path, named: Sequence[str]) -> None:
     """Refuses where the archive is all that is left of an experiment."""
-    load_config(folder)
+    config = load_config(folder)
     with taking_turns(folder):
         archive = Archive.of(folder)
         _require_known(named, archive.entries, f"{archive.path} has")
+        last = last_results(Output(folder).current())
+        # A day of a table on Spark is no file, so the last run must vouch for it.
+        seen = set(last["source_files"]["file"]) if last and config.engine == "spark" else set()
         for name in named:
             for file in archive.entries[name].files:
-                if not (folder / file).exists():
+                if not (folder / file).exists() and file not in seen:
                     raise UserError(
                         f"{file}: it is gone, so '{name}' cannot be computed again. Put the file"
                         f" back or, to give up its results, delete its line in {archive.path}."

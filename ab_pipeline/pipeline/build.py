@@ -152,7 +152,10 @@ class Build:
             raise UserError(f"ab.yaml: {controls['detail'].iloc[0]}")
 
     def _users(self, experiment: str, metric: str) -> pd.DataFrame:
-        settings, per_fitted = self.config.experiment(experiment), self.engine.sample_per_fitted_user
+        settings, per_fitted = (
+            self.config.experiment(experiment),
+            self.engine.sample_per_fitted_user,
+        )
         names = list(dict.fromkeys(settings.covariates))
         fields = [self.blueprint.attribute(name) for name in names]
         outcome = next(m.columns["x"] for m in self.blueprint.metrics if m.name == metric)

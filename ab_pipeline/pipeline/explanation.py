@@ -37,7 +37,7 @@ def explain_user(build: Build, experiment: str, user_id: str) -> Explanation:
             " '007' is not '7'. A row with no variant is in rejected_rows."
         )
     entry = found.iloc[0]
-    user = {"experiment_key": key, "user_key": int(entry["user_key"])}
+    user = {"experiment_key": key, "user_key": found["user_key"].item()}
     story = _Story(build, experiment, entry)
     assignments = build.ask("user_assignments", **user)
     if pd.isna(entry["entered_at"]) or entry["saw_several_variants"]:

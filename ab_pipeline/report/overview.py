@@ -27,7 +27,9 @@ def overview(comparisons: Comparisons) -> dict[str, Any]:
         "has_reasons": len(comparisons.verdicts) <= MOST_REASONS,
         "last_day": "" if pd.isna(last_day) else day(last_day),
         "warned": int((leaders["health"] == "warning").sum()),
-        "rejected": _rejected(tables["rejected_rows"]),
+        "rejected": _rejected(
+            tables["rejected_rows"], int(tables["source_files"]["rejected"].sum())
+        ),
     }
 
 
@@ -85,8 +87,8 @@ def _by_experiment(frame: pd.DataFrame, *columns: str) -> dict[str, list[tuple[s
     return grouped
 
 
-def _rejected(rejected: pd.DataFrame) -> dict[str, Any] | None:
+def _rejected(rejected: pd.DataFrame, count: int) -> dict[str, Any] | None:
     if rejected.empty:
         return None
     first = rejected.iloc[0]
-    return {"rows": len(rejected), "file": plain(first["file"]), "reason": plain(first["reason"])}
+    return {"rows": count, "file": plain(first["file"]), "reason": plain(first["reason"])}

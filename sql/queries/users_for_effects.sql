@@ -15,3 +15,6 @@ where
     and not user_values.saw_several_variants
     and user_values.{{ outcome }} is not null
 order by user_keys.user_hash, cast(user_keys.user_id as varchar)
+{% if most_users %}
+limit {{ most_users }}
+{% endif %}

@@ -55,7 +55,7 @@ def _requested(arms: pd.DataFrame, experiments: pd.DataFrame, config: Config) ->
         )
     primaries = named[["experiment", "primary_metric"]].set_axis(KEYS, axis=1)
     controls, variants = with_controls(arms.merge(primaries, on=KEYS))
-    return variants.assign(control=controls["variant"])
+    return variants.assign(control=controls["variant"], both=variants["users"] + controls["users"])
 
 
 def _findings(
@@ -72,4 +72,7 @@ def _findings(
                     users["variant"].isin([row.control, row.variant]) & users["outcome"].notna()
                 )
                 found = analyse(users[counted], row, config.experiment(experiment))
+                if counted.sum() < row.both:
+                    sampled = f"These are a random {counted.sum():,} of the {row.both:,} users."
+                    found.summary["note"] = f"{sampled} {found.summary['note'] or ''}".strip()
             yield {"experiment": experiment, "metric": metric, "variant": row.variant}, found

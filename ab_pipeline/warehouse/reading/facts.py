@@ -70,4 +70,6 @@ class ReadFile:
 
 
 def at_line(file: str, line: int) -> str:
+    if not line:
+        return file
     return f"{file}, line {line}" if line > 0 else f"{file}, row {-line}"

@@ -24,14 +24,14 @@ A_TOTAL = "the row is a total, not a variant"
 INCOMPLETE = (NO_ID, NO_VARIANT, A_TOTAL)
 """These rows were understood, so they do not count toward the share that stops a run."""
 
-_COMPLAINTS = {
+COMPLAINTS = {
     "id": "has lost digits or letters; export it as text",
     "name": "is not valid text",
     "number": "is not a number",
     "count": "is not a number",
     "timestamp": "is not a date, or a date and time",
 }
-_NEVER_EMPTY = ("experiment", "event", "timestamp", "users")
+NEVER_EMPTY = ("experiment", "event", "timestamp", "users")
 
 
 @dataclass
@@ -68,7 +68,7 @@ def judge(
     for column in wanted:
         if column.for_events:
             _ignore_other_events(judged, column)
-        if column.alias in _NEVER_EMPTY and values[column.alias].values.null_count:
+        if column.alias in NEVER_EMPTY and values[column.alias].values.null_count:
             judged.reject(judged.is_empty(column.alias), f"'{column.name}' is empty")
         unreadable = values[column.alias].unreadable
         if unreadable is not None and unreadable.any() and column.kind != "flag":
@@ -83,7 +83,7 @@ def judge(
 def unreadable_reasons(
     connection: duckdb.DuckDBPyConnection, cells: pa.Array, name: str, kind: Kind
 ) -> pa.Array:
-    start, end = f"'{name}' holds '", f"', which {_COMPLAINTS[kind]}"
+    start, end = f"'{name}' holds '", f"', which {COMPLAINTS[kind]}"
     return pc.binary_join_element_wise(start, _shown(connection, cells), end, "")
 
 

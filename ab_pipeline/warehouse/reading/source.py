@@ -36,6 +36,8 @@ class LoadedSource:
     """What it uses of the cache."""
     readings: tuple[str, ...] = ()
     """For each row of `files`, what stands for the file's content and for how it was read."""
+    delivered_at: int = 0
+    """When the newest file was written, in microseconds since 1970."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ def load_source(
             for b in blocks
             for f in b.files
         ),
+        delivered_at=max((f.file.path.stat().st_mtime_ns for f in files), default=0) // 1000,
         cached=frozenset(
             [store.memory, *(path for p in pieces for path in (p.rows, p.rejected, p.manifest))]
         ),

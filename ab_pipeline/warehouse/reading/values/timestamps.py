@@ -22,9 +22,9 @@ from ab_pipeline.warehouse.reading.values.arrays import (
 TIMESTAMP = pa.timestamp("us")
 EARLIEST, LATEST = datetime(1900, 1, 1), datetime(2200, 1, 1)
 
-_EPOCH_SECONDS = (6e8, 7e9)
+EPOCH_SECONDS = (6e8, 7e9)
 """From 1989 to 2191. In that span, the size of a number tells its unit."""
-_PER_SECOND = (1, 10**3, 10**6, 10**9)
+PER_SECOND = (1, 10**3, 10**6, 10**9)
 _SPREADSHEET_DAYS = (32_000, 73_000)
 _DAYS_BEFORE_1970 = 25_569
 
@@ -42,8 +42,8 @@ def read_timestamps(connection: duckdb.DuckDBPyConnection, cells: pa.Array, zone
 
 def epoch_unit(number: float) -> int | None:
     """How many make a second, for an epoch in seconds or in milli-, micro- or nanoseconds."""
-    low, high = _EPOCH_SECONDS
-    return next((unit for unit in _PER_SECOND if low <= number / unit < high), None)
+    low, high = EPOCH_SECONDS
+    return next((unit for unit in PER_SECOND if low <= number / unit < high), None)
 
 
 def _from_text(connection: duckdb.DuckDBPyConnection, text: pa.Array, zone: str) -> Values:
@@ -84,9 +84,9 @@ def _from_numbers(connection: duckdb.DuckDBPyConnection, cells: pa.Array, zone: 
     numbers = cells.cast(pa.int64() if pa.types.is_integer(cells.type) else cells.type, safe=False)
     numbers = numbers.fill_null(0).to_numpy()
     microseconds, is_epoch = np.zeros(len(cells), np.int64), np.zeros(len(cells), bool)
-    for per_second in _PER_SECOND:
-        fits = (numbers >= _EPOCH_SECONDS[0] * per_second) & (
-            numbers < _EPOCH_SECONDS[1] * per_second
+    for per_second in PER_SECOND:
+        fits = (numbers >= EPOCH_SECONDS[0] * per_second) & (
+            numbers < EPOCH_SECONDS[1] * per_second
         )
         chosen = numbers[fits]
         scaled = chosen // 1000 if per_second > 10**6 else chosen * (10**6 // per_second)

@@ -23,7 +23,7 @@ MISSING_IDS = (*NO_VALUE, "(not set)")
 TRUE_WORDS = ("true", "t", "yes", "y", "on", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "si")
 FALSE_WORDS = ("false", "f", "no", "n", "off", "falsch", "nein", "faux", "non", "falso")
 
-_SPACES = " \t\n\r\f\v\0\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+SPACES = " \t\n\r\f\v\0\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _UNDECODABLE = "\ufffd"
 
 
@@ -36,7 +36,7 @@ def tidy(text: pa.Array) -> pa.Array:
     if highest > 127:
         text = pc.utf8_normalize(text, "NFC")
     if highest > 127 or (content.min() <= 32 and _has_space_at_an_end(text)):
-        text = pc.utf8_trim(text, _SPACES)
+        text = pc.utf8_trim(text, SPACES)
         bounds = bytes_of(text)[1]
     is_empty = bounds[1:] == bounds[:-1]
     return emptied(text, is_empty) if np.count_nonzero(is_empty) != text.null_count else text
