@@ -5,6 +5,7 @@ as cells, plain text, code blocks and an escaped picture, so none is read as Mar
 """
 
 import base64
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -14,10 +15,10 @@ import pandas as pd
 
 from ab_pipeline import wording
 from ab_pipeline.assets.meanings import meaning_of
+from ab_pipeline.config.sources import SourceName
 from ab_pipeline.pipeline.build import Build
 from ab_pipeline.pipeline.graph import SOURCES
 from ab_pipeline.tables.experiments import USER_METRICS
-from ab_pipeline.tables.schema import Column
 from ab_pipeline.warehouse.models import models
 
 PREVIEW_ROWS = 3
@@ -26,21 +27,29 @@ MOST_FORESTS = 3
 _WIDEST_CELL = 26
 _TYPES = {"b": "BOOLEAN", "i": "INTEGER", "u": "INTEGER", "f": "DOUBLE", "M": "TIMESTAMP"}
 
+_COLUMNS, _ROWS = "dagster/column_schema", "dagster/row_count"
+_NOT_RUN = "Not run: ab.yaml has no use for it, or nothing that it depends on changed."
+_SKIPPED = "Nothing that it depends on changed. The rest is from the last time that it ran."
+_VIEW = "A view: its rows are computed where they are used, so none are counted or shown."
+
 Metadata = dict[str, Any]
+Facts = dict[str, Any]
+"""Metadata in plain values, which JSON can hold."""
 
 
 def describe(build: Build, name: str) -> Metadata:
     if name in SOURCES:
-        return _source(build, name)
-    if name in build.statements:
-        return _model(build, name)
+        return _shown(_source(build, name))
+    if name in models():
+        return _shown(_last_run_of(build, name))
+    if name not in build.frames:
+        return {"note": _NOT_RUN}
+    frame = build.frames[name]
     if name == "decisions":
-        return _verdicts(build.frames[name])
+        return _verdicts(frame) | _shown(_rows(frame, len(frame)))
     if name == "synthesis":
-        return _forests(build.frames) | _frame(build.frames[name])
-    if name in build.frames:
-        return _frame(build.frames[name])
-    return {"note": "Not run: ab.yaml has no use for it, or nothing that it depends on changed."}
+        return _forests(build.frames) | _shown(_rows(frame, len(frame)))
+    return _shown(_rows(frame, len(frame)))
 
 
 def check_result(name: str, health: pd.DataFrame) -> dg.AssetCheckResult:
@@ -61,58 +70,75 @@ def check_result(name: str, health: pd.DataFrame) -> dg.AssetCheckResult:
     )
 
 
-def _source(build: Build, name: Any) -> Metadata:
+def _shown(facts: Facts) -> Metadata:
+    shown = dict(facts)
+    for key, language in (("sql", "sql"), ("preview", "text")):
+        if key in facts:
+            shown[key] = _code(facts[key], language)
+    if _COLUMNS in facts:
+        shown[_COLUMNS] = dg.TableSchema([dg.TableColumn(*column) for column in facts[_COLUMNS]])
+    return shown
+
+
+def _source(build: Build, name: SourceName) -> Facts:
     files = build.loaded[name].files
     rows = int(files["rows"].sum())
+    first = build.engine.read(name, PREVIEW_ROWS if rows else 0)
     counts = {"files": len(files), "rejected_rows": int(files["rejected"].sum())}
-    return _sample(build.engine.read(name, PREVIEW_ROWS if rows else 0), rows) | counts
+    return _columns(first) | _rows(first, rows) | counts
 
 
-def _model(build: Build, name: str) -> Metadata:
-    sql = {"sql": _code(build.statements[name].readable(), "sql")}
-    if name == "user_metrics":
-        schema = dg.TableSchema(list(map(_user_column, build.blueprint.user_metrics.columns)))
-        users = int(build.frames["log_populations"]["analysed"].sum())
-        return sql | {"dagster/column_schema": schema, "dagster/row_count": users}
-    if models()[name].is_view:
-        note = "A view: its rows are computed where they are used, so none are counted or shown."
-        return sql | {"dagster/column_schema": _schema(build.engine.read(name, 0)), "note": note}
-    first = build.engine.read(name, PREVIEW_ROWS)
-    rows = len(first) if len(first) < PREVIEW_ROWS else build.engine.count(name)
-    return sql | _sample(first, rows)
-
-
-def _user_column(column: Column) -> dg.TableColumn:
-    """A description is Markdown, so it may not repeat a metric's name."""
-    meaning = column.comment if column in USER_METRICS.columns else "The user's part of the metric."
-    return dg.TableColumn(column.name, column.type, meaning)
-
-
-def _sample(first: pd.DataFrame, rows: int) -> Metadata:
-    return _frame(first) | {"dagster/column_schema": _schema(first), "dagster/row_count": rows}
-
-
-def _schema(frame: pd.DataFrame) -> dg.TableSchema:
-    kinds = zip(frame.columns, frame.dtypes, strict=True)
-    return dg.TableSchema(
-        [dg.TableColumn(name, _TYPES.get(t.kind, "VARCHAR"), meaning_of(name)) for name, t in kinds]
+def _last_run_of(build: Build, name: str) -> Facts:
+    """Dagster shows only the latest event, so a run that skips a model repeats what is known."""
+    path = build.work / "models" / f"{name}.json"
+    if name in build.statements:
+        facts = {"sql": build.statements[name].readable(), **_model(build, name)}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.with_suffix(".part").write_text(json.dumps(facts))
+        path.with_suffix(".part").replace(path)
+        return facts
+    if "entries" in build.statements or not build.config.sources.assignments:
+        path.unlink(missing_ok=True)
+    return (
+        json.loads(path.read_text()) | {"note": _SKIPPED} if path.exists() else {"note": _NOT_RUN}
     )
 
 
-def _frame(frame: pd.DataFrame) -> Metadata:
-    preview = {"preview": _preview(frame)} if len(frame) else {}
-    return {"dagster/row_count": len(frame), **preview}
+def _model(build: Build, name: str) -> Facts:
+    if name == "user_metrics":
+        # A description is Markdown, so it may not repeat a metric's name.
+        columns = [
+            (c.name, c.type, c.comment if c in USER_METRICS.columns else "The user's own value.")
+            for c in build.blueprint.user_metrics.columns
+        ]
+        return {_COLUMNS: columns, _ROWS: int(build.frames["log_populations"]["analysed"].sum())}
+    if models()[name].is_view:
+        return _columns(build.engine.read(name, 0)) | {"note": _VIEW}
+    first = build.engine.read(name, PREVIEW_ROWS)
+    rows = len(first) if len(first) < PREVIEW_ROWS else build.engine.count(name)
+    return _columns(first) | _rows(first, rows)
 
 
-def _preview(frame: pd.DataFrame) -> dg.MarkdownMetadataValue:
+def _columns(frame: pd.DataFrame) -> Facts:
+    kinds = frame.dtypes.items()
+    return {
+        _COLUMNS: [(name, _TYPES.get(t.kind, "VARCHAR"), meaning_of(name)) for name, t in kinds]
+    }
+
+
+def _rows(first: pd.DataFrame, rows: int) -> Facts:
+    return {_ROWS: rows} | ({"preview": _preview(first)} if len(first) else {})
+
+
+def _preview(frame: pd.DataFrame) -> str:
     """A line for each column: Dagster's own tables are slow to store, and too wide to read."""
     columns = frame.head(PREVIEW_ROWS).to_numpy(object).T
     cells = [[name, *map(_short, values)] for name, values in zip(frame, columns, strict=True)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return _code("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells))
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
 
 
-def _code(text: str, language: str = "text") -> dg.MarkdownMetadataValue:
+def _code(text: str, language: str) -> dg.MarkdownMetadataValue:
     """In a fence that is longer than any which a name in it could hold."""
     fence = "`" + max(re.findall("`{2,}", text), key=len, default="``")
     return dg.MetadataValue.md(f"{fence}{language}\n{text}\n{fence}")
@@ -128,7 +154,7 @@ def _verdicts(decisions: pd.DataFrame) -> Metadata:
     is_open = ~decisions["verdict"].isin(["ship", "do_not_ship", "invalid"])
     first = decisions.loc[is_open.sort_values(kind="stable").index[:MOST_LISTED]]
     listed = _table(first[["experiment", "variant", "verdict", "reason"]])
-    return {"verdicts": listed} | counts | _frame(decisions)
+    return {"verdicts": listed} | counts
 
 
 def _forests(tables: Mapping[str, pd.DataFrame]) -> Metadata:

@@ -1,6 +1,7 @@
 """Makes the README's two pictures from the demo: python docs/images/make.py"""
 
 import io
+import os
 import shutil
 import socket
 import subprocess
@@ -13,8 +14,10 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from ab_pipeline.assets.project import PROJECT_VARIABLE
+from ab_pipeline.pipeline.workspace import dagster_home
+
 HERE = Path(__file__).parent
-COMMAND = [sys.executable, "-m", "ab_pipeline"]
 # All assets at once are too small to read, so the picture follows the way to a verdict.
 ASSETS = [
     *("summaries", "spans", "user_cells", "arm_moments", "log_cells", "total_cells", "estimates"),
@@ -28,16 +31,15 @@ def save(screenshot, name):
 
 
 def report(browser, project):
-    page = browser.new_page(viewport={"width": 1200, "height": 930}, device_scale_factor=1.5)
+    page = browser.new_page(viewport={"width": 1200, "height": 951}, device_scale_factor=1.5)
     page.goto((project / "output" / "report.html").as_uri())
     page.wait_for_selector("#overview.current")
     save(page.screenshot(), "report.png")
 
 
 def lineage(browser, address):
-    page = browser.new_page(viewport={"width": 1800, "height": 800})
+    page = browser.new_page(viewport={"width": 1800, "height": 840})
     page.route(lambda url: not url.startswith(address), lambda request: request.abort())
-    page.add_init_script("localStorage.communityNux = '\"1\"'")
     selection = " or ".join(f'key:"{name}"' for name in ASSETS)
     page.goto(f"{address}/asset-groups")
     page.get_by_role("button", name="Hide navigation").click()
@@ -57,7 +59,12 @@ def lineage(browser, address):
 def dagster_ui(project):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    server = subprocess.Popen([*COMMAND, "ui", project, "--port", str(port)])
+    # With no daemon, whose sensor would start a run in the middle of the picture.
+    command = ["-m", "dagster_webserver", "-m", "ab_pipeline.definitions", "-h", "127.0.0.1"]
+    settings = {PROJECT_VARIABLE: str(project), "DAGSTER_HOME": str(dagster_home(project))}
+    server = subprocess.Popen(
+        [sys.executable, *command, "-p", str(port)], env=os.environ | settings
+    )
     try:
         while server.poll() is None and not is_listening(port):
             time.sleep(0.5)
@@ -75,7 +82,8 @@ def is_listening(port):
 def main():
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         project = Path(folder) / "shop"
-        subprocess.run([*COMMAND, "demo", project], check=True, stdout=subprocess.DEVNULL)
+        demo = [sys.executable, "-m", "ab_pipeline", "demo", project]
+        subprocess.run(demo, check=True, stdout=subprocess.DEVNULL)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         report(browser, project)
         with dagster_ui(project) as address:

@@ -9,8 +9,10 @@ from markdown_it import MarkdownIt
 from ab_pipeline.assets.metadata import check_result, describe
 from ab_pipeline.assets.specs import check_specs, file_specs, table_specs
 from ab_pipeline.pipeline.graph import order
+from ab_pipeline.pipeline.run import open_run
 from ab_pipeline.report import forest_image
 from ab_pipeline.warehouse.models import models
+from tests.projects import write_project
 from tests.report.samples import NAMES
 
 SCHEMA = "dagster/column_schema"
@@ -46,6 +48,19 @@ def test_row_counts_and_previews_are_those_of_the_data(shop):
     populations = describe(shop, "populations")
     assert populations["dagster/row_count"] == 11
     assert re.search(r"assigned +900 +600 +900\n", populations["preview"].value)
+
+
+def test_a_run_with_nothing_to_do_still_shows_each_models_rows_and_sql(tmp_path):
+    config = {"metrics": {"bought": {"type": "conversion", "column": "bought"}}}
+    write_project(tmp_path, config, assignments="experiment,variant,bought\ne,control,1\ne,b,0")
+    shown = []
+    for _ in range(2):
+        with open_run(tmp_path) as run:
+            run.build.make("entries")
+            shown.append(describe(run.build, "entries"))
+            run.publish()
+    assert shown[1].pop("note").startswith("Nothing that it depends on changed")
+    assert shown[1] == shown[0] and shown[1]["dagster/row_count"] == 2
 
 
 def test_no_view_is_run_for_its_metadata(shop, monkeypatch):

@@ -65,6 +65,8 @@
 
   for (const sorter of sorters) sorter.onclick = () => sortBy(sorter);
   for (const filter of filters) filter.onclick = () => filterBy(filter);
+  // The pages are unpacked while the reader is still choosing one.
+  body.onpointerover = embeddedViews;
   body.onclick = ({ target }) => {
     const isPlainClick = !target.closest("a") && getSelection().isCollapsed;
     if (isPlainClick) target.closest("tr")?.querySelector("a").click();
