@@ -57,6 +57,7 @@ class DuckDBEngine:
 
     def __init__(self, spill: Path, limits: Limits | None = None) -> None:
         self.connection = connect(spill)
+        self._id_types: dict[SourceName, tuple[str, object]] = {}
         if limits and limits.memory:
             self.connection.execute(f"set memory_limit = '{limits.memory}B'")
         if limits and limits.threads:
@@ -72,7 +73,17 @@ class DuckDBEngine:
     ) -> LoadedSource:
         loaded = load_source(self.connection, config, source, fields, cache, emptied=emptied)
         self.create(source, Statement(loaded.select, {}), is_view=True)
+        if source != "summaries" and loaded.files["rows"].sum():
+            self._id_types[source] = loaded.select, self.connection.view(source)["user_id"].types[0]
+            self._align_ids()
         return loaded
+
+    def _align_ids(self) -> None:
+        """Ids join as numbers only where all are numbers: DuckDB would make `007` equal to 7."""
+        if len({str(id_type) for _, id_type in self._id_types.values()}) > 1:
+            for source, (select, _) in self._id_types.items():
+                as_text = f"select * replace (cast(user_id as varchar) as user_id) from ({select})"
+                self.create(source, Statement(as_text, {}), is_view=True)
 
     def create(self, name: str, statement: Statement, *, is_view: bool) -> None:
         kind = "view" if is_view else "table"

@@ -238,6 +238,13 @@ def test_conflicting_rows_get_a_message_unless_the_user_is_in_two_variants(tmp_p
         delta(run_project(tmp_path / "b", config, assignments=rows + "3,test,new,5"))
 
 
+def test_ids_stay_text_when_another_source_stores_them_as_numbers(tmp_path):
+    assigned = one_row_per_user({"control": [0], "new": [0]}).assign(user_id=[1, 7])
+    ids = {"7": 1, "007": 10, "guest": 100}
+    events = EVENTS + "\n".join(f"{user},purchase,2026-03-02,{paid}" for user, paid in ids.items())
+    assert value_of(run_project(tmp_path, PURCHASES, assignments=assigned, events=events), "7") == 1
+
+
 def test_events_of_other_users_alone_stop_the_run(tmp_path):
     tables = run_project(
         tmp_path, PURCHASES, assignments=ASSIGNED, events=EVENTS + "u2,purchase,2026-03-02,1"
