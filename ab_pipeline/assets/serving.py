@@ -3,6 +3,7 @@
 import json
 import os
 import runpy
+import signal
 import socket
 import sys
 import threading
@@ -33,6 +34,8 @@ def serve(folder: Path, port: int) -> None:
     # Dagster imports from its working folder, which must not be the user's.
     os.chdir(home)
     threading.Thread(target=_follow_schedule, args=(folder, port), daemon=True).start()
+    # Dagster gives SIGTERM the handler of SIGINT, which a script's background job ignores.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.argv = ["dagster", "dev", "-m", "ab_pipeline.definitions", "-h", HOST, "-p", str(port)]
     runpy.run_module("dagster", run_name="__main__")
 

@@ -42,13 +42,19 @@ class Server:
 
 
 @contextmanager
-def serving(line, folder):
+def serving(line, folder, on_interrupt=signal.SIG_DFL):
     with socket.create_server(("127.0.0.1", 0)) as free:
         server = Server(free.getsockname()[1])
     ours = ("DAGSTER_HOME", "AB_PIPELINE_PROJECT")
     environment = {name: value for name, value in os.environ.items() if name not in ours}
     line = [*map(str, line), "--port", str(server.port)]
-    with subprocess.Popen(line, cwd=folder, env=environment, start_new_session=True) as process:
+    with subprocess.Popen(
+        line,
+        cwd=folder,
+        env=environment,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, on_interrupt),
+    ) as process:
         try:
             eventually(lambda: process.poll() is not None or server.ask("{ version }"))
             yield server

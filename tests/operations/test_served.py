@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 import sys
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -18,7 +19,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 needs_browser = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 
 
-def materialize_all(server, screenshot):
+def materialize_all(server):
     """Follows the lineage of `synthesis` to the files, then presses the button and sees it end."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
@@ -31,7 +32,6 @@ def materialize_all(server, screenshot):
         page.goto(f"{server.url}/asset-groups")
         page.get_by_role("button", name=re.compile("Materialize all")).click()
         link = page.get_by_role("link", name="View", exact=True).get_attribute("href")
-        page.screenshot(path=screenshot)
         page.goto(server.url + link)
         page.get_by_text("Success", exact=True).first.wait_for()
 
@@ -56,12 +56,12 @@ def test_the_daemon_fires_the_sensor_and_an_edited_schedule(shop):
 
 
 @needs_browser
-def test_materialize_all_succeeds_in_the_projects_ui(shop, tmp_path):
+def test_materialize_all_succeeds_in_the_projects_ui(shop):
     write_settings(shop, settings() | {"schedule": {"cron": "off", "on_new_files": False}})
     store = mishaps.Shop(shop)
     store.deliver()
-    with serving([*COMMAND, "ui"], shop) as server:
-        materialize_all(server, tmp_path / "lineage.png")
+    with serving([*COMMAND, "ui"], shop, on_interrupt=signal.SIG_IGN) as server:
+        materialize_all(server)
     assert store.purchases_published() == 1
 
 
@@ -70,5 +70,5 @@ def test_dagsters_own_dev_command_runs_the_demo_in_a_checkout(tmp_path):
     for name in ("workspace.yaml", "dagster.yaml"):
         shutil.copy(shipped("sql").parent / name, tmp_path)
     with serving([sys.executable, "-m", "dagster", "dev"], tmp_path) as server:
-        materialize_all(server, tmp_path / "lineage.png")
+        materialize_all(server)
     assert query(tmp_path / "demo", "select count(*) from experiments") == [(12,)]
