@@ -71,9 +71,11 @@ def workbench(like: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
     threads, memory = like.sql(
         "select current_setting('threads'), current_setting('memory_limit')"
     ).fetchall()[0]
-    return duckdb.connect(
+    connection = duckdb.connect(
         config={"threads": threads, "memory_limit": memory, "enable_external_access": False}
     )
+    connection.execute("set enable_progress_bar = false")
+    return connection
 
 
 def select(
