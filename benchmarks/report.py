@@ -55,14 +55,17 @@ def metadata(build):
 
 
 def opening(browser, path):
-    """The seconds until the overview is drawn, and from there until an experiment is."""
+    """The seconds until the overview is drawn, their CPU time, and those until an experiment is."""
     page = browser.new_page(offline=True)
+    profiler = page.context.new_cdp_session(page)
+    profiler.send("Performance.enable")
     drawn = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
     first = seconds(lambda: (page.goto(path.as_uri()), page.evaluate(drawn)))
+    used = {m["name"]: m["value"] for m in profiler.send("Performance.getMetrics")["metrics"]}
     link = "document.querySelector('#experiments tbody a').click()"
     second = seconds(lambda: (page.evaluate(link), page.wait_for_selector("#experiment h1")))
     page.close()
-    return first, second
+    return first, used["ProcessTime"], second
 
 
 def measure(project, work, browser):
@@ -81,7 +84,8 @@ def measure(project, work, browser):
         "metadata, CPU s": seconds(lambda: metadata(build), time.process_time),
         "size, MB": path.stat().st_size / 1e6,
         "overview opens, s": opened[0],
-        "an experiment opens, s": opened[1],
+        "overview opens, CPU s": opened[1],
+        "an experiment opens, s": opened[2],
     }
 
 
