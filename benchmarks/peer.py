@@ -64,6 +64,28 @@ def metrics(with_bootstrap):
     return tt.Experiment(chosen)
 
 
+def user_tables(connection):
+    for (experiment,) in connection.sql("select distinct experiment from users").fetchall():
+        yield connection.execute("from users where experiment = ?", [experiment]).to_arrow_table()
+
+
+def aggregates(connection):
+    """Handing tea-tasting its moments from SQL is faster than handing it the users."""
+    from tea_tasting.aggr import Aggregates
+
+    names = ("purchase_rate", "revenue", "views", "clicks")
+    moments = ", ".join(f"{of}({name})" for of in ("avg", "var_samp") for name in names)
+    query = f"select experiment, variant, count(*), covar_samp(clicks, views), {moments} from users"
+    found = {}
+    for experiment, variant, count, cov, *rest in connection.sql(
+        f"{query} group by all"
+    ).fetchall():
+        means, variances = (dict(zip(names, part, strict=True)) for part in (rest[:4], rest[4:]))
+        arm = Aggregates(count, means, variances, {("clicks", "views"): cov})
+        found.setdefault(experiment, {})[variant] = arm
+    return found
+
+
 def main(folder, mode):
     [assignments] = Path(folder).glob("assignments.*")
     events = Path(folder, "events/*/*" if Path(folder, "events").is_dir() else "events")
@@ -74,16 +96,14 @@ def main(folder, mode):
     if mode == "floor":
         return []
     analysis = metrics(mode == "bootstrap")
-    table = connection.sql("from users order by experiment").to_arrow_table()
-    sizes = connection.sql("select experiment, count(*) from users group by 1 order by 1")
-    answers, first = [], 0
-    for experiment, size in sizes.fetchall():
-        found = analysis.analyze(table.slice(first, size), control="control")
-        first += size
+    if mode == "bootstrap":
+        return [len(analysis.analyze(users, "control")) for users in user_tables(connection)]
+    answers = []
+    for experiment, arms in aggregates(connection).items():
+        found = analysis.analyze(arms, control="control")
         answers += [
             (experiment, name, row.effect_size, row.effect_size / row.statistic)
             for name, row in found.items()
-            if not name.endswith("_bootstrap")
         ]
     return answers
 

@@ -5,8 +5,10 @@ import sys
 import typer
 
 from ab_pipeline.cli.archive import archive
+from ab_pipeline.cli.check import check
 from ab_pipeline.cli.demo import demo
 from ab_pipeline.cli.explain import explain
+from ab_pipeline.cli.init import init
 from ab_pipeline.cli.plan import plan
 from ab_pipeline.cli.run import run
 from ab_pipeline.cli.synthesize import synthesize
@@ -20,7 +22,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run, demo, ui, explain, synthesize, plan, archive):
+for command in (demo, init, check, run, ui, explain, synthesize, plan, archive):
     app.command()(command)
 
 
