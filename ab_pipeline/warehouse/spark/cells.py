@@ -27,7 +27,7 @@ class Cell:
     is_unreadable: Column
 
 
-def read_cell(cell: Column, stored: types.DataType, kind: Kind, zone: str) -> Cell:
+def read_cell(kind: Kind, zone: str, cell: Column, stored: types.DataType) -> Cell:
     if kind == "id":
         return _id(cell, stored)
     if kind in ("name", "text"):

@@ -24,6 +24,8 @@ def translate_model(name: str, statement: Statement) -> Translation:
     tree = _adapted(statement)
     if name == "user_keys":
         _key_users_by_id(tree)
+    for join in list(tree.find_all(exp.Join)):
+        _skip_key_lookup(join)
     order = None if tree.args.get("limit") else tree.args.get("order")
     clause = order.pop().sql("spark") if order else ""
     return Translation(_written(tree, statement), clause)
@@ -54,6 +56,9 @@ def _for_spark(node: exp.Expr) -> exp.Expr:
             node.set("materialized", None)
         case exp.Anonymous() if node.name.lower() == "epoch_us":
             return _call("unix_micros", *node.expressions)
+        case exp.Window(parent=exp.Sub()):
+            # Spark would read `over w - x` as the name `w-x`.
+            return exp.paren(node)
         case exp.Div():
             return _call("try_divide", node.this, node.expression)
         case exp.Cast(this=exp.DPipe() as text) if text.this.name == "0x":
@@ -70,3 +75,21 @@ def _key_users_by_id(tree: exp.Expr) -> None:
     """Numbering the users would take all of them through one task, so the id is its own key."""
     (key,) = (alias for alias in tree.find_all(exp.Alias) if alias.alias == "user_key")
     key.set("this", exp.column("user_id"))
+
+
+def _skip_key_lookup(join: exp.Join) -> None:
+    """A join that only swaps an id for its key, or back, would be a shuffle for nothing.
+
+    It also drops the users who were never assigned, as every later join to the entries does.
+    """
+    select, match = join.parent_select, join.args.get("on")
+    if not (select and join.this.name == "user_keys" and isinstance(match, exp.EQ)):
+        return
+    table = join.alias_or_name
+    used = [column for column in select.find_all(exp.Column) if column.table == table]
+    if {column.name for column in used} <= {"user_id", "user_key"}:
+        (own,) = (column for column in match.find_all(exp.Column) if column.table != table)
+        for column in used:
+            is_output = column.parent is select
+            column.replace(exp.alias_(own, column.name) if is_output else own.copy())
+        join.pop()

@@ -1,7 +1,7 @@
 """The SQL models on Spark. A local DuckDB still reads local files, and writes the results."""
 
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -110,10 +110,8 @@ class SparkEngine:
         self._cleanup.callback(workspace.clear)
         return workspace
 
-    @contextmanager
-    def _explained(self, table: str) -> Iterator[None]:
-        with failures_explained(f"spark, while making {table}"):
-            yield
+    def _explained(self, table: str) -> AbstractContextManager[None]:
+        return failures_explained(f"spark, while making {table}")
 
     def _select(self, statement: Statement) -> DataFrame:
         return self._workspace.session.sql(statement.sql, statement.parameters or None)

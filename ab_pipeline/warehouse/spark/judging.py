@@ -32,14 +32,14 @@ def leaves(schema: types.StructType, parents: tuple[str, ...] = ()) -> dict[str,
 
 def judged(rows: DataFrame, stored: Mapping[str, Stored], plan: Plan) -> DataFrame:
     """`stored` holds the output columns that `rows` has."""
-    constants = {
+    constants: dict[str, Stored] = {
         w.alias: (f.lit(w.constant), types.StringType())
         for w in plan.wanted
         if w.constant is not None
     }
     given = constants | dict(stored)
     wanted = [w for w in plan.wanted if w.alias in given]
-    cells = {w.alias: read_cell(*given[w.alias], w.kind, plan.timezone) for w in wanted}
+    cells = {w.alias: read_cell(w.kind, plan.timezone, *given[w.alias]) for w in wanted}
     reasons = [*_incomplete(cells, plan)]
     for column in sorted(wanted, key=lambda w: w.kind == "flag"):
         reasons += _faults(column, given[column.alias][0], cells)

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import pyspark
 from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
-from pyspark.errors import PySparkException
+from pyspark.errors import AnalysisException, PySparkException
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
@@ -33,7 +33,6 @@ _FIXED = {
     "spark.sql.caseSensitive": "false",
     "spark.sql.variable.substitute": "false",
     "spark.sql.legacy.statisticalAggregate": "false",
-    "spark.sql.legacy.parquet.nanosAsLong": "true",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.files.ignoreCorruptFiles": "false",
     "spark.sql.files.ignoreMissingFiles": "false",
@@ -63,11 +62,12 @@ def open_session(config: Config, work: Path) -> Iterator[SparkSession]:
             session = SparkSession.builder.getOrCreate().newSession()
         else:
             settings = _on_this_machine(config, work) if config.spark.is_local else {}
+            cleanup.callback(_stop)
             session = _start(master, {"spark.ui.enabled": "false"} | settings | own, work)
-            cleanup.callback(_stop, session)
-        changeable = {key: value for key, value in own.items() if session.conf.isModifiable(key)}
-        for key, value in (_DEFAULTS | changeable | _FIXED).items():
-            session.conf.set(key, value)
+        # As whole numbers, nanoseconds no longer say whether they are in UTC or on a local clock.
+        nanoseconds = {"spark.sql.legacy.parquet.nanosAsLong": str(config.timezone == "UTC")}
+        for key, value in (_DEFAULTS | own | _FIXED | nanoseconds).items():
+            _set(session, key, value)
         yield session
 
 
@@ -141,11 +141,27 @@ def _start(master: str, settings: dict[str, str], work: Path) -> SparkSession:
     fix = f"Check `spark`, and that Java is 17 or later. {log} has the details. {_KEPT}"
     with failures_explained("spark", fix), log.open("w") as output:
         streams = {"stdout": output, "stderr": output}
-        gateway = SparkContext._gateway or launch_gateway(conf, streams)
+        gateway = SparkContext._gateway or launch_gateway(conf, streams)  # type: ignore[no-untyped-call]
         return SparkSession(SparkContext(conf=conf, gateway=gateway))
 
 
-def _stop(session: SparkSession) -> None:
-    """Java may have died, and then that failure is the one to report."""
+def _stop() -> None:
+    """Java too, which would otherwise keep its memory and hand its settings to the next run."""
+    context, gateway = SparkContext._active_spark_context, SparkContext._gateway
+    # Java may have died, and then that failure is the one to report.
     with suppress(Py4JError, ConnectionError):
-        session.stop()
+        if context:
+            SparkSession(context).stop()
+    if gateway and gateway.proc:
+        gateway.shutdown()
+        gateway.proc.communicate()
+        SparkContext._active_spark_context = SparkContext._gateway = SparkContext._jvm = None
+
+
+def _set(session: SparkSession, key: str, value: str) -> None:
+    """Some settings hold only from Spark's start, and a running Spark keeps its own."""
+    try:
+        session.conf.set(key, value)
+    except AnalysisException as error:
+        if not (error.getCondition() or "").startswith("CANNOT_MODIFY"):
+            raise

@@ -66,9 +66,8 @@ class Workspace:
 
     def clear(self) -> None:
         """Also what killed runs left. Spark Connect can overwrite a folder, but not delete it."""
-        if self._root.startswith(f"file:{self._spill.as_posix()}"):
-            shutil.rmtree(self._spill, ignore_errors=True)
-        else:
+        shutil.rmtree(self._spill, ignore_errors=True)
+        if not self._root.startswith(f"file:{self._spill.as_posix()}"):
             self.session.range(0).write.parquet(self._root, mode="overwrite")
 
     def _path(self, name: str) -> str:

@@ -1,0 +1,188 @@
+"""Tables and addresses, which only Spark reads: their rows, their mistakes and their refresh."""
+
+import shutil
+from datetime import date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from typer.testing import CliRunner
+
+from ab_pipeline.cli import app
+from ab_pipeline.errors import UserError
+from ab_pipeline.pipeline.run import open_build, run_project
+from tests.projects import write_project
+from tests.spark.comparing import assert_same, published, read_published, spark_twin
+
+MASTER = "local[2]"
+METRICS = {"spent": {"type": "mean", "event": "buy", "value": "amount"}}
+ASSIGNED = "user_id,experiment,variant\n1,e,control"
+NOON = datetime(2026, 3, 1, 12)
+TWICE, NEVER = datetime(2026, 10, 25, 2, 30), datetime(2026, 3, 29, 2, 30)
+STORED = {
+    "text": {
+        "user_id": [" 007\xa0", "10522.0", "10,522", "NA", "1.05E+19", "", "a", "b", "c", "d"],
+        "timestamp": [
+            *("2026-03-01", "2026-03-01T10:00:00.25+05:30", "1772366400123", *["2026-03-01"] * 3),
+            *("10:00", "9999-12-31", "2026-03-01 10:00:00Z", "2026-03-01 10:00"),
+        ],
+        "amount": ["1e3", "null", " 2.5", *["1"] * 5, "free", "-4"],
+    },
+    "typed": {
+        "user_id": [1.0, 12345678901.0, None, 2.0**60, 5.0, 6.0, 7.0],
+        "timestamp": [TWICE, NEVER, NOON, NOON, None, NOON, NOON],
+        "amount": [1.5, np.nan, 1, 1, 1, np.inf, None],
+    },
+    "nanoseconds": {
+        "user_id": [1, 2],
+        "timestamp": pa.array([NOON, TWICE], pa.timestamp("ns")),
+        "amount": [Decimal("1.10"), None],
+    },
+    "epochs": {
+        "user_id": [Decimal(1), Decimal(2), Decimal(3)],
+        "timestamp": [1772366400, 1772366400123456789, 5],
+        "amount": [True, False, True],
+    },
+    "nested": {"User Id": [1], "timestamp": [date(2026, 3, 1)], "cart": [{"amount": 3}]},
+}
+
+
+def read_events(folder):
+    with open_build(folder) as build:
+        build.make("rejected_rows")
+        rows = build.engine.read("events").astype({"user_id": "str"})
+        reasons = build.frames["rejected_rows"]["reason"].str.replace(r"holds '.*'", "", regex=True)
+        return rows.sort_values("user_id", ignore_index=True), sorted(reasons)
+
+
+def with_events(folder, cells, zone="Europe/Berlin", **block):
+    rows = len(next(iter(cells.values())))
+    config = {"timezone": zone, "metrics": METRICS}
+    local = {"events": {"path": "e.parquet", "max_rejected": "90%"}}
+    write_project(folder, config | {"sources": local}, assignments=ASSIGNED)
+    pq.write_table(pa.table(cells | {"event": ["buy"] * rows}), folder / "e.parquet")
+    remote = {"path": f"file://{folder}/e.parquet"} | block
+    return spark_twin(
+        folder, sources={"assignments": {"path": "assignments.csv"}, "events": remote}
+    )
+
+
+@pytest.mark.parametrize("form", STORED)
+def test_spark_reads_and_rejects_the_rows_that_the_local_reader_does(spark, tmp_path, form):
+    zone = "UTC" if form == "nanoseconds" else "Europe/Berlin"
+    twin = with_events(tmp_path / "p", STORED[form], zone, max_rejected="90%")
+    (found, rejected), (expected, reasons) = read_events(twin), read_events(tmp_path / "p")
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+    assert len(found) and rejected == reasons
+
+
+@pytest.mark.parametrize(
+    ("block", "message"),
+    [
+        ({}, r"e.parquet.*: 'timestamp' holds .* 4 cannot be read"),
+        ({"columns": {"user_id": "userr_id"}}, "no column 'userr_id'. Did you mean 'user_id'"),
+        ({"path": "file:///no/such/logs"}, "sources.events: Spark says: .*does not exist"),
+        ({"path": [], "table": "absent"}, "sources.events: Spark says: .*`absent` cannot be found"),
+        ({"query": "select bot from source"}, "Spark says: .*`bot` cannot be resolved.*`query`"),
+    ],
+)
+def test_a_mistake_in_a_source_gets_one_line(spark, tmp_path, block, message):
+    twin = with_events(tmp_path / "p", STORED["text"], **block)
+    (twin / "ab.yaml").write_text((twin / "ab.yaml").read_text().replace("    path: []\n", ""))
+    with pytest.raises(UserError, match=message) as raised:
+        read_events(twin)
+    assert "\n" not in str(raised.value)
+
+
+def test_nanoseconds_that_may_be_on_a_local_clock_are_refused(spark, tmp_path):
+    with pytest.raises(UserError, match="NANOS"):
+        read_events(with_events(tmp_path / "p", STORED["nanoseconds"]))
+
+
+def shop(folder):
+    """One experiment that has ended and one that runs, with names that need quoting."""
+    random, ids = np.random.default_rng(3), np.arange(400)
+    start = pd.to_datetime(np.where(ids < 200, "2026-01-01", "2026-03-01"))
+    assignments = pd.DataFrame(
+        {"user_id": ids, "experiment": np.where(ids < 200, "010", "late's")}
+        | {"variant": np.where(ids % 2, "control", "new"), "timestamp": start}
+    )
+    events = assignments[["user_id", "timestamp"]].assign(
+        event="b\\u'y ${x}", amount=random.lognormal(size=400), is_bot=ids % 10 == 0
+    )
+    events["timestamp"] += pd.to_timedelta(random.integers(0, 5 * 24, 400), unit="h")
+    config = {
+        "metrics": {"sp`e.nt ${x}": {"type": "mean", "event": "b\\u'y ${x}", "value": "amount"}},
+        "experiments": {"010": {"end": "2026-01-10"}},
+        "as_of": "2026-03-10",
+        "sources": {"events": {"query": "select * from source where not is_bot"}},
+    }
+    return write_project(folder, config, assignments=assignments, events=events), events
+
+
+def test_a_catalog_table_is_refreshed_by_what_changed_in_it(spark, tmp_path):
+    folder, events = shop(tmp_path / "a shop {1}%20")
+
+    def deliver(rows):
+        rows.to_parquet(folder / "events.parquet")
+        spark.createDataFrame(pa.table(rows)).write.saveAsTable("events", mode="overwrite")
+
+    table = {"table": "events", "query": "select * from source where not is_bot"}
+    twin = spark_twin(
+        folder, sources={"assignments": {"path": "assignments.parquet"}, "events": table}
+    )
+    deliver(events)
+    done = CliRunner().invoke(app, ["run", str(twin)], catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    assert_same(read_published(twin), published(folder), but=["source_files"])
+
+    # Neither the number of rows nor their times change, and the rows come in another order.
+    events.loc[399, "amount"] = 1000
+    deliver(events[::-1].reset_index(drop=True))
+    assert run_project(twin).tables["runs"]["recomputed"].iloc[-1] == "late's"
+    assert_same(read_published(twin), published(folder), but=["source_files"])
+
+    shutil.rmtree(twin / "output" / "spark")
+    assert run_project(twin).tables["runs"]["recomputed"].iloc[-1] == "010\nlate's"
+    assert_same(read_published(twin), published(folder), but=["source_files"])
+
+    deliver(events[200:].reset_index(drop=True))
+    with pytest.raises(UserError, match=r"events \(2026-01-01\).*gone since the last run.*'010'"):
+        run_project(twin)
+
+
+def test_a_users_own_folder_named_user_metrics_is_not_replaced(spark, tmp_path):
+    folder, events = shop(tmp_path / "shop")
+    (tmp_path / "lake" / "user_metrics").mkdir(parents=True)
+    events.to_parquet(theirs := tmp_path / "lake" / "user_metrics" / "theirs.parquet")
+    with pytest.raises(UserError, match="user_metrics was not written by ab-pipeline"):
+        run_project(spark_twin(folder, spark={"folder": "../lake"}))
+    assert theirs.exists()
+
+
+def test_explain_tells_the_same_story(spark, tmp_path):
+    folder, _ = shop(tmp_path / "shop")
+    found, expected = (
+        CliRunner().invoke(app, ["explain", "010", "7", "--project", str(project)]).output
+        for project in (spark_twin(folder), folder)
+    )
+    assert found == expected and "counted" in found
+
+
+def test_bart_gets_the_first_users_of_the_same_random_order_and_no_more(spark, tmp_path):
+    ids = np.arange(6000)
+    users = pd.DataFrame({"user_id": ids, "age": ids % 50, "spent": ids % 7, "experiment": "e"})
+    config = {
+        "metrics": {"spent": {"type": "mean", "column": "spent"}},
+        "defaults": {"covariates": ["age"], "bart_users": 1000},
+    }
+    assignments = users.assign(variant=np.where(ids % 2, "control", "new"))
+    folder, samples = write_project(tmp_path / "p", config, assignments=assignments), []
+    for project in (spark_twin(folder), folder):
+        with open_build(project) as build:
+            build.make("user_values")
+            samples.append(build._users("e", "spent"))
+    pd.testing.assert_frame_equal(samples[0], samples[1][:5000])
