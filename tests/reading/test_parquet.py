@@ -28,6 +28,7 @@ def copies(folder):
         {"timestamp": pa.array([AT, AT], pa.timestamp("ns"))},
         {"timestamp": pa.array([AT, AT], pa.timestamp("s"))},
         {"timestamp": pa.array([AT.replace(tzinfo=UTC)] * 2, pa.timestamp("ms", "Asia/Tokyo"))},
+        {"timestamp": pa.array([AT.replace(tzinfo=UTC)] * 2, pa.timestamp("ns", "Asia/Tokyo"))},
         {"timestamp": [date(2026, 3, 14)] * 2},
         {"timestamp": [1773446400000] * 2},
         {"amount": [1.5, float("nan")]},

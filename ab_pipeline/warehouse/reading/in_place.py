@@ -129,7 +129,9 @@ class _Inspection:
         _require(not read_values(self.connection, bounds, "timestamp", "UTC").values.null_count)
         if getattr(stored, "tz", None) or getattr(stored, "unit", None) == "ns":
             _require(stored.tz or self.plan.timezone == "UTC")
-            return f"make_timestamp(epoch_us({column}))"
+            # DuckDB has no epoch_us for nanoseconds with a zone.
+            moment = f"cast({column} as timestamp_ns)" if stored.unit == "ns" else column
+            return f"make_timestamp(epoch_us({moment}))"
         # Other zones cost too much a row to apply at every scan.
         _require(self.plan.timezone == "UTC")
         return f"cast({column} as timestamp)"
