@@ -4,7 +4,7 @@ import re
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
 
 
 class Section(BaseModel):
@@ -18,6 +18,15 @@ class Section(BaseModel):
         defer_build=True,
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_keys_take_their_defaults(cls, given: Any) -> Any:
+        """An unknown key stays, so that it is refused."""
+        if not isinstance(given, dict):
+            return given
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        return {key: value for key, value in given.items() if value is not None or key not in known}
+
 
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
@@ -26,6 +35,12 @@ def _as_list(value: Any) -> Any:
 def _as_fraction(value: Any) -> Any:
     if isinstance(value, str) and value.strip().endswith("%"):
         return float(value.strip().removesuffix("%").replace(",", ".")) / 100
+    return value
+
+
+def _without_separators(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"\d{1,3}\.\d{3}", value):
+        raise ValueError("write a whole number with no separators, such as 40000")
     return value
 
 
@@ -67,6 +82,9 @@ def _pad_date(match: re.Match[str]) -> str:
 
 OneOrMore = BeforeValidator(_as_list)
 """Lets a list of one be written without brackets."""
+
+NoSeparators = BeforeValidator(_without_separators)
+"""For a number of users: 40.000 must not be read as 40."""
 
 Name = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Names = Annotated[tuple[Name, ...], OneOrMore]

@@ -1,8 +1,10 @@
 """The experiment keys for priors and economics."""
 
+from typing import Annotated
+
 from pydantic import Field
 
-from ab_pipeline.config.base import Fraction, Name, Section
+from ab_pipeline.config.base import Fraction, Name, NoSeparators, Section
 
 
 class BetaPrior(Section):
@@ -46,7 +48,7 @@ class Economics(Section):
 
     value: float = Field(gt=0)
     """What one unit better is worth for one user: a conversion, say, or 1 of revenue."""
-    users: float = Field(gt=0)
+    users: Annotated[float, Field(gt=0), NoSeparators]
     """The users who will get the change, over the period that the cost is to be earned back in."""
     cost: float = 0.0
     """The cost of shipping, in the currency of `value`. A saving is negative."""

@@ -52,7 +52,7 @@ class Document:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place)
         if isinstance(node, yaml.SequenceNode):
-            items = [item for item in node.value if item.value != ""]
+            items = [item for item in node.value if not _is_blank(item, place)]
             self.lines |= {(*place, i): item.start_mark.line + 1 for i, item in enumerate(items)}
             return [self.read(item, (*place, i)) for i, item in enumerate(items)]
         # Names get the one spelling of accents that files' values get. Paths must stay exact.
@@ -73,7 +73,7 @@ class Document:
             self.lines[(*place, key)] = line
             empty: dict[str, Any] | None = {} if place in _NAMED_BLOCKS else None
             own[key] = empty if _is_empty(value, (*place, key)) else self.read(value, (*place, key))
-        return {key: value for key, value in (inherited | own).items() if value is not None}
+        return inherited | own
 
     def _key(self, node: yaml.Node) -> str:
         line, column = node.end_mark.line, node.end_mark.column
@@ -84,7 +84,7 @@ class Document:
             raise self.error(
                 line + 1,
                 f"'{node.value}' is not a `key: value` pair. Put a space after the colon, write "
-                "a list as [a, b], and write decimals with a point.",
+                "a list as [a, b], and write numbers as 40000 or 0.05, with no comma.",
             )
         return _name(node)
 
@@ -106,7 +106,14 @@ def _is_empty(node: yaml.Node, place: Place) -> bool:
     # Where a name from the data is expected, `null` is a name like any other.
     takes_a_name = place[-1] == "control" or "where" in place or "constants" in place
     is_null = not node.style and node.value.lower() in ("~", "null") and not takes_a_name
-    return is_null or not node.value.strip()
+    return is_null or _is_blank(node, place)
+
+
+def _is_blank(node: yaml.Node, place: Place) -> bool:
+    """In a `where`, "" stands for an empty cell."""
+    if not isinstance(node, yaml.ScalarNode):
+        return False
+    return not node.value.strip() and not (node.style and "where" in place)
 
 
 def parse(text: str, name: str) -> Document:

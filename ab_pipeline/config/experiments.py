@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from ab_pipeline.config.base import Duration, Fraction, Moment, Name, Names
+from ab_pipeline.config.base import Duration, Fraction, Moment, Name, Names, NoSeparators
 from ab_pipeline.config.bayesian import BayesianSettings
 
 
 def _as_split(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: str(share).strip().removesuffix("%") for name, share in value.items()}
+        return {name: share and str(share).removesuffix("%") for name, share in value.items()}
     if str(value).strip().lower() == "equal":
         return {}
     raise ValueError("write `equal`, or each variant's share, as {old: 90, new: 10}")
@@ -38,7 +38,7 @@ class Experiment(BayesianSettings):
     alpha: Fraction = Field(0.05, gt=0, lt=0.5)
     margin: Fraction = Field(0.01, ge=0)
     """A lift smaller than this does not matter."""
-    planned_users: int | None = Field(None, gt=0)
+    planned_users: Annotated[int, NoSeparators] | None = Field(None, gt=0)
     """The users of all arms together, set in advance."""
     guardrails: dict[Name, Fraction] = {}
     """For each of these metrics, the worst change that is tolerated."""

@@ -21,6 +21,12 @@ class Condition(Section):
     below: float | None = None
     at_most: float | None = None
 
+    @model_validator(mode="after")
+    def _tests_something(self) -> Self:
+        if all(value in (None, ()) for _, value in self):
+            raise ValueError('say what the column must hold, or remove it. "" is an empty cell')
+        return self
+
 
 def _as_condition(value: Any) -> Any:
     return value if isinstance(value, dict | Condition) else {"is": value}

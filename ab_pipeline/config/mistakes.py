@@ -42,6 +42,8 @@ def _cause(mistake: ErrorDetails) -> str:
         return _unknown_key(mistake["loc"])
     if kind == "missing":
         return f"`{mistake['loc'][-1]}` is missing. Add it"
+    if given is None:
+        return "it has no value. Give it one, or remove it"
     if "could not convert" in mistake["msg"]:
         kind = "float_parsing"
     fix = _FIXES.get(kind) or mistake["msg"].removeprefix("Value error, ")

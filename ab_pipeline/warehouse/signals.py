@@ -13,6 +13,7 @@ _SAME_VALUES = {
     "false": {"false", "no", "f", "0", "0.0"},
     "yes": {"yes", "true"},
     "no": {"no", "false"},
+    "null": {"null", ""},
 }
 
 
