@@ -275,3 +275,26 @@ def test_a_value_that_changes_type_after_a_million_rows_is_read_as_written(tmp_p
         ("1", 20, "Rome"),
         ("abc", 5, "Bern"),
     ]
+
+
+def test_a_column_that_mixes_currencies_is_refused(tmp_path):
+    with pytest.raises(UserError, match=r"'cell' mixes .*'\$5' .*line 2.* '7 €' .*line 4"):
+        cells(tmp_path, "number", ["$5", "6", "7 €"])
+
+
+def test_currencies_are_compared_across_files_and_runs(tmp_path):
+    files = {"a.csv": "user_id,paid\n1,$5\n", "b.csv": "user_id,paid\n2,GBP 5\n"}
+    for _ in range(2):
+        with pytest.raises(UserError, match=r"a\.csv, line 2.*b\.csv, line 2"):
+            load(tmp_path, "users", files, {"paid": "number"})
+
+
+def test_a_query_can_convert_currencies(tmp_path):
+    query = "select user_id, paid::double * if(paid like '%€', 2, 1) as paid from source"
+    files = {"a.csv": "user_id,paid\n1,$5\n2,7 €\n"}
+    assert load(tmp_path, "users", files, {"paid": "number"}, query=query).column("paid") == [5, 14]
+
+
+def test_a_currency_and_its_code_are_one(tmp_path):
+    written = ["$5", "USD 6", "1e1", "NA", "8"]
+    assert cells(tmp_path, "number", written) == [5, 6, 10, None, 8]

@@ -33,6 +33,8 @@ class Facts:
     """The first and last timestamp in microseconds: day first, and then month first."""
     hints: dict[str, dict[str, tuple[int, str]]] = field(default_factory=dict)
     """For each column and kind of hint, the first line and cell that gave it."""
+    currencies: dict[str, dict[str, tuple[int, str]]] = field(default_factory=dict)
+    """For each number column and currency, the first line and cell that have it."""
     has_integer_ids: bool = False
     in_place: dict[str, str] | None = None
     """For Parquet that is read where it lies: the SQL of each column."""

@@ -10,6 +10,7 @@ import pandas as pd
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import Source, SourceName
 from ab_pipeline.warehouse.reading.columns import OWN_COLUMNS, Field
+from ab_pipeline.warehouse.reading.currencies import require_one_currency
 from ab_pipeline.warehouse.reading.finding import files_of_block
 from ab_pipeline.warehouse.reading.gathering import Gatherer
 from ab_pipeline.warehouse.reading.plan import plan_for
@@ -63,11 +64,13 @@ def load_source(
         gatherer = Gatherer(private, config.folder.absolute(), store)
         blocks = list(_read_blocks(gatherer, config, source, fields, sample, emptied))
     store.remember_digests()
-    select = select_rows(blocks, plan_for(config, source, Source(path=("",)), fields))
+    plan = plan_for(config, source, Source(path=("",)), fields)
+    files = [file for block in blocks for file in block.files]
+    require_one_currency(plan, files)
+    select = select_rows(blocks, plan)
     if source == "summaries":
         check_totals(connection, select)
         select = finished_totals(select, fields)
-    files = [file for block in blocks for file in block.files]
     names = (name for f in files for name in (*f.facts.made_by_query, *f.facts.header))
     pieces = {file.piece.stem: file.piece for file in files}.values()
     return LoadedSource(

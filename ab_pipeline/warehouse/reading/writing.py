@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ab_pipeline.warehouse.reading.columns import SQL_TYPES
+from ab_pipeline.warehouse.reading.currencies import first_in_each_currency
 from ab_pipeline.warehouse.reading.facts import Piece
 from ab_pipeline.warehouse.reading.formats.rows import FILE, LINE
 from ab_pipeline.warehouse.reading.judging import INCOMPLETE, Judged
@@ -43,6 +44,8 @@ class PieceWriter:
             self._append(self._piece.rows, rows)
         for alias, read in judged.values.items():
             self._note_hints(cells, alias, read, is_kept)
+            if read.is_formatted:
+                self._note_currencies(cells, alias, is_kept & mask(read.values.is_valid()))
 
     def _rows(self, cells: pa.RecordBatch, judged: Judged) -> pa.Table:
         columns = {FILE: cells[FILE]}
@@ -102,6 +105,10 @@ class PieceWriter:
             examples = (cells[name].take(firsts).to_pylist() for name in (FILE, LINE, alias))
             for index, line, cell in zip(*examples, strict=True):
                 self._facts[index].hints.setdefault(alias, {}).setdefault(hint.name, (line, cell))
+
+    def _note_currencies(self, cells: pa.RecordBatch, alias: str, is_number: Mask) -> None:
+        for index, currency, example in first_in_each_currency(cells, alias, is_number):
+            self._facts[index].currencies.setdefault(alias, {}).setdefault(currency, example)
 
 
 def _runs(table: pa.Table) -> Iterator[tuple[int, slice]]:

@@ -39,6 +39,8 @@ class Values:
     other: pa.Array | None = None
     """The second reading, where there is one."""
     hints: NDArray[np.int8] | None = None
+    is_formatted: bool = False
+    """Whether these are numbers from text that may hold currency signs."""
 
 
 def mask(flags: pa.Array) -> Mask:

@@ -25,7 +25,8 @@ def read_numbers(connection: duckdb.DuckDBPyConnection, cells: pa.Array, is_coun
         return _finite(Values(cells.cast(pa.float64(), safe=False)))
     plain = cast_or_none(cells, pa.float64())
     if plain is None:
-        return _finite(read_with(connection, "numbers", cells, is_count=is_count))
+        read = read_with(connection, "numbers", cells, is_count=is_count)
+        return _finite(replace(read, is_formatted=True))
     point = pc.find_substring(cells, ".").fill_null(-1).to_numpy()
     has_point = point >= 0
     needs_care = has_point & (pc.binary_length(cells).fill_null(0).to_numpy() - point == 4)
