@@ -11,7 +11,9 @@ from ab_pipeline.cli.options import ProjectFolder
 from ab_pipeline.wording import counted, listed
 
 if TYPE_CHECKING:
-    from ab_pipeline.warehouse.preview import SourcePreview
+    from ab_pipeline.config.project import Config
+    from ab_pipeline.pipeline.archive import Archive
+    from ab_pipeline.warehouse.preview import Preview, SourcePreview
 
 _MOST_SHOWN = 5
 
@@ -41,8 +43,11 @@ def check(
     from ab_pipeline.warehouse.preview import preview
     from ab_pipeline.warehouse.versions import Output
 
-    emptied = emptied_paths(Archive.of(project), last_results(Output(project).current()))
-    found, out = preview(config, emptied), console()
+    archive = Archive.of(project)
+    config = archive.applied_to(config)
+    emptied = emptied_paths(archive, last_results(Output(project).current()))
+    found, out = preview(config, emptied, archive.entries), console()
+    _check_analyses(config, found, archive)
     for source in found.sources:
         rows = source.rows.fillna("").itertuples(index=False)
         out.print(table(source.source, list(source.rows.columns), rows))
@@ -53,6 +58,25 @@ def check(
         out.print(text(doubt, "yellow"))
     scope = "a sample of the files" if found.is_sample else "every file"
     out.print(text(f"ab.yaml is valid, and {scope} can be read."))
+
+
+def _check_analyses(config: "Config", found: "Preview", archive: "Archive") -> None:
+    """What a run would refuse only after reading the files."""
+    import pandas as pd
+
+    from ab_pipeline.analysis.bayesian.settings import check_settings
+    from ab_pipeline.analysis.bayesian.user_effects import require_bart_extra
+    from ab_pipeline.analysis.summaries import total_cells
+    from ab_pipeline.analysis.synthesis.selection import syntheses_of
+
+    totals = total_cells.run({"config": config, "summaries": found.summaries})
+    arms = pd.concat([*totals.values(), archive.frames["arm_statistics"]])
+    check_settings(config, dict(arms[["metric", "metric_type"]].to_numpy()))
+    syntheses_of(config, arms)
+    for source in found.sources:
+        if source.source == "assignments":
+            names = pd.Series(source.names["experiment"], dtype="str")
+            require_bart_extra(config, names[~archive.holds(config, names)])
 
 
 def _facts(source: "SourcePreview") -> Iterator[str]:

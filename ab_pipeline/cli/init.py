@@ -107,6 +107,10 @@ def _guesses(draft: "Draft", path: Path) -> Iterator[str]:
     for found in draft.experiments:
         if found.end:
             yield f"'{found.name}' is taken to end on {found.end}, the day of its last assignment."
+            yield (
+                f"  The {counted(found.events_after_end, 'event')} after that day will not count,"
+                " nor will later assignments. If it ran longer, change or remove its `end`."
+            )
     yield f"Wrote {path}."
     if unknown := draft.without_control:
         yield f"In it, write the `control` of {listed(found.name for found in unknown)}."

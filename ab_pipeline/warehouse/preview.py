@@ -43,16 +43,17 @@ class Preview:
     sources: list[SourcePreview]
     doubts: list[str]
     is_sample: bool
+    summaries: pd.DataFrame
 
 
-def preview(config: Config, emptied: Collection[str] = ()) -> Preview:
-    """The `emptied` paths may match no file."""
+def preview(config: Config, emptied: Collection[str], archived: Collection[str]) -> Preview:
+    """The `emptied` paths may match no file, and the `archived` experiments may be in none."""
     with tempfile.TemporaryDirectory() as scratch, connect(Path(scratch)) as connection:
         try:
-            return _preview(connection, config, Path(scratch), SAMPLE, emptied)
+            return _preview(connection, config, Path(scratch), SAMPLE, emptied, archived)
         except UserError:
             # The rest of the files may hold the column, the shared id or the day above 12.
-            return _preview(connection, config, Path(scratch), None, emptied)
+            return _preview(connection, config, Path(scratch), None, emptied, archived)
 
 
 def _preview(
@@ -61,10 +62,14 @@ def _preview(
     cache: Path,
     sample: Sample | None,
     emptied: Collection[str],
+    archived: Collection[str],
 ) -> Preview:
     fields = source_fields(config)
     loaded = {
-        s: load_source(connection, config, s, fields[s], cache, sample, emptied)
+        # Totals are small, and any of their files may be the one that names a metric.
+        s: load_source(
+            connection, config, s, fields[s], cache, None if s == "summaries" else sample, emptied
+        )
         for s in OWN_COLUMNS
     }
     require_columns(config, loaded)
@@ -80,7 +85,8 @@ def _preview(
         or (s.loaded.files["rows"] + s.loaded.files["rejected"]).max() >= sample.rows
         for s in sources
     )
-    return Preview(sources, list(_doubts(connection, config, sources)), is_sample)
+    doubts = list(_doubts(connection, config, sources, archived))
+    return Preview(sources, doubts, is_sample, connection.sql("from summaries").df())
 
 
 def _source_preview(
@@ -124,18 +130,18 @@ def _require_shared_ids(
 
 
 def _doubts(
-    connection: duckdb.DuckDBPyConnection, config: Config, sources: list[SourcePreview]
+    connection: duckdb.DuckDBPyConnection,
+    config: Config,
+    sources: list[SourcePreview],
+    archived: Collection[str],
 ) -> Iterator[str]:
     def seen(alias: str) -> list[str]:
         return [name for source in sources for name in source.names.get(alias, ())]
 
     events = {event for m in config.metrics.values() for part in m.parts for event in part.event}
-    controls = {settings.control for settings in config.all_settings if settings.control}
-    for alias, named in {
-        "event": events,
-        "experiment": config.experiments.keys(),
-        "variant": controls,
-    }.items():
+    live = config.experiments.keys() - set(archived)
+    controls = {s.control for s in (config.defaults, *map(config.experiment, live)) if s.control}
+    for alias, named in {"event": events, "experiment": live, "variant": controls}.items():
         known = set(map(str.casefold, seen(alias)))
         for name in sorted(name for name in named if name.casefold() not in known):
             yield f"The {alias} '{name}' was not seen.{did_you_mean(name, seen(alias))}"

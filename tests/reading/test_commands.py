@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 from datetime import datetime, timedelta
 
 import pytest
@@ -245,12 +246,56 @@ def test_check_shows_how_the_files_are_read_and_writes_nothing(tmp_path, monkeyp
     [
         ({"a.csv": "user_id,experiment,variant\n9,e,control\n"}, "no user id is also in"),
         ({"ab.yaml": PROJECT["ab.yaml"].replace("amount", "amout")}, "Did you mean 'amount'"),
+        ({"ab.yaml": PROJECT["ab.yaml"] + "\ndefaults: {priors: {n: {}}}"}, "no metric is named"),
+        ({"ab.yaml": PROJECT["ab.yaml"] + "\nsyntheses: {s: {metric: n}}"}, "no metric is named"),
+        (
+            {"ab.yaml": PROJECT["ab.yaml"] + "\ndefaults: {economics: {n: {value: 1, users: 9}}}"},
+            "economics: no metric is named 'n'",
+        ),
     ],
 )
 def test_check_stops_where_a_run_would(tmp_path, change, message):
     write(tmp_path, PROJECT | change)
     with pytest.raises(UserError, match=message):
         command("check", tmp_path)
+
+
+def test_check_knows_the_metrics_of_totals(tmp_path):
+    config = "sources: {summaries: {path: t.csv}}\ndefaults: {priors: {%s: {no_effect: 0.3}}}"
+    write(tmp_path, {"t.csv": "experiment,variant,users,conversions\ne,control,9,1\ne,b,9,2\n"})
+    write(tmp_path, {"ab.yaml": config % "conversion"})
+    assert "ab.yaml is valid" in command("check", tmp_path)
+    write(tmp_path, {"ab.yaml": config % "conversoin"})
+    with pytest.raises(UserError, match="Did you mean 'conversion'"):
+        command("check", tmp_path)
+
+
+def test_check_asks_for_the_bart_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "stochtree", None)
+    config = PROJECT["ab.yaml"] + "\ndefaults: {covariates: age}"
+    write(tmp_path, PROJECT | {"ab.yaml": config})
+    write(tmp_path, {"a.csv": "user_id,experiment,variant,age\n1,e,control,30\n"})
+    with pytest.raises(UserError, match="bart extra"):
+        command("check", tmp_path)
+
+
+def _draft_with_events_on(folder, days):
+    entries = ASSIGNED | {"when": [START + timedelta(days=index // 6) for index in range(120)]}
+    done = [(IDS[at % 120], "view", START + timedelta(days=day)) for at, day in enumerate(days)]
+    columns = dict(zip(("who", "event", "time"), map(list, zip(*done, strict=True)), strict=True))
+    write(folder, {"a.csv": forms.text(entries), "e.csv": forms.text(columns)})
+    said = command("init", folder / "project", folder / "a.csv", folder / "e.csv")
+    return said, [s.end for s in load_config(folder / "project").experiments.values()]
+
+
+def test_init_says_how_many_events_a_guessed_end_leaves_out(tmp_path):
+    said, ends = _draft_with_events_on(tmp_path, [*range(100)] * 2)
+    assert ends == [datetime(2026, 3, 20).date()]
+    assert "160 events after that day will not count" in said
+
+
+def test_a_few_late_events_do_not_make_init_guess_an_end(tmp_path):
+    assert _draft_with_events_on(tmp_path, [*range(40)] * 5 + [60, 20_000])[1] == [None]
 
 
 def test_check_prints_the_schema():

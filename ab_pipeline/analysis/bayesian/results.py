@@ -25,7 +25,8 @@ def bayesian_results(
     learnt_priors: pd.DataFrame,
     config: Config,
 ) -> pd.DataFrame:
-    check_settings(arm_statistics, config)
+    types = arm_statistics[["metric", "metric_type"]].drop_duplicates()
+    check_settings(config, dict(types.to_numpy()))
     arms = _prepared(arm_statistics, config).merge(experiments[["experiment", "alpha"]])
     usable = arms[arms["usable"]]
     is_rate = usable["conversions"].notna()

@@ -1,5 +1,7 @@
 """The priors and economics of `ab.yaml`, as columns beside each arm."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -36,10 +38,9 @@ def _row(settings: BayesianSettings, metric: str) -> tuple[float, ...]:
     )
 
 
-def check_settings(arms: pd.DataFrame, config: Config) -> None:
+def check_settings(config: Config, found_types: Mapping[str, str]) -> None:
     """Refuses a prior or a value that would silently go unused. Totals name their own metrics."""
-    types = {name: metric.type for name, metric in config.metrics.items()}
-    types |= dict(arms[["metric", "metric_type"]].drop_duplicates().to_numpy())
+    types = {name: metric.type for name, metric in config.metrics.items()} | dict(found_types)
     places = {f"experiments.{name}": own for name, own in config.experiments.items()}
     for place, settings in ({"defaults": config.defaults} | places).items():
         for key, metrics in (("priors", settings.priors), ("economics", settings.economics)):

@@ -1,6 +1,6 @@
 """Per-user effects of the primary metric, for experiments that name `covariates`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.util import find_spec
 
 import pandas as pd
@@ -44,15 +44,20 @@ def user_effects(
     return tuple(map(pd.concat, zip(*parts, strict=True))) or (pd.DataFrame(),) * 4
 
 
+def require_bart_extra(config: Config, logged: Iterable[str]) -> None:
+    for name in logged:
+        if config.experiment(name).covariates and not find_spec("stochtree"):
+            raise UserError(
+                f"ab.yaml: '{name}' names `covariates`, which need the bart extra."
+                " Run `pip install 'ab-pipeline[bart]'`, or remove `covariates`."
+            )
+
+
 def _requested(arms: pd.DataFrame, experiments: pd.DataFrame, config: Config) -> pd.DataFrame:
     """The comparisons of the primary metric in experiments with logs and covariates."""
     logged = experiments[experiments["source"] == "logs"]
     named = logged.loc[[bool(config.experiment(n).covariates) for n in logged["experiment"]]]
-    if len(named) and not find_spec("stochtree"):
-        raise UserError(
-            f"ab.yaml: '{named['experiment'].iloc[0]}' names `covariates`, which need the"
-            " bart extra. Run `pip install 'ab-pipeline[bart]'`, or remove `covariates`."
-        )
+    require_bart_extra(config, named["experiment"])
     primaries = named[["experiment", "primary_metric"]].set_axis(KEYS, axis=1)
     controls, variants = with_controls(arms.merge(primaries, on=KEYS))
     return variants.assign(control=controls["variant"], both=variants["users"] + controls["users"])

@@ -104,6 +104,8 @@ def _experiment(found: Found, shared: str | None) -> Iterator[str]:
     if found.needs_control and not found.control:
         yield "    control:  # write the variant that the others are compared with"
     if found.end:
-        yield f"    end: {found.end}  # guessed: the last assignment, long before the last event"
+        yield "    # Guessed: the day of the last assignment. Nothing after that day counts, which"
+        yield f"    # leaves out {found.events_after_end:,} events. If it ran longer, change this."
+        yield f"    end: {found.end}"
     if not found.is_totals:
         yield f"    # split: {_flow(dict.fromkeys(found.variants, 'SHARE'))}  # if not equal"
