@@ -266,3 +266,25 @@ def test_a_row_with_no_variant_is_rejected(tmp_path):
     )
     assert list(tables.rejected_rows.line) == [4]
     assert tables.populations.assigned.sum() == 2
+
+
+@pytest.mark.parametrize(
+    "dates", ["as_of: 2020-01-01", "defaults: {start: 2030-01-01}", "defaults: {end: 2020-01-01}"]
+)
+def test_dates_that_let_nobody_enter_give_null_results_with_the_reason(tmp_path, dates):
+    events = EVENTS + "1,purchase,2026-03-02,5"
+    tables = run_project(tmp_path, PURCHASES + dates, assignments=ASSIGNED, events=events)
+    row = delta(tables, "revenue")
+    assert pd.isna(row.difference)
+    assert "no users" in row.note
+    assert tables.row("decisions").verdict in ("keep_running", "inconclusive")
+
+
+@pytest.mark.parametrize(("condition", "orders"), [('""', 2), ("{not: ''}", 1), ("{not: null}", 1)])
+def test_where_can_ask_for_an_empty_cell(tmp_path, condition, orders):
+    events = "user_id,event,timestamp,coupon\n" + "".join(
+        f"1,purchase,2026-03-02,{coupon}\n" for coupon in ("", "", "ten")
+    )
+    config = f"metrics: {{orders: {{type: mean, event: purchase, where: {{coupon: {condition}}}}}}}"
+    tables = run_project(tmp_path, config, assignments=ASSIGNED, events=events)
+    assert value_of(tables, "1", "orders") == orders

@@ -87,6 +87,8 @@ def _grid(
     is_arm = (populations["assigned"] > populations["outside_dates"]) | populations["is_control"]
     pairs = zip(populations["experiment"], populations["variant"], strict=True)
     is_arm |= np.array([arm in (config.experiment(name).split or ()) for name, arm in pairs], bool)
+    # Where that leaves nothing to compare, the empty arms stay, so that the results say why.
+    is_arm |= is_arm.groupby(populations["experiment"]).transform("sum") < 2
     arms = populations.loc[is_arm, [*ARM_KEY, "experiment", "variant", "is_control"]]
     dates = spans[["experiment", "entries_from", "has_entry_times", "last_day"]]
     return arms.merge(metrics, on="experiment").merge(dates, on="experiment")

@@ -102,7 +102,8 @@ def _horizon(
     latest = int(usual["last_at"].max()) + 1
     if config.as_of:
         until = calendar.just_after(config.as_of)
-        return Horizon(first_day, calendar.day_of(min(until, latest) - 1), until, until, 0)
+        last_day = calendar.day_of(min(until, latest) - 1)
+        return Horizon(min(first_day, last_day), last_day, until, until, 0)
     event_times = event_days.loc[event_days["utc_day"] <= last, "last_at"]
     events_until = int(event_times.max()) + 1 if len(event_times) else latest
     far_rows = int(rows["row_count"].sum() - usual["row_count"].sum())
