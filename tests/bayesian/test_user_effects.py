@@ -139,3 +139,11 @@ def test_sample_takes_all_of_a_small_arm():
     treated = np.arange(10_000) % 50 == 0
     sample = balanced_sample(treated, 1_000)
     assert (sample.size, treated[sample].sum()) == (1_000, 200)
+
+
+def test_a_sample_of_the_users_is_called_one():
+    users = shop("constant", 150, 0)
+    given = upstream(conversion_arms("e", [500, 500], 50), covariates=["age"])
+    users["variant"] = np.resize(given["arm_statistics"]["variant"], len(users))
+    found = user_effects.run(given | {"read_users": lambda *_: users})
+    assert summary_of(found).note.startswith("These are a random 150 of the 1,000 users.")

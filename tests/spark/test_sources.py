@@ -9,11 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from ab_pipeline.cli import app
 from ab_pipeline.errors import UserError
 from ab_pipeline.pipeline.run import open_build, run_project
+from ab_pipeline.warehouse.reading.values.words import read_ids, tidy
 from tests.projects import write_project
 from tests.spark.comparing import assert_same, published, read_published, spark_twin
 
@@ -38,7 +41,7 @@ STORED = {
     },
     "nanoseconds": {
         "user_id": [1, 2],
-        "timestamp": pa.array([NOON, TWICE], pa.timestamp("ns")),
+        "timestamp": pa.array([NOON, TWICE], pa.timestamp("ns", "Asia/Tokyo")),
         "amount": [Decimal("1.10"), None],
     },
     "epochs": {
@@ -95,6 +98,20 @@ def test_a_mistake_in_a_source_gets_one_line(spark, tmp_path, block, message):
     with pytest.raises(UserError, match=message) as raised:
         read_events(twin)
     assert "\n" not in str(raised.value)
+
+
+PIECES = st.sampled_from([*"0017.,- eE+", ".0", ",000", "NA", "null", "\xa0", "ü"])
+
+
+@settings(max_examples=5, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.lists(PIECES, max_size=6).map("".join), min_size=200, max_size=200))
+def test_any_id_is_spelt_as_the_local_reader_spells_it(spark, ids):
+    from ab_pipeline.warehouse.spark.cells import read_cell
+
+    rows = spark.createDataFrame(pa.table({"id": ids}))
+    cell = read_cell("id", "UTC", rows["id"], rows.schema["id"].dataType)
+    found = [row[0] for row in rows.select(cell.value).collect()]
+    assert found == read_ids(tidy(pa.array(ids))).values.to_pylist()
 
 
 def test_nanoseconds_that_may_be_on_a_local_clock_are_refused(spark, tmp_path):

@@ -79,8 +79,7 @@ class SparkEngine:
         self._also_local.add(name)
         table = self.connection.table(name).to_arrow_table()
         with self._explained(name):
-            rows = self._workspace.session.createDataFrame(table)
-            functions.broadcast(rows).createOrReplaceTempView(name)
+            functions.broadcast(self._workspace.sent(table)).createOrReplaceTempView(name)
 
     def fetch(self, statement: Statement) -> pd.DataFrame:
         return self._collect(translate(statement))

@@ -5,7 +5,9 @@ import shutil
 from pathlib import Path
 from uuid import uuid4
 
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.spark import is_address
@@ -40,6 +42,10 @@ class Workspace:
         rows.write.parquet(self._path(name), mode="overwrite")
         return self.read(self._path(name), rows)
 
+    def sent(self, rows: pa.Table) -> DataFrame:
+        """With its schema, which Spark Connect would not take from a table that has no rows."""
+        return self.session.createDataFrame(rows, from_arrow_schema(rows.schema))
+
     def brought_over(self, name: str, local: DuckDBEngine) -> DataFrame:
         """The rows of a view in the local DuckDB, with user ids as text."""
         columns = "cast(user_id as varchar) as user_id"
@@ -47,15 +53,16 @@ class Workspace:
             columns += ", cast(timestamp as timestamptz) as timestamp"
         select = f"select * replace ({columns}) from {name}"
         empty = local.connection.sql(f"{select} limit 0").to_arrow_table()
-        like = self.session.createDataFrame(empty)
+        like = self.sent(empty)
+        if local.read(name, 1).empty:
+            return like
         if self._shares_our_disk:
             self._spill.mkdir(parents=True, exist_ok=True)
             file = self._spill / f"{name}.parquet"
             local.connection.execute(f"copy ({select}) to {literal(str(file))}")
             return self.read(f"file:{file.as_posix()}", like)
-        like.write.parquet(self._path(name), mode="overwrite")
         for batch in local.connection.sql(select).to_arrow_reader(_ROWS_AT_ONCE):
-            rows = self.session.createDataFrame(empty.from_batches([batch]))
+            rows = self.sent(pa.table(batch))
             rows.write.parquet(self._path(name), mode="append")
         return self.read(self._path(name), like)
 
