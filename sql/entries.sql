@@ -51,3 +51,5 @@ left join first_variants
     on
         per_user.experiment_key = first_variants.experiment_key
         and per_user.user_key = first_variants.user_key
+-- In the order of the events, so that joins to them read memory in order.
+order by user_key -- noqa: references.qualification

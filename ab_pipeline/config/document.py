@@ -80,7 +80,10 @@ class Document:
         if not isinstance(node, yaml.ScalarNode):
             raise self.error(line + 1, "a key must be a plain name. Put it in quotes.")
         # Within braces, YAML takes `within:7d` or a stray word for a key with no value.
-        if not self.text_lines[line][column:].lstrip().startswith(":"):
+        # Only after `?`, which programs write for a long key, is the colon on a later line.
+        before = self.text_lines[node.start_mark.line][: node.start_mark.column]
+        after = self.text_lines[line][column:]
+        if not (after.lstrip().startswith(":") or before.rstrip().endswith("?")):
             raise self.error(
                 line + 1,
                 f"'{node.value}' is not a `key: value` pair. Put a space after the colon, write "

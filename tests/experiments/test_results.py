@@ -226,3 +226,10 @@ def test_names_with_quotes_and_braces_stay_text(tmp_path):
     assert delta(tables, name, experiment=name, variant=name).difference == 2.5
     assert tables.user_metrics[name].sum() == 11
     assert set(tables.segment_results.dimension) == {name}
+
+
+def test_a_generated_config_may_hold_a_very_long_name(tmp_path):
+    name = "long name " * 20 + "!"
+    users = one_row_per_user({"control": [1, 2], "new": [3, 5]})
+    config = {"metrics": {name: {"type": "mean", "column": "y"}}}
+    assert delta(run_project(tmp_path, config, assignments=users), name).difference == 2.5
