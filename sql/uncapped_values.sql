@@ -1,12 +1,33 @@
 -- One row per experiment and user: each metric's value. No events is 0; an open window is NULL.
 -- group: users
 -- view
+{% set outcomes = blueprint.user_level_fields | selectattr('is_outcome') | list %}
+{% if outcomes %}
+-- An empty cell is 0, but a column with no value in a whole experiment was not measured there.
+with filled as (
+    select
+        {% for field in outcomes %}
+        count({{ field.alias }}) > 0 as has_{{ field.alias }},
+        {% endfor %}
+        experiment_key
+    from {{ ref('user_totals') }}
+    group by experiment_key
+)
+
+{% endif %}
 select
     totals.*,
     {% for metric in blueprint.metrics %}
     {% for name, column, reading in metric.readings %}
-    {% if metric.after or metric.within %}
-    case when {{ window_closed(metric, 'totals') }} then {{ read(column, reading) }} end
+    {% if metric.after or metric.within or metric.added_columns %}
+    case
+        when
+            {{ window_closed(metric, 'totals') if metric.after or metric.within else 'true' }}
+            {% for alias in metric.added_columns %}
+            and filled.has_{{ alias }}
+            {% endfor %}
+            then {{ read(column, reading) }}
+    end
     {% else %}
     {{ read(column, reading) }}
     {% endif %}
@@ -16,3 +37,6 @@ select
     spans.events_until
 from {{ ref('user_totals') }} as totals
 inner join {{ ref('spans') }} as spans on totals.experiment_key = spans.experiment_key
+{% if outcomes %}
+inner join filled on totals.experiment_key = filled.experiment_key
+{% endif %}

@@ -75,6 +75,11 @@ class MetricPlan:
         return readings
 
     @property
+    def added_columns(self) -> list[str]:
+        """The outcome columns whose empty cells count as 0."""
+        return [part.field for part in self.parts if part.field and not self.percentile]
+
+    @property
     def is_daily(self) -> bool:
         return not (self.cap or self.percentile)
 

@@ -288,3 +288,14 @@ def test_where_can_ask_for_an_empty_cell(tmp_path, condition, orders):
     config = f"metrics: {{orders: {{type: mean, event: purchase, where: {{coupon: {condition}}}}}}}"
     tables = run_project(tmp_path, config, assignments=ASSIGNED, events=events)
     assert value_of(tables, "1", "orders") == orders
+
+
+def test_a_column_that_an_experiment_lacks_is_null_there_and_not_zero(tmp_path):
+    measured = one_row_per_user({"control": [1, None, 0, 1], "new": [1, 1, 1, None]})
+    both = pd.concat([measured, measured.assign(experiment="other", y=None)])
+    config = "metrics: {y: {type: conversion, column: y}}"
+    tables = run_project(tmp_path, config, assignments=both.astype({"y": float}))
+    row, lacking = delta(tables, experiment="test"), delta(tables, experiment="other")
+    assert (row.control_value, row.variant_value) == (0.5, 0.75)
+    assert lacking[["control_value", "difference", "p_value"]].isna().all()
+    assert "no value for any user" in lacking.note

@@ -37,7 +37,7 @@ def log_cells(
     return cells.assign(
         value=cells["value"].mask(is_percentile, cells["percentile"]),
         variance=cells["variance"].mask(is_percentile, cells["outer_variance"] * cells["users"]),
-        note=joined_notes(cells["note"], _window_note(cells)),
+        note=joined_notes(cells["note"], _window_note(cells), _column_note(cells, blueprint)),
         **_shape(cells),
     )
 
@@ -134,4 +134,12 @@ def _window_note(cells: pd.DataFrame) -> pd.Series:
     return note_where(
         cells["has_window"] & has_no_entry,
         "`after` and `within` count from entry: give the assignments a timestamp, or set `start`.",
+    )
+
+
+def _column_note(cells: pd.DataFrame, blueprint: Blueprint) -> pd.Series:
+    keys = [plan.key for plan in blueprint.metrics if plan.added_columns and not plan.within]
+    return note_where(
+        cells["metric_key"].isin(keys) & (cells["entered"] > 0) & (cells["units"] == 0),
+        "The metric's column has no value for any user of this experiment.",
     )
