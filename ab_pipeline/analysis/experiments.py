@@ -5,11 +5,11 @@ import pandas as pd
 from ab_pipeline.analysis.logs.calendar import as_dates
 from ab_pipeline.analysis.step import step
 from ab_pipeline.analysis.summaries import named_summaries
-from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 from ab_pipeline.tables.experiments import EXPERIMENT_TAGS, EXPERIMENTS, POPULATIONS
 from ab_pipeline.warehouse.fields import Need
+from ab_pipeline.wording import listed
 
 
 @step(POPULATIONS, group="results")
@@ -51,9 +51,7 @@ def experiments(
     measured = _metrics_by_experiment(config, spans, total_cells)
     return rows.assign(
         control=controls["variant"],
-        primary_metric=[
-            _primary(s, measured[n]) for n, s in zip(rows.index, settings, strict=True)
-        ],
+        primary_metric=[_primary(config, name, measured[name]) for name in rows.index],
         users=populations.groupby("experiment")["analysed"].sum().reindex(rows.index),
         first_entry_day=entry_days.min().reindex(rows.index),
         last_entry_day=entry_days.max().reindex(rows.index),
@@ -114,6 +112,13 @@ def _metrics_by_experiment(
     return measured
 
 
-def _primary(settings: Experiment, measured: list[str]) -> str | None:
+def _primary(config: Config, name: str, measured: list[str]) -> str | None:
+    settings = config.experiment(name)
+    # A default that does not fit this experiment says nothing about it.
+    if settings.primary not in (*measured, None, config.defaults.primary):
+        raise UserError(
+            f"ab.yaml: experiments.{name}.primary: it has no data for '{settings.primary}'."
+            f" Choose one of its metrics: {listed(measured)}."
+        )
     preferred = [settings.primary, *(settings.metrics or ()), *measured]
     return next((name for name in preferred if name in measured), None)

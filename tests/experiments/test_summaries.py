@@ -99,3 +99,22 @@ def test_a_misspelt_primary_metric_is_a_message(tmp_path):
     )
     with pytest.raises(UserError, match="Did you mean 'conversion'"):
         delta(tables)
+
+
+def test_a_planned_arm_that_the_totals_lack_fails_the_sample_ratio(tmp_path):
+    totals = "experiment,variant,users,conversions\nt,control,500,50\nt,b,500,60"
+    tables = run_project(tmp_path, "defaults: {split: {control: 1, b: 1, c: 1}}", summaries=totals)
+    row = tables.row("health", check_name="sample_ratio")
+    assert not row.passed
+    assert "chi-square 500" in row.detail
+
+
+def test_another_metric_never_stands_in_for_an_experiments_own_primary(tmp_path):
+    totals = """experiment,variant,metric,users,conversions
+        t,control,click,500,50
+        t,b,click,500,90
+        u,control,buy,500,50
+        u,b,buy,500,50"""
+    tables = run_project(tmp_path, "experiments: {t: {primary: buy}}", summaries=totals)
+    with pytest.raises(UserError, match=r"experiments\.t\.primary: it has no data for 'buy'"):
+        tables.row("decisions", experiment="t")

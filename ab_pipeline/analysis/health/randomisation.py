@@ -20,7 +20,7 @@ FAILS_BELOW = 0.001
 
 def sample_ratio(evidence: Evidence) -> pd.DataFrame:
     """The arms' sizes fit the planned split."""
-    arms = evidence.arms
+    arms = _with_planned_arms(evidence)
     planned = [evidence.config.experiment(name).split for name in arms["experiment"]]
     weights = [
         np.nan
@@ -55,6 +55,20 @@ def sample_ratio(evidence: Evidence) -> pd.DataFrame:
         )
         for at, (name, parts) in enumerate(told.items())
     )
+
+
+def _with_planned_arms(evidence: Evidence) -> pd.DataFrame:
+    """A planned arm that the totals leave out is an empty one."""
+    arms = evidence.arms[["experiment", "variant", "analysed"]]
+    planned = [
+        (name, variant, 0)
+        for name in arms["experiment"].unique()
+        for variant in evidence.config.experiment(name).split or ()
+    ]
+    if not planned:
+        return arms
+    both = pd.concat([arms, pd.DataFrame(planned, columns=arms.columns)], ignore_index=True)
+    return both.drop_duplicates(["experiment", "variant"])
 
 
 def split_over_time(evidence: Evidence) -> pd.DataFrame:
