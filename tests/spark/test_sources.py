@@ -114,6 +114,18 @@ def test_any_id_is_spelt_as_the_local_reader_spells_it(spark, ids):
     assert found == read_ids(tidy(pa.array(ids))).values.to_pylist()
 
 
+def test_rejected_rows_are_all_counted_though_only_some_are_listed(spark, tmp_path):
+    times = ["2026-03-01"] * 200_000 + ["soon"] * 1_500
+    twin = with_events(
+        tmp_path / "p",
+        {"user_id": [1] * len(times), "timestamp": times, "amount": [1] * len(times)},
+    )
+    with open_build(twin) as build:
+        build.make("rejected_rows")
+    assert build.frames["source_files"]["rejected"].sum() == 1_500
+    assert len(build.frames["rejected_rows"]) == 1_000
+
+
 def test_nanoseconds_that_may_be_on_a_local_clock_are_refused(spark, tmp_path):
     with pytest.raises(UserError, match="NANOS"):
         read_events(with_events(tmp_path / "p", STORED["nanoseconds"]))

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
@@ -57,11 +58,13 @@ def load_block(
     ):
         stored = _opened(workspace.session, block)
         rows, layout = _typed(_queried(workspace.session, stored, block.query), plan, name)
-        rows = workspace.stored(f"{source}_{address(repr(block))}", rows)
+        rows = workspace.stored(f"{source}_{uuid4().hex}", rows)
         delivered_at = 0 if block.table else _last_written(stored)
     files = [_as_file(name, day, layout) for day in _days(rows)] or [_as_file(name, {}, layout)]
     rejected = _rejected(rows, source, name, files)
-    check_block(config, plan, block, files)
+    # Rows with no readable time share a day, which is no file of another layout. A limit that is
+    # set, even to its default, is the only one that applies.
+    check_block(config, plan, block.model_copy(update={"max_rejected": block.max_rejected}), files)
     constants = (wanted.alias for wanted in plan.wanted if wanted.constant is not None)
     loaded = LoadedSource(
         select="",
@@ -69,7 +72,7 @@ def load_block(
         header=tuple(layout.header),
         files=files_table(source, [ReadBlock(plan, files, {})]),
         rejected=rejected,
-        readings=tuple(address(source, file.file.key) for file in files),
+        readings=tuple(address(source, repr(block), file.file.key) for file in files),
         delivered_at=delivered_at,
     )
     return LoadedBlock(rows.where(f.col(REASON).isNull()).drop(REASON), loaded)
