@@ -94,7 +94,8 @@ def _without_repeats(rows: pd.DataFrame) -> pd.DataFrame:
     unique = rows.drop_duplicates([*_ARM, "users", "conversions", "mean", "variance"])
     _refuse(
         unique[unique.duplicated(_ARM)],
-        "has a second row with other totals. Keep one, or tell them apart in a `metric` column",
+        "has a second row with other totals. Keep one row for each arm, with each user counted"
+        " once, or tell them apart in a `metric` column",
     )
     return unique
 

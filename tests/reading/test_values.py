@@ -278,14 +278,14 @@ def test_a_value_that_changes_type_after_a_million_rows_is_read_as_written(tmp_p
 
 
 def test_a_column_that_mixes_currencies_is_refused(tmp_path):
-    with pytest.raises(UserError, match=r"'cell' mixes .*'\$5' .*line 2.* '7 €' .*line 4"):
+    with pytest.raises(UserError, match=r"line 4: .*'cell' mixes .*'7 €' .*'\$5' .*line 2"):
         cells(tmp_path, "number", ["$5", "6", "7 €"])
 
 
 def test_currencies_are_compared_across_files_and_runs(tmp_path):
     files = {"a.csv": "user_id,paid\n1,$5\n", "b.csv": "user_id,paid\n2,GBP 5\n"}
     for _ in range(2):
-        with pytest.raises(UserError, match=r"a\.csv, line 2.*b\.csv, line 2"):
+        with pytest.raises(UserError, match=r"b\.csv, line 2.*a\.csv, line 2"):
             load(tmp_path, "users", files, {"paid": "number"})
 
 

@@ -151,3 +151,10 @@ def test_an_unknown_metric_or_experiment_gets_the_nearest_name():
         planned(tables, metric="revenu")
     with pytest.raises(UserError, match="Did you mean 'banner'"):
         planned(tables, like="baner")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_test_with_nothing_measured_leaves_the_plan_alone_and_prints_no_warning():
+    arms = mean_arms([(5, 4, 1000)] * 2)
+    flat = mean_arms([(0, 0, 1000)] * 2).assign(experiment="flat")
+    assert planned(inputs(pd.concat([arms, flat], ignore_index=True)), lift=0.02).baseline == 5

@@ -36,6 +36,7 @@ class History:
     based_on: tuple[str, ...] = ()
 
 
+@np.errstate(all="ignore")
 def history_of(tables: Mapping[str, pd.DataFrame], metric: str, like: tuple[str, ...]) -> History:
     """From the controls of the named experiments, or of the latest finished ones."""
     arms = tables["arm_statistics"]

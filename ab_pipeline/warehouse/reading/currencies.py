@@ -34,13 +34,13 @@ def first_in_each_currency(
 
 def require_one_currency(plan: Plan, files: Sequence[ReadFile]) -> None:
     for wanted in plan.wanted:
-        examples: dict[str, str] = {}
+        examples: dict[str, tuple[str, str]] = {}
         for file in files:
             for currency, (line, cell) in file.facts.currencies.get(wanted.alias, {}).items():
-                examples.setdefault(currency, f"'{cell}' ({at_line(file.file.name, line)})")
+                examples.setdefault(currency, (at_line(file.file.name, line), cell))
         if len(examples) > 1:
-            one, other, *_ = examples.values()
+            (first_place, first), (place, cell), *_ = examples.values()
             raise UserError(
-                f"ab.yaml, sources.{plan.source}: the column '{wanted.name}' mixes currencies, as"
-                f" in {one} and {other}. Convert them to one, in the file or with `query`."
+                f"{place}: the column '{wanted.name}' mixes currencies: '{cell}' here, and"
+                f" '{first}' in {first_place}. Convert them to one, in the file or with `query`."
             )
