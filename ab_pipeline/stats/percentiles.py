@@ -68,5 +68,5 @@ def resampled_variance(grid: Grid, arm: Ints, events_from_edge: Floats) -> Float
         return np.where(events > 0, grid.at(first + part * (last - first) + 0.5, arms), np.nan)
 
     # Counts are exact in single precision, which halves the cost of the product.
-    sums = np.hstack([events_from_edge[:, :1], above], dtype=np.float32)
+    sums: np.ndarray = np.hstack([events_from_edge[:, :1], above], dtype=np.float32)
     return bootstrap_variance(arm, sums, percentile) + grid.tie_variance
