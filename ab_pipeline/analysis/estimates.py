@@ -81,8 +81,8 @@ class Pairs:
             & np.isfinite(self.adjusted.variance)
             & uses_cuped(config, self.variants).to_numpy()
         )
-        is_better = self.has_history & (self.adjusted.variance > 0) & ~self.is_sparse
-        self.best = _either(is_better, self.adjusted, self.plain)
+        self._is_helped = self.has_history & (self.adjusted.variance > 0) & ~self.is_sparse
+        self.best = _either(self._is_helped, self.adjusted, self.plain)
         self._note = self._arm_notes()
 
     def independent(self, control_variance: Floats, variant_variance: Floats) -> Estimate:
@@ -96,13 +96,14 @@ class Pairs:
             method=method,
             control=self.controls["variant"],
             is_sparse=self.is_sparse,
+            is_adjusted=method == "cuped",
             share_p_value=np.nan,
             note=joined_notes(self._note, *notes),
             **asdict(estimate),
         )
 
     def sequential(self, estimate: Estimate) -> pd.DataFrame:
-        return self.rows("sequential", estimate.cautious())
+        return self.rows("sequential", estimate.cautious()).assign(is_adjusted=self._is_helped)
 
     def skew_note(self) -> pd.Series:
         skewness = np.fmax(*(np.abs(floats(arm, "skewness")[0]) for arm in self.arms))
@@ -119,6 +120,7 @@ class Pairs:
         is_open = sum(arm["entered"] - arm["users"] for arm in self.arms)
         own = variants["note"].fillna(controls["note"])
         is_undefined = (fewest > 0) & ~np.isfinite(self.plain.difference)
+        is_overflowing = np.fmax(*(arm["value"].abs() for arm in self.arms)) > 1e100
         return joined_notes(
             own,
             note_where(
@@ -127,6 +129,10 @@ class Pairs:
             ),
             note_where(fewest == 0, "An arm has no users who count."),
             note_where(fewest == 1, "An arm has only one user, so there is no variance."),
+            note_where(
+                is_overflowing & ~np.isfinite(self.plain.variance),
+                "The values are too large to take a variance of.",
+            ),
             note_where(is_undefined, "An arm has no events to divide by or to rank."),
         )
 

@@ -1,6 +1,7 @@
 """The whole of `ab.yaml`."""
 
 from collections.abc import Iterator
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -107,9 +108,15 @@ class Config(Section):
         places = {f"experiments.{name}": self.experiment(name) for name in self.experiments}
         for place, settings in ({"defaults": self.defaults} | places).items():
             start, end = settings.start, settings.end
-            if start and end and start.isoformat()[:10] > end.isoformat()[:10]:
+            if start and end and _is_after(start, end):
                 yield f"{place}: `end` is before `start`"
             # Summaries bring metrics of their own, so those names are checked against the data.
             for name in () if self.sources.summaries else settings.named_metrics:
                 if name not in self.metrics:
                     yield f"{place}: no metric is named '{name}'.{did_you_mean(name, self.metrics)}"
+
+
+def _is_after(start: date, end: date) -> bool:
+    """A day stands for the whole of it, so only two instants are compared by their times."""
+    first, last = start.isoformat()[:19], end.isoformat()[:19]
+    return first[: len(last)] > last

@@ -187,6 +187,7 @@ ESTIMATES = InternalTable(
         Column("variant_part", "DOUBLE", "The treatment's part of it."),
         Column("control_variance", "DOUBLE", "The variance of the control's value."),
         Column("covariance", "DOUBLE", "Of the difference and the control's value."),
+        Column("is_adjusted", "BOOLEAN", "Whether the values are CUPED's."),
         Column("is_sparse", "BOOLEAN", "Too few conversions for a normal approximation."),
         _SHARE_P,
         NOTE,

@@ -122,7 +122,9 @@ def test_the_verdict_uses_cuped(tmp_path):
     users = one_row_per_user(shifted(4), before=before).assign(y=lambda users: users.y + before)
     for history, expected in ((", history: before", "ship"), ("", "inconclusive")):
         config = f"metrics: {{y: {{type: mean, column: y{history}}}}}"
-        assert verdict(run_project(tmp_path / expected, config, assignments=users)) == expected
+        tables = run_project(tmp_path / expected, config, assignments=users)
+        assert verdict(tables) == expected
+        assert ("after CUPED" in tables.decisions.reason.item()) == bool(history)
 
 
 @pytest.mark.parametrize(("their_value", "expected"), [(10, "ship"), (14, "inconclusive")])

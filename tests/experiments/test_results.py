@@ -233,3 +233,15 @@ def test_a_generated_config_may_hold_a_very_long_name(tmp_path):
     users = one_row_per_user({"control": [1, 2], "new": [3, 5]})
     config = {"metrics": {name: {"type": "mean", "column": "y"}}}
     assert delta(run_project(tmp_path, config, assignments=users), name).difference == 2.5
+
+
+def test_values_too_large_for_a_variance_get_a_note(tmp_path):
+    row = delta(run_values(tmp_path, {"control": [1e200, 3e200], "new": [1, 2]}))
+    assert np.isnan(row.p_value)
+    assert "too large" in row.note
+
+
+def test_an_end_before_the_start_on_the_same_day_is_refused(tmp_path):
+    dates = "start: '2026-03-01 12:00', end: '2026-03-01 09:00'"
+    with pytest.raises(UserError, match="`end` is before `start`"):
+        run_values(tmp_path, {"control": [1], "new": [1]}, settings=dates)

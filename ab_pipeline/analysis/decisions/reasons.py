@@ -55,6 +55,7 @@ def _change(row: Finding) -> str:
     if math.isnan(row.difference):
         return f"{row.metric} cannot be compared"
     values = f"{row.metric} is {number(row.variant_value)} against {number(row.control_value)}"
+    values += " after CUPED" if row.is_adjusted else ""
     if math.isfinite(row.lift_ci_low + row.lift_ci_high):
         interval = f"{percent(row.lift_ci_low)} to {percent(row.lift_ci_high)}"
         return f"{values}, a lift of {percent(row.lift)} ({interval})"
