@@ -1,11 +1,9 @@
 """The figures in docs/speed.md: `python -m benchmarks [PART ...]`. With no part, all of them."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
-import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +17,13 @@ from benchmarks.reference_job import Job
 
 AB = [sys.executable, "-m", "ab_pipeline"]
 SMALL = Job(users=100_000, events=1_900_000)
+# A child starts with its parent's peak memory, so a small process stands between.
+_STOPWATCH = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -33,13 +38,12 @@ class Timing:
 
 def timed(*command, **options):
     """A whole process, with its imports."""
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return Timing(time.perf_counter() - started, usage.ru_maxrss / 2**20, output)
+    done = subprocess.run(
+        [sys.executable, "-c", _STOPWATCH, *command], stdout=subprocess.PIPE, check=True, **options
+    )
+    *output, figures = done.stdout.decode().splitlines()
+    seconds, kilobytes = map(float, figures.split())
+    return Timing(seconds, kilobytes / 2**20, "\n".join(output))
 
 
 def cold(folder):
@@ -58,9 +62,10 @@ def best_of(times, measure):
 
 def require_same_answers(folder, theirs):
     keys = ["experiment", "metric"]
-    expected = pd.DataFrame(json.loads(theirs.output), columns=[*keys, "difference", "std_error"])
+    expected = pd.DataFrame(json.loads(theirs.output), columns=[*keys, "difference", "statistic"])
     with duckdb.connect(folder / "output" / "ab.duckdb", read_only=True) as published:
         found = published.sql("from results where method = 'delta'").df()
+    found["statistic"] = found["difference"] / found["std_error"]
     found = expected[keys].merge(found, how="left")[expected.columns]
     pd.testing.assert_frame_equal(found, expected, rtol=1e-6, check_dtype=False)
 

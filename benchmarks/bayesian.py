@@ -187,7 +187,8 @@ def shop(shape, size, seed, treated_share=0.5):
 def effects_of(users, covariates=COVARIATES, better="higher", **settings):
     """The four tables of per-user effects, for users whose control is the variant `0`."""
     kind = "conversion" if users["outcome"].isin([0, 1]).all() else "mean"
-    arms = pd.DataFrame({"variant": users["variant"].unique()}).assign(
+    counted = users.dropna(subset="outcome").groupby("variant", sort=False).size()
+    arms = counted.reset_index(name="users").assign(
         experiment="e",
         is_control=lambda arm: arm["variant"] == "0",
         metric_type=kind,

@@ -66,7 +66,7 @@ def metrics(with_bootstrap):
 
 def user_tables(connection):
     for (experiment,) in connection.sql("select distinct experiment from users").fetchall():
-        yield connection.execute("from users where experiment = ?", [experiment]).to_arrow_table()
+        yield connection.sql(f"from users where experiment = '{experiment}'").to_arrow_table()
 
 
 def aggregates(connection):
@@ -102,8 +102,7 @@ def main(folder, mode):
     for experiment, arms in aggregates(connection).items():
         found = analysis.analyze(arms, control="control")
         answers += [
-            (experiment, name, row.effect_size, row.effect_size / row.statistic)
-            for name, row in found.items()
+            (experiment, name, row.effect_size, row.statistic) for name, row in found.items()
         ]
     return answers
 

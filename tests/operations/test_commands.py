@@ -39,6 +39,15 @@ def test_a_changed_verdict_is_told_and_a_failed_check_is_still_a_result(shop):
     assert query(shop, "select changed_verdicts from runs") == [(None,), (change,)]
 
 
+def test_a_project_may_lie_in_a_folder_named_like_a_url(shop, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    moved = shop.rename(shop.with_name("10%20off"))
+    assert invoke("run", moved).exit_code == 0
+    assert query(moved, "select count(*) from runs") == [(2,)]
+    asking = moved.rename(shop.with_name("better?"))
+    assert "a path with `?`" in str(invoke("run", asking).exception)
+
+
 def misspell_a_key(shop):
     write_settings(shop, settings() | {"experimnts": {}})
 
