@@ -1,18 +1,16 @@
--- One row per metric, arm, bucket, day and kind of booking: what the day adds to the running sums.
+-- One row per arm, bucket, day and kind of booking: what the day adds to each running sum.
 -- group: statistics
+-- view
 {% if blueprint.daily_metrics %}
-{% macro book(metric, users='0', x='0', y='0', px='0', py='0') -%}
+{% macro book(amounts) -%}
 select
-    {{ metric.key }} as metric_key,
+{% for column in blueprint.daily_sums %}
+    cast({{ amounts.get(column, 0) }} as double) as {{ column }},
+{% endfor %}
     experiment_key,
     variant_key,
     daily_bucket,
-    day_number,
-    {{ users }} as users,
-    {{ x }} as x,
-    {{ y if metric.columns.y else users }} as y,
-    {{ px }} as px,
-    {{ py if metric.columns.py else users }} as py
+    day_number
 {%- endmacro %}
 with analysed as not materialized (
     select
@@ -21,65 +19,47 @@ with analysed as not materialized (
     from {{ ref('user_values') }}
     where not saw_several_variants
 )
-{% for within, metrics in blueprint.daily_metrics | groupby('within') %},
 
--- A user is booked on the day of entry or, with a window, on the day that it closes.
-users_{{ within }} as (
-    select
-        {% for metric in metrics %}
-        count({{ metric.columns.x }}) as users_{{ metric.key }},
-        {% for column in metric.booked_with_user.values() %}
-        sum({{ column }}) as {{ column }},
-        {% endfor %}
-        {% endfor %}
-        experiment_key,
-        variant_key,
-        daily_bucket,
-        {{ local_day('(entered_at + %d)' % [within - 1, 0] | max) }} as day_number
-    from analysed
-    group by experiment_key, variant_key, daily_bucket, day_number
-)
-{% endfor %}
-
-{% for metric in blueprint.daily_metrics %}
-{{ book(metric, 'users_%d' % metric.key, **metric.booked_with_user) }}
-from users_{{ metric.within }}
-where users_{{ metric.key }} > 0
-{% for name, part in metric.booked_with_events.items() %}
+{% for within, amounts in blueprint.booked_with_users.items() %}
+{% if not loop.first %}
 union all
-{% if part.is_conversion %}
-{{ book(metric, x='count(*)') }}
+{% endif %}
+-- A user is booked on the day of entry or, with a window, on the day that it closes.
+{{ book(amounts) }}
 from (
     select
         *,
-        {{ local_day(part.name) }} as day_number
+        {{ local_day('(entered_at + %d)' % [within - 1, 0] | max) }} as day_number
     from analysed
-    where {{ metric.columns.x }} = 1
-) as firsts
+) as entered
 group by experiment_key, variant_key, daily_bucket, day_number
-{% elif part.is_distinct %}
-{{ book(metric, **{name: 'count(*)'}) }}
+{% endfor %}
+{% if blueprint.daily_event_parts %}
+union all
+{{ book(blueprint.booked_from_daily_events) }}
+from {{ ref('daily_events') }}
+{% endif %}
+{% for metric in blueprint.daily_metrics %}
+{% for name, part in metric.booked_with_events.items() if part.is_conversion or part.is_distinct %}
+union all
+{{ book({metric.columns[name]: 'count(*)'}) }}
 from (
     select
         analysed.*,
-        {{ local_day('seen.first_at') }} as day_number
-    from {{ ref('distinct_values') }} as seen
-    inner join analysed
-        on seen.experiment_key = analysed.experiment_key and seen.user_key = analysed.user_key
+        {{ local_day('seen.first_at' if part.is_distinct else 'analysed.' ~ part.name) }} as day_number
+    from analysed
+    {% if part.is_distinct %}
+    inner join {{ ref('distinct_values') }} as seen
+        on analysed.experiment_key = seen.experiment_key and analysed.user_key = seen.user_key
     where
         seen.part = '{{ part.name }}'
         and seen.first_at is not null
-        and analysed.{{ metric.columns.x }} is not null
+        and analysed.{{ metric.columns[name] }} > 0
+    {% else %}
+    where analysed.{{ metric.columns.x }} = 1
+    {% endif %}
 ) as firsts
 group by experiment_key, variant_key, daily_bucket, day_number
-{% else %}
-{{ book(metric, **{name: part.name}) }}
-from {{ ref('daily_events') }}
-where {{ part.name }} <> 0
-{% endif %}
 {% endfor %}
-{% if not loop.last %}
-union all
-{% endif %}
 {% endfor %}
 {% endif %}

@@ -1,41 +1,36 @@
 -- One row per metric, experiment, arm and day: the moments of its buckets' sums up to that day.
 -- group: statistics
 {% if blueprint.daily_metrics %}
-{% set sums = ['users', 'x', 'y', 'px', 'py'] %}
 with booked as (
     select
-        bookings.metric_key,
         bookings.experiment_key,
         bookings.variant_key,
         bookings.daily_bucket,
         spans.last_day,
-        {% for name in sums %}
-        sum(cast(bookings.{{ name }} as double)) as {{ name }},
+        {% for name in blueprint.daily_sums %}
+        coalesce(sum(bookings.{{ name }}), 0) as {{ name }},
         {% endfor %}
         {{ inside_span('bookings.day_number') }} as booked_on
     from {{ ref('daily_bookings') }} as bookings
     inner join {{ ref('spans') }} as spans on bookings.experiment_key = spans.experiment_key
     where spans.is_dated
-    group by
-        bookings.metric_key, bookings.experiment_key, bookings.variant_key, bookings.daily_bucket,
-        spans.last_day, booked_on
+    group by bookings.experiment_key, bookings.variant_key, bookings.daily_bucket, spans.last_day, booked_on
 ),
 
 running as (
     select
-        metric_key,
         experiment_key,
         variant_key,
         booked_on,
-        {% for name in sums %}
+        {% for name in blueprint.daily_sums %}
         sum({{ name }}) over so_far as {{ name }},
         {% endfor %}
         coalesce(lead(booked_on) over by_day - 1, last_day) as holds_until
     from booked
     window
-        by_day as (partition by metric_key, experiment_key, variant_key, daily_bucket order by booked_on),
+        by_day as (partition by experiment_key, variant_key, daily_bucket order by booked_on),
         so_far as (
-            partition by metric_key, experiment_key, variant_key, daily_bucket
+            partition by experiment_key, variant_key, daily_bucket
             order by booked_on rows between unbounded preceding and current row
         )
 ),
@@ -45,15 +40,37 @@ every_day as (
         *,
         unnest(generate_series(booked_on, holds_until)) as day_number
     from running
+),
+
+-- All metrics in one pass, and only then a row for each.
+side_by_side as (
+    select
+        {% for metric in blueprint.daily_metrics %}
+        sum({{ metric.daily_users }}) as counted_{{ metric.key }},
+        {{ moments(metric.daily_columns, '_%d' % metric.key) }},
+        {% endfor %}
+        experiment_key,
+        variant_key,
+        day_number
+    from every_day
+    group by experiment_key, variant_key, day_number
 )
 
+{% for metric in blueprint.daily_metrics %}
 select
-    metric_key,
+    {{ metric.key }} as metric_key,
     experiment_key,
     variant_key,
     day_number,
-    sum(users) as users,
-    {{ moments({'x': 'x', 'y': 'y', 'px': 'px', 'py': 'py'}) }}
-from every_day
-group by metric_key, experiment_key, variant_key, day_number
+    {% for name in blueprint.moment_columns %}
+    {{ name }}_{{ metric.key }} as {{ name }},
+    {% endfor %}
+    units_{{ metric.key }} as units,
+    counted_{{ metric.key }} as users
+from side_by_side
+where counted_{{ metric.key }} > 0
+{% if not loop.last %}
+union all
+{% endif %}
+{% endfor %}
 {% endif %}

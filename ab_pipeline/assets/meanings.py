@@ -15,7 +15,7 @@ _MEANINGS = {
     "event_id": "Rows that share it count once.",
     "(?:event|attribute|outcome|tag)_(?:text|number|flag)_.+": "A column that ab.yaml names.",
     "metric": "The metric's name.",
-    "users": "The number of users.",
+    r"users(?:_\d+)?": "The number of users.",
     "conversions": "The users who converted.",
     "mean|variance": "Of the users' values.",
     "is_control": "Whether this arm is the control.",

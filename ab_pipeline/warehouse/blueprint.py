@@ -9,7 +9,13 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
 from ab_pipeline.tables.experiments import USER_METRICS
-from ab_pipeline.tables.internal import BEGINNING, EVERYONE, FIRST_VARIANTS, MOMENT_VARIABLES
+from ab_pipeline.tables.internal import (
+    BEGINNING,
+    EVERYONE,
+    FIRST_VARIANTS,
+    MOMENT_COLUMNS,
+    MOMENT_VARIABLES,
+)
 from ab_pipeline.warehouse.fields import Need, needs, sources_holding, used_metrics
 from ab_pipeline.warehouse.metric_plans import MetricPlan
 from ab_pipeline.warehouse.reading import LoadedSource
@@ -29,6 +35,7 @@ class Blueprint:
     everyone = EVERYONE
     first_variants = FIRST_VARIANTS
     moment_pairs = tuple(combinations_with_replacement(MOMENT_VARIABLES, 2))
+    moment_columns = MOMENT_COLUMNS
     buckets = 4096
     percentile_buckets = 1024
     daily_buckets = 256
@@ -50,13 +57,7 @@ class Blueprint:
         """Set where the events of all other UTC days have been counted before."""
         self.event_window: tuple[int, int] | None = None
         """Set where only the events between two instants are needed."""
-        self.daily_metrics = [metric for metric in self.metrics if metric.is_daily]
-        self.daily_event_parts = [
-            part
-            for metric in self.daily_metrics
-            for part in metric.booked_with_events.values()
-            if not (part.is_conversion or part.is_distinct)
-        ]
+        self._plan_days()
         self.user_columns = [column for metric in self.metrics for column in metric.user_columns]
         self.user_metrics = replace(
             USER_METRICS, columns=(*USER_METRICS.columns, *(c.column for c in self.user_columns))
@@ -76,6 +77,23 @@ class Blueprint:
         segments = [c for settings in config.all_settings for c in settings.segments if metrics]
         unique = {field.alias: field for field in map(self.attribute, segments)}
         self.segment_fields = dict(enumerate(unique.values(), start=EVERYONE + 1))
+
+    def _plan_days(self) -> None:
+        self.daily_metrics = [metric for metric in self.metrics if metric.is_daily]
+        columns = (c for metric in self.daily_metrics for c in metric.daily_columns.values())
+        users = (metric.daily_users for metric in self.daily_metrics)
+        self.daily_sums = list(dict.fromkeys(filter(None, [*users, *columns])))
+        self.booked_with_users: dict[int, dict[str, str]] = {}
+        for metric in self.daily_metrics:
+            self.booked_with_users.setdefault(metric.within, {}).update(metric.booked_with_user)
+        added = {
+            metric.columns[side]: part
+            for metric in self.daily_metrics
+            for side, part in metric.booked_with_events.items()
+            if not (part.is_conversion or part.is_distinct)
+        }
+        self.daily_event_parts = list(added.values())
+        self.booked_from_daily_events = {column: part.name for column, part in added.items()}
 
     def attribute(self, column: str) -> UserField:
         alias = Need(column, "text", "attribute").alias

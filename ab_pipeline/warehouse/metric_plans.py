@@ -90,9 +90,25 @@ class MetricPlan:
         return {side: part for side, part in sides if part.signal and not self.within}
 
     @property
+    def daily_users(self) -> str:
+        """The running count of its users. Metrics that count everyone share one."""
+        return f"users_{self.key}" if self.after or self.within or self.added_columns else "users"
+
+    @property
+    def daily_columns(self) -> dict[str, str | None]:
+        """A bucket is a ratio: where a user's denominator is 1, the bucket's is its users."""
+        return self.columns | {
+            under: self.daily_users
+            for over, under in (("x", "y"), ("px", "py"))
+            if self.columns[over] and not self.columns[under]
+        }
+
+    @property
     def booked_with_user(self) -> dict[str, str]:
-        return {
-            variable: column
+        """Each running sum that is booked all at once, and what a group of users adds to it."""
+        users = "count(*)" if self.daily_users == "users" else f"count({self.columns['x']})"
+        return {self.daily_users: users} | {
+            column: f"sum({column})"
             for variable, column in self.columns.items()
             if column and variable not in self.booked_with_events
         }

@@ -1,12 +1,12 @@
 {# Centred moments of x, y and their values before entry, px and py. A missing y is 1. #}
-{% macro moments(columns) -%}
+{% macro moments(columns, suffix='') -%}
 {% for name, column in columns.items() -%}
-{{ 'avg(%s)' % column if column else 'cast(1 as double)' }} as mean_{{ name }},
+{{ 'avg(%s)' % column if column else 'cast(1 as double)' }} as mean_{{ name }}{{ suffix }},
     {% endfor -%}
 {% for one, other in blueprint.moment_pairs -%}
-{{ 'covar_samp(%s, %s)' % (columns[one], columns[other]) if columns[one] and columns[other] else 'cast(0 as double)' }} as cov_{{ one }}_{{ other }},
+{{ 'covar_samp(%s, %s)' % (columns[one], columns[other]) if columns[one] and columns[other] else 'cast(0 as double)' }} as cov_{{ one }}_{{ other }}{{ suffix }},
     {% endfor -%}
-count({{ columns.x }}) as units
+count({{ columns.x }}) as units{{ suffix }}
 {%- endmacro %}
 
 {# The columns that name one arm of one cell, for a percentile metric. #}
