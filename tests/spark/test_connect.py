@@ -40,4 +40,4 @@ def test_the_command_gives_the_same_tables_over_spark_connect(with_spark, tmp_pa
         done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
     assert_same(read_published(twin), published(folder), but=["source_files"])
-    assert not list((twin / "output" / "spark" / "work").glob("*/*/*"))
+    assert not list((twin / "output" / "spark" / "scratch").glob("*/*/*"))

@@ -33,7 +33,7 @@ class Workspace:
         self._shares_our_disk = config.spark.is_local
         # Projects may share a folder, and the lock holds only for the runs of one.
         project = address(platform.node(), str(config.folder.resolve()))
-        self._root = f"{spark_folder(config)}/work/{project}"
+        self._root = f"{spark_folder(config)}/scratch/{project}"
         if not config.spark.folder:
             self._root = f"file:{self._spill.as_posix()}/tables"
         self._run = uuid4().hex
