@@ -45,7 +45,8 @@ def test_a_project_may_lie_in_a_folder_named_like_a_url(shop, tmp_path, monkeypa
     assert invoke("run", moved).exit_code == 0
     assert query(moved, "select count(*) from runs") == [(2,)]
     asking = moved.rename(shop.with_name("better?"))
-    assert "a path with `?`" in str(invoke("run", asking).exception)
+    with pytest.raises(UserError, match="cannot write to a path with"):
+        invoke("run", asking)
 
 
 def misspell_a_key(shop):
