@@ -32,7 +32,7 @@ def add_assignments(folder, config, rng):
     rows = shop.assignments(name, rng.randrange(9), rng.randrange(10**6), 40)
     rows["variant"] = rows["variant"].replace("new", rng.choice(["new", "NEW", "third"]))
     if rng.random() < 0.2:
-        rows["timestamp"] = rows["timestamp"].where(rows.index % 2 == 0)
+        rows = rows.drop(columns="timestamp")
     rows.to_csv(folder / f"assignments/{rng.randrange(10**6)}.csv", index=False)
 
 
