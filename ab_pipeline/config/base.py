@@ -48,7 +48,7 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks
 _DURATION = re.compile(
     r"(\d+(?:\.\d+)?) ?(s|secs?|m|mins?|h|hrs?|d|w|(?:second|minute|hour|day|week)s?)"
 )
-LONGEST_DURATION = timedelta(days=36_500)
+_LONGEST_DURATION = timedelta(days=36_500)
 
 
 def _as_duration(value: Any) -> timedelta:
@@ -57,8 +57,10 @@ def _as_duration(value: Any) -> timedelta:
     match = _DURATION.fullmatch(str(value).strip().lower())
     if not match:
         raise ValueError("write a number and a unit, such as 30m, 72h, 7d or 2w")
+    if str(value).strip().endswith("M"):
+        raise ValueError("M could be months or minutes; write days (30d) or minutes (30m)")
     unit = timedelta(**{_UNITS[match[2][0]]: 1})
-    if float(match[1]) > LONGEST_DURATION / unit:
+    if float(match[1]) > _LONGEST_DURATION / unit:
         raise ValueError("the longest duration is 100 years")
     return float(match[1]) * unit
 
@@ -67,6 +69,7 @@ def _as_moment(value: Any) -> date | datetime:
     if isinstance(value, date):
         return value
     text = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)", _pad_date, str(value).strip())
+    text = re.sub(r"[ T](\d:)", r" 0\1", text).replace(" UTC", "Z")
     try:
         moment = date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
     except ValueError:

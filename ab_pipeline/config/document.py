@@ -56,7 +56,8 @@ class Document:
             self.lines |= {(*place, i): item.start_mark.line + 1 for i, item in enumerate(items)}
             return [self.read(item, (*place, i)) for i, item in enumerate(items)]
         # Names get the one spelling of accents that files' values get. Paths must stay exact.
-        return node.value.strip() if "path" in place else _name(node)
+        is_path = "path" in place and place[0] == "sources"
+        return node.value.strip() if is_path else _name(node)
 
     def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
         inherited: dict[str, Any] = {}

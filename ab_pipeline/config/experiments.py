@@ -60,8 +60,8 @@ class Experiment(BayesianSettings):
     @field_validator("covariates")
     @classmethod
     def _covariates_describe_users(cls, covariates: tuple[str, ...]) -> tuple[str, ...]:
-        for name in {"user_id", "variant", "outcome"}.intersection(covariates):
-            raise ValueError(f"'{name}' cannot be a covariate; rename that column with `query`")
+        if own := {"user_id", "variant", "outcome"}.intersection(covariates):
+            raise ValueError(f"'{min(own)}' cannot be a covariate; rename that column with `query`")
         return covariates
 
     @field_validator("margin")

@@ -1,5 +1,6 @@
 """The `metrics:` block."""
 
+from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -65,8 +66,8 @@ class Cap(Section):
     """The most that one user counts for. `cap: 500` and `cap: p99` are short for these."""
 
     value: float | None = Field(None, gt=0)
-    percentile: float | None = Field(None, gt=0, le=100)
-    """Of the users of all arms whose value is above 0."""
+    percentile: float | None = Field(None, ge=50, le=100)
+    """Of the users of all arms whose value is above 0. 99 caps the top 1%."""
 
     @model_validator(mode="after")
     def _is_one_cap(self) -> Self:
@@ -109,9 +110,8 @@ class Metric(Measure):
                 part.model_copy(update={"where": self.where | part.where})
                 for part in (self.numerator, self.denominator)
             )
-        return (
-            Measure.model_construct(**{key: getattr(self, key) for key in Measure.model_fields}),
-        )
+        own = {key: getattr(self, key) for key in Measure.model_fields}
+        return (Measure.model_construct(**own),)
 
     @property
     def is_measurable(self) -> bool:
@@ -129,10 +129,18 @@ class Metric(Measure):
         return self
 
     @model_validator(mode="after")
+    def _no_condition_hides_another(self) -> Self:
+        for part in filter(None, (self.numerator, self.denominator)):
+            if twice := self.where.keys() & part.where.keys():
+                raise ValueError(
+                    f"'{min(twice)}' is in the ratio's `where` and in that of a part. Write its"
+                    " whole condition under `numerator` and under `denominator`"
+                )
+        return self
+
+    @model_validator(mode="after")
     def _window_holds_events(self) -> Self:
-        if self.within is not None and self.within.total_seconds() <= (
-            self.after.total_seconds() if self.after else 0
-        ):
+        if self.within is not None and self.within <= (self.after or timedelta()):
             raise ValueError("`within` counts from entry, so it must be longer than `after`")
         if any(part.column and part.where for part in self.parts):
             raise ValueError("`where` picks events, and this metric reads a `column`")

@@ -55,7 +55,7 @@ def _unknown_key(location: Place) -> str:
     key, known = str(location[-1]), _keys_at(location[:-1])
     if ":" in key:
         return "there is no such key. Put a space after the colon"
-    if key in Config.model_fields:
+    if key in Config.model_fields and key.removesuffix("s") not in known:
         return "there is no such key here. It belongs at the top level, with no indentation"
     suggestion = did_you_mean(key, known) or f" The keys here are {', '.join(known)}"
     return f"there is no such key.{suggestion}"

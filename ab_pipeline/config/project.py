@@ -1,7 +1,7 @@
 """The whole of `ab.yaml`."""
 
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -62,11 +62,7 @@ class Config(Section):
 
     def metrics_of(self, settings: Experiment) -> list[str]:
         """The metrics that an experiment measures from logs, in order."""
-        chosen = settings.metrics or [
-            n for n, metric in self.metrics.items() if metric.is_measurable
-        ]
-        primary = [settings.primary] if settings.primary else []
-        named = dict.fromkeys([*chosen, *primary, *settings.guardrails])
+        named = dict.fromkeys([*(settings.metrics or self.metrics), *settings.named_metrics])
         return [name for name in named if name in self.metrics and self.metrics[name].is_measurable]
 
     @cached_property
@@ -118,5 +114,7 @@ class Config(Section):
 
 def _is_after(start: date, end: date) -> bool:
     """A day stands for the whole of it, so only two instants are compared by their times."""
+    if all(isinstance(moment, datetime) and moment.tzinfo for moment in (start, end)):
+        return start > end
     first, last = start.isoformat()[:19], end.isoformat()[:19]
     return first[: len(last)] > last

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from ab_pipeline.config.loading import parse_config
@@ -41,6 +43,31 @@ def test_a_schedule_is_a_block_or_just_its_cron(text, cron):
 def test_a_wrong_schedule_or_limit_is_refused(text, message):
     with pytest.raises(UserError, match=message):
         config_with(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("defaults: {lookback: 3M}", "defaults.lookback.*months or minutes"),
+        ("metrics: {m: {type: mean, event: buy, cap: 1%}}", "metrics.m.cap.*50"),
+        ("metrics: {m: {type: mean, event: buy, cap: p0.99}}", "metrics.m.cap.*50"),
+        (
+            "metrics: {m: {type: ratio, where: {amount: {below: 900}}, denominator: {event: buy},"
+            " numerator: {event: buy, where: {amount: {above: 100}}}}}",
+            "metrics.m: 'amount' is in the ratio's `where`",
+        ),
+        ("syntheses: {all: {metrics: m}}", "Did you mean 'metric'"),
+    ],
+)
+def test_a_setting_that_would_be_taken_for_another_is_refused(text, message):
+    with pytest.raises(UserError, match=message):
+        config_with(text)
+
+
+def test_an_instant_may_have_a_short_hour_and_a_zone_of_its_own():
+    dates = config_with("defaults: {start: 2026-03-01 10:00+09:00, end: 2026/3/1 5:30 UTC}")
+    assert dates.defaults.start == datetime(2026, 3, 1, 1, tzinfo=UTC)
+    assert dates.defaults.end == datetime(2026, 3, 1, 5, 30, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(("text", "size"), [("4GB", 4 * 10**9), ("1,5 gib", 3 * 2**29)])
