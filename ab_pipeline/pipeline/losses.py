@@ -1,6 +1,7 @@
 """Stops a run that would quietly lose data because files have vanished since the last one."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from ab_pipeline.pipeline.build import Build
 from ab_pipeline.pipeline.reach import FileSpans, named_assignment_days
 from ab_pipeline.stats.arrays import Bools
 from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH
+from ab_pipeline.warehouse.snapshot import Snapshot
 from ab_pipeline.wording import listed
 
 Tables = Mapping[str, pd.DataFrame]
@@ -48,8 +50,21 @@ def require_no_loss_of_columns(build: Build, last: Tables, missing_column: UserE
         )
 
 
-def files_by_experiment(last: Tables) -> dict[str, list[str]]:
-    """The files that can hold rows of each experiment that the last run computed."""
+def require_no_loss_of_archive(build: Build, last: Snapshot, archive: Path) -> None:
+    """Deleting a line gives an experiment up, but the whole file can go by accident."""
+    if archive.exists():
+        return
+    present = set(build.frames["source_files"]["file"])
+    if names := [name for name, files in _archived(last).items() if not present.issuperset(files)]:
+        raise UserError(
+            f"{archive}: gone since the last run, and so are logs of {listed(names)}. The last"
+            f" results stay as they are. Put the file back; or freeze {_how(last, names)}; or go"
+            " on with the logs that remain with `ab-pipeline run --accept-loss`."
+        )
+
+
+def files_by_experiment(last: Snapshot) -> dict[str, list[str]]:
+    """The files that can hold rows of each experiment of the last run."""
     files, names = FileSpans(last["source_files"]), last["source_files"]["file"].to_numpy()
     found = dict.fromkeys(last["total_cells"]["experiment"], files.of("summaries"))
     for row in last["reach"].itertuples():
@@ -58,7 +73,13 @@ def files_by_experiment(last: Tables) -> dict[str, list[str]]:
             | files.events(row.events_from, row.events_until) & row.uses_events
             | files.of("users") & row.uses_users
         )
-    return {name: list(dict.fromkeys(names[feeding])) for name, feeding in found.items()}
+    computed = {name: list(dict.fromkeys(names[feeding])) for name, feeding in found.items()}
+    return computed | _archived(last)
+
+
+def _archived(last: Snapshot) -> dict[str, list[str]]:
+    """The files of each experiment that the last run took from the archive."""
+    return last.notes.get("archived", {})
 
 
 def _how(last: Tables, names: list[str]) -> str:

@@ -17,7 +17,11 @@ from ab_pipeline.pipeline.archive import ARCHIVED_TABLES, Archive, source_paths
 from ab_pipeline.pipeline.build import Build
 from ab_pipeline.pipeline.event_counts import changed_days, file_days, with_unchanged_days
 from ab_pipeline.pipeline.graph import LOG_STEPS, PUBLISHED, SOURCES, STEP_OF
-from ab_pipeline.pipeline.losses import require_no_loss, require_no_loss_of_columns
+from ab_pipeline.pipeline.losses import (
+    require_no_loss,
+    require_no_loss_of_archive,
+    require_no_loss_of_columns,
+)
 from ab_pipeline.pipeline.reach import code_digest, reach_of
 from ab_pipeline.tables.runs import REACH
 from ab_pipeline.warehouse.reading.store import address
@@ -61,6 +65,7 @@ class Refresh(Build):
             "inputs": self._inputs(self.frames),
             "paths": sorted(source_paths(self.config)),
             "event_files": file_days(self),
+            "archived": {name: entry.files for name, entry in self.archive.entries.items()},
         }
 
     def _inputs(self, tables: Mapping[str, pd.DataFrame]) -> str:
@@ -105,6 +110,9 @@ class Refresh(Build):
         return known & store.fingerprints() if store else known
 
     def _require_columns(self) -> None:
+        """A lost archive or file can look like a missing column, and is the better message."""
+        if self.last and not self._accept_loss:
+            require_no_loss_of_archive(self, self.last, self.archive.path)
         try:
             super()._require_columns()
         except UserError as mistake:

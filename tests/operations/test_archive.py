@@ -88,6 +88,35 @@ def test_an_experiment_is_not_restored_once_its_logs_are_gone(shop):
         restore_experiments(shop, ["early"])
 
 
+def test_a_vanished_archive_stops_the_run_and_can_be_written_again(shop):
+    before, done = published(shop), archive_experiments(shop)
+    (shop / "events/1.csv").unlink()
+    run_project(shop)
+    done.path.unlink()
+    with pytest.raises(UserError, match=r"ab\.archive: gone .* logs of 'early'\."):
+        run_project(shop)
+    archive_experiments(shop)
+    run_project(shop)
+    assert_same(results_of(published(shop)), results_of(before))
+    with pytest.raises(UserError, match=r"events/1\.csv: it is gone"):
+        restore_experiments(shop, ["early"])
+
+
+def test_the_archive_may_be_deleted_while_its_logs_remain(shop):
+    path = archive_experiments(shop).path
+    run_project(shop)
+    path.unlink()
+    assert {"early", "middle"} <= set(refresh(shop))
+
+
+def test_the_files_of_an_experiment_that_was_just_restored_are_not_spare(shop):
+    archive_experiments(shop)
+    run_project(shop)
+    restore_experiments(shop, ["early"])
+    spare = archive_experiments(shop, ["late"]).spare_files
+    assert "events/7.csv" in spare and "events/0.csv" not in spare
+
+
 def test_vanished_totals_stop_the_run_and_can_be_archived_by_name(tmp_path):
     rows = "experiment,variant,users,conversions\n{0},control,900,90\n{0},new,900,{1}\n"
     folder = write_project(tmp_path, {"sources": {"summaries": {"path": "*.csv"}}})
