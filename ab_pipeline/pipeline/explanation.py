@@ -1,6 +1,5 @@
 """One user's way through the SQL models, from the files as they are now."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -8,11 +7,13 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import pandas as pd
+import pyarrow as pa
 
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.pipeline.build import Build
 from ab_pipeline.tables.internal import BEGINNING
 from ab_pipeline.warehouse.metric_plans import MetricPlan, Part
+from ab_pipeline.warehouse.reading.values.words import read_ids, tidy
 from ab_pipeline.wording import listed, number
 
 
@@ -29,7 +30,7 @@ class Explanation:
 def explain_user(build: Build, experiment: str, user_id: str) -> Explanation:
     key = _narrow_to(build, experiment)
     build.make("user_values")
-    user_id = re.sub(r"^(\d+)\.0+$", r"\1", user_id.strip())
+    user_id = read_ids(tidy(pa.array([user_id]))).values[0].as_py() or user_id
     found = build.ask("user_entry", experiment_key=key, user_id=user_id)
     if found.empty:
         raise UserError(
@@ -60,7 +61,7 @@ def _narrow_to(build: Build, experiment: str) -> int:
     if experiment not in keys:
         raise UserError(
             f"The assignments hold no experiment '{experiment}'.{did_you_mean(experiment, keys)}"
-            " Totals have no users to explain."
+            " Totals, and archived experiments whose logs are gone, have no users to explain."
         )
     arm_keys = build.frames["arm_keys"]
     build.frames["arm_keys"] = arm_keys[arm_keys["experiment_key"] == keys[experiment]]
@@ -109,10 +110,13 @@ class _Story:
         ]
 
     def _value(self, value: float, metric: MetricPlan) -> str:
-        if pd.isna(value):
-            is_windowed = metric.after or metric.within
-            return "left out: the window is still open" if is_windowed else "none"
-        return number(value, 10) + (" (after the cap)" if metric.cap else "")
+        if not pd.isna(value):
+            return number(value, 10) + (" (after the cap)" if metric.cap else "")
+        if not (metric.after or metric.within):
+            return "none"
+        if self._entry["entered_at"] == BEGINNING:
+            return "left out: a window needs an entry time"
+        return "left out: the window is still open"
 
     def _outcomes(self, row: dict[str, Any]) -> Iterator[str]:
         named = [(m, part) for m, part in self.parts if row[f"{part.name}_is_named"]]

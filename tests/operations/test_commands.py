@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from ab_pipeline.cli import app
 from ab_pipeline.errors import UserError
 from tests.operations.shop import command, day, query, settings, write_settings
+from tests.projects import write_project
 
 
 def invoke(*arguments):
@@ -102,6 +103,18 @@ def test_archive_says_what_was_frozen_and_which_files_can_go(shop):
     (shop / "events/5.csv").unlink()
     assert "2 from the archive" in invoke("run", shop, "--accept-loss").stdout
     assert query(shop, "select min(start_day::varchar) from experiments") == [(day(0),)]
+
+
+@pytest.mark.parametrize(("typed", "variant"), [("10,522", "new"), ("1.000", "control")])
+def test_explain_reads_an_id_as_the_files_are_read(tmp_path, typed, variant):
+    write_project(
+        tmp_path,
+        "metrics: {bought: {type: conversion, event: buy, within: 1d}}",
+        assignments="user_id,experiment,variant\n10522,e,new\n1.000,e,control\n1,e,new",
+        events="user_id,event,timestamp\n1,buy,2026-03-01",
+    )
+    told = invoke("explain", "e", typed, "--project", tmp_path).stdout
+    assert f"In '{variant}'" in told and "a window needs an entry time" in told
 
 
 def test_the_ui_refuses_a_port_that_is_taken(shop):
