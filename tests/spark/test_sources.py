@@ -67,7 +67,7 @@ def with_events(folder, cells, zone="Europe/Berlin", **block):
     local = {"events": {"path": "e.parquet", "max_rejected": "90%"}}
     write_project(folder, config | {"sources": local}, assignments=ASSIGNED)
     pq.write_table(pa.table(cells | {"event": ["buy"] * rows}), folder / "e.parquet")
-    remote = {"path": f"file://{folder}/e.parquet"} | block
+    remote = block if "table" in block else {"path": f"file://{folder}/e.parquet"} | block
     return spark_twin(
         folder, sources={"assignments": {"path": "assignments.csv"}, "events": remote}
     )
@@ -88,16 +88,23 @@ def test_spark_reads_and_rejects_the_rows_that_the_local_reader_does(spark, tmp_
         ({}, r"e.parquet.*: 'timestamp' holds .* 4 cannot be read"),
         ({"columns": {"user_id": "userr_id"}}, "no column 'userr_id'. Did you mean 'user_id'"),
         ({"path": "file:///no/such/logs"}, "sources.events: Spark says: .*does not exist"),
-        ({"path": [], "table": "absent"}, "sources.events: Spark says: .*`absent` cannot be found"),
+        ({"table": "absent"}, "sources.events: Spark says: .*`absent` cannot be found"),
         ({"query": "select bot from source"}, "Spark says: .*`bot` cannot be resolved.*`query`"),
     ],
 )
 def test_a_mistake_in_a_source_gets_one_line(spark, tmp_path, block, message):
     twin = with_events(tmp_path / "p", STORED["text"], **block)
-    (twin / "ab.yaml").write_text((twin / "ab.yaml").read_text().replace("    path: []\n", ""))
     with pytest.raises(UserError, match=message) as raised:
         read_events(twin)
     assert "\n" not in str(raised.value)
+
+
+def test_euros_are_never_added_to_dollars(spark, tmp_path):
+    cells = {"user_id": [1] * 4, "timestamp": [NOON] * 4, "amount": ["$5", "€7", "9 EUR", "2"]}
+    with pytest.raises(UserError, match=r"holds '\$5', which is not a number.* 3 cannot be read"):
+        read_events(with_events(tmp_path / "strict", cells))
+    rows, rejected = read_events(with_events(tmp_path / "lenient", cells, max_rejected="90%"))
+    assert (len(rows), len(rejected)) == (1, 3)
 
 
 PIECES = st.sampled_from([*"0017.,- eE+", ".0", ",000", "NA", "null", "\xa0", "ü"])

@@ -81,6 +81,7 @@ def _id(cell: Column, stored: types.DataType) -> Cell:
 
 
 def _number(cell: Column, stored: types.DataType) -> Column:
+    """Text with a currency is no number here, so two currencies can never be added up."""
     if isinstance(stored, types.NumericType | types.BooleanType):
         number = cell.cast("double")
     else:
@@ -125,12 +126,13 @@ def _from_epoch(number: Column) -> Column:
     """The size of a number tells its unit."""
     low, high = EPOCH_SECONDS
     readings = (
-        f.when(
-            (number >= low * unit) & (number < high * unit),
-            f.round(number * (10**6 // unit)).cast("bigint")
-            if unit <= 10**6
-            else f.call_function("div", number.cast("bigint"), f.lit(1000)),
-        )
+        f.when((number >= low * unit) & (number < high * unit), _microseconds(number, unit))
         for unit in PER_SECOND
     )
     return f.timestamp_micros(f.coalesce(*readings))
+
+
+def _microseconds(number: Column, per_second: int) -> Column:
+    if per_second <= 10**6:
+        return f.round(number * (10**6 // per_second)).cast("bigint")
+    return f.call_function("div", number.cast("bigint"), f.lit(per_second // 10**6))
