@@ -8,6 +8,7 @@ remains of start-up (opening DuckDB, Dagster's events) is an idle run of a proje
 """
 
 import argparse
+import gc
 import multiprocessing
 import resource
 import shutil
@@ -91,8 +92,6 @@ def write_empty_project(folder):
 
 
 def timed_run(folder):
-    import gc
-
     import ab_pipeline.report  # noqa: F401
     from ab_pipeline.assets.launch import materialize
     from ab_pipeline.assets.project import Project

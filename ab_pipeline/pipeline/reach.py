@@ -113,11 +113,9 @@ class _Fingerprints:
         # `user_metrics` has a column for every metric in use, whichever experiment measures it.
         self._shared = address(
             code_digest(),
-            repr((config.engine, config.timezone, used_metrics(config))),
-            repr(
-                (build.blueprint.user_level_fields, list(build.blueprint.segment_fields.values()))
-            ),
-            repr(self._has_event_ids),
+            repr((config.engine, config.timezone, used_metrics(config), self._has_event_ids)),
+            repr(build.blueprint.user_level_fields),
+            repr(list(build.blueprint.segment_fields.values())),
         )
 
     def of(self, span: dict[str, str], reach: dict[str, int | str]) -> str:
