@@ -1,8 +1,8 @@
 """Which spellings mean the same name, and which variant is the control."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
 
-from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
 
 
@@ -17,12 +17,26 @@ def canonical(rows_by_spelling: Mapping[str, int], configured: Iterable[str]) ->
     return {name: name if name in own else chosen[name.casefold()] for name in rows_by_spelling}
 
 
-def configured_variants(settings: Experiment) -> list[str]:
+def variant_names(
+    config: Config, counts: Iterable[tuple[str, str, int]]
+) -> dict[str, dict[str, str]]:
+    """For each experiment, each spelling's variant. A count is (experiment, spelling, rows)."""
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for experiment, spelling, rows in counts:
+        spellings[experiment][spelling] += rows
+    return {
+        name: canonical(rows_by_spelling, _configured_variants(config, name))
+        for name, rows_by_spelling in spellings.items()
+    }
+
+
+def _configured_variants(config: Config, experiment: str) -> list[str]:
+    settings = config.experiment(experiment)
     return list(settings.split or filter(None, [settings.control]))
 
 
 def choose_control(
-    config: Config, experiment: str, variants: Iterable[str], marked: str | None = None
+    config: Config, experiment: str, variants: Collection[str], marked: str | None = None
 ) -> str | None:
     """The configured one, else the marked one, else the one named control. Never a guess."""
     names = {name.casefold(): name for name in variants} | {name: name for name in variants}

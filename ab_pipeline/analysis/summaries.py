@@ -1,11 +1,9 @@
 """Tests that are known only by their totals."""
 
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.names import canonical, choose_control, configured_variants
+from ab_pipeline.analysis.names import canonical, choose_control, variant_names
 from ab_pipeline.analysis.step import step
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
@@ -64,14 +62,8 @@ def named_summaries(config: Config, summaries: pd.DataFrame) -> pd.DataFrame:
     for column, configured in (("experiment", config.experiments), ("metric", config.metrics)):
         names = canonical(rows[column].value_counts().to_dict(), configured)
         rows[column] = rows[column].map(names)
-    spellings: dict[str, Counter[str]] = {}
     pairs = list(zip(rows["experiment"], rows["variant"], strict=True))
-    for experiment, variant in pairs:
-        spellings.setdefault(experiment, Counter())[variant] += 1
-    variants = {
-        name: canonical(counts, configured_variants(config.experiment(name)))
-        for name, counts in spellings.items()
-    }
+    variants = variant_names(config, ((*pair, 1) for pair in pairs))
     return rows.assign(variant=[variants[experiment][variant] for experiment, variant in pairs])
 
 
@@ -110,7 +102,8 @@ def _is_chosen(config: Config, rows: pd.DataFrame) -> pd.Series:
 
 def _require_named_metrics(config: Config, rows: pd.DataFrame) -> None:
     known = {*config.metrics, *rows["metric"].unique()}
-    for name in {n for settings in config.all_settings for n in settings.named_metrics} - known:
+    named = {name for settings in config.all_settings for name in settings.named_metrics}
+    for name in sorted(named - known):
         raise UserError(
             f"ab.yaml: no metric is named '{name}', under `metrics` or in the summaries."
             f"{did_you_mean(name, known)} There are {listed(sorted(known))}."

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 
 from ab_pipeline.analysis.logs.calendar import Calendar, usual_days
-from ab_pipeline.analysis.names import canonical, choose_control, configured_variants
+from ab_pipeline.analysis.names import canonical, choose_control, variant_names
 from ab_pipeline.analysis.step import step
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.metrics import Metric
@@ -49,16 +49,17 @@ def scope(
     horizon = _horizon(config, calendar, assignment_days, event_days)
     counts = assignment_days.groupby(["experiment", "variant"])["row_count"].sum()
     names = canonical(counts.groupby("experiment").sum().to_dict(), config.experiments)
-    spelled: dict[str, dict[tuple[str, str], int]] = defaultdict(dict)
-    for (experiment, variant), rows in counts.items():
-        spelled[names[experiment]][experiment, variant] = rows
+    spelled: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for experiment, variant in counts.index:
+        spelled[names[experiment]].append((experiment, variant))
+    variants_of = variant_names(config, ((names[e], v, rows) for (e, v), rows in counts.items()))
     timed = {names[name] for name in assignment_days.dropna()["experiment"].unique()}
     events = _EventNames(event_days["event"].unique())
 
     spans, arms, keys = [], [], []
     for key, name in enumerate(sorted(spelled)):
-        settings = config.experiment(name)
-        variant_of = _variants(name, spelled[name], settings)
+        settings, variant_of = config.experiment(name), variants_of[name]
+        _require_few_variants(name, len(variant_of))
         variants = sorted({*variant_of.values(), *(settings.split or ())})
         control = choose_control(config, name, variants)
         arms += [
@@ -143,16 +144,12 @@ def _span(
     }
 
 
-def _variants(name: str, rows: dict[tuple[str, str], int], settings: Experiment) -> dict[str, str]:
-    by_variant: Counter[str] = Counter()
-    for (_, variant), count in rows.items():
-        by_variant[variant] += count
-    if len(by_variant) > MOST_VARIANTS:
+def _require_few_variants(name: str, variants: int) -> None:
+    if variants > MOST_VARIANTS:
         raise UserError(
-            f"ab.yaml: sources.assignments: '{name}' has {len(by_variant):,} variants, and the"
+            f"ab.yaml: sources.assignments: '{name}' has {variants:,} variants, and the"
             f" limit is {MOST_VARIANTS:,}. Check which column `variant` is read from."
         )
-    return canonical(by_variant, configured_variants(settings))
 
 
 def _alike(name_of: dict[str, str]) -> Iterable[set[str]]:
