@@ -1,5 +1,7 @@
 """Properties of the statistics of one experiment, and agreement with SciPy and statsmodels."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -95,9 +97,10 @@ def test_holm_equals_statsmodels_in_each_family(rows):
     assert (np.isnan(adjusted) == np.isnan(p)).all()
     for number in set(family[~np.isnan(p)]):
         own = (family == number) & ~np.isnan(p)
-        assert adjusted[own] == pytest.approx(
-            multipletests(p[own], method="holm")[1], rel=1e-12, abs=0
-        )
+        # statsmodels runs a full garbage collection on each call, which is nearly all of its time.
+        with patch("gc.collect"):
+            expected = multipletests(p[own], method="holm")[1]
+        assert adjusted[own] == pytest.approx(expected, rel=1e-12, abs=0)
 
 
 @given(st.lists(st.lists(st.integers(50, 500), min_size=3, max_size=3), min_size=2, max_size=9))
