@@ -14,6 +14,11 @@ def percent(fraction: float) -> str:
     return f"{fraction:+,.{decimals}%}"
 
 
+def lift_span(low: float, high: float) -> str:
+    """Two tests that disagree can leave room for a lift too large to be worth its digits."""
+    return " to ".join(percent(end) if end < 1e4 else "any size" for end in (low, high))
+
+
 def number(value: float, digits: int = 4) -> str:
     """A value to a few significant digits, with no exponent at everyday sizes."""
     if value == 0 or not 1e-6 <= abs(value) < 1e15:
@@ -23,8 +28,22 @@ def number(value: float, digits: int = 4) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
+def brief(value: float) -> str:
+    """Three significant digits, also of a large number: 122,695 is 123,000."""
+    return number(float(f"{value:.3g}"))
+
+
+def signed(value: float) -> str:
+    return f"+{brief(value)}" if value > 0 else brief(value)
+
+
 def p_value(p: float) -> str:
     return "p < 0.0001" if p < 1e-4 else f"p = {number(p, 2)}"
+
+
+def bare_p_value(p: float) -> str:
+    """For a column that is headed p."""
+    return p_value(p).removeprefix("p ").removeprefix("= ")
 
 
 def counted(count: float, noun: str) -> str:

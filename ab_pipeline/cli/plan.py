@@ -70,8 +70,7 @@ def plan(
 
 
 def _show(plans: "pd.DataFrame") -> None:
-    from ab_pipeline.cli.synthesis_text import cell
-    from ab_pipeline.cli.terminal import console, table, text
+    from ab_pipeline.cli.terminal import cell, console, table, text
 
     count, share = "{:,}".format, "{:.0%}".format
     columns: dict[str, tuple[str, Callable[[Any], str]]] = {

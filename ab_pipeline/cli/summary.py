@@ -1,7 +1,6 @@
 """What `run` prints: the verdicts first, then the numbers, then what needs attention."""
 
-import math
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Iterator, Sized
 from pathlib import Path
 
 import pandas as pd
@@ -9,13 +8,13 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from ab_pipeline.cli.terminal import console, table, text
+from ab_pipeline.cli.synthesis_text import SCALE_NAMES
+from ab_pipeline.cli.terminal import Tables, cell, console, rejections, span_cell, table, text
 from ab_pipeline.pipeline.run import Outcome
 from ab_pipeline.warehouse.published import database_path, report_path
-from ab_pipeline.wording import counted, number, percent
+from ab_pipeline.wording import bare_p_value, counted, number, p_value, percent
 
 MOST_ROWS = 60
-Tables = Mapping[str, pd.DataFrame]
 _STYLES = {"ship": "bold green", "do_not_ship": "bold red", "invalid": "bold yellow"}
 
 
@@ -23,7 +22,7 @@ def print_summary(folder: Path, outcome: Outcome, *, only_problems: bool) -> Non
     tables = outcome.tables
     problems = [
         *_failed_checks(tables["health"]),
-        *_rejections(tables["rejected_rows"], int(tables["source_files"]["rejected"].sum())),
+        *_rejections(tables),
         *_changes(outcome.changed_verdicts),
         *(text(notice, "yellow") for notice in outcome.notices),
     ]
@@ -82,13 +81,11 @@ def _results(tables: Tables) -> Iterator[RenderableType]:
         (
             f"{row.experiment} / {row.variant}",
             row.metric,
-            _shown(row.control_value),
-            _shown(row.variant_value),
-            percent(row.lift) if math.isfinite(row.lift) else "-",
-            f"{percent(row.lift_ci_low)} to {percent(row.lift_ci_high)}"
-            if math.isfinite(row.lift_ci_low)
-            else "-",
-            "<0.0001" if row.p_value < 1e-4 else _shown(row.p_value, 2),
+            cell(row.control_value, number),
+            cell(row.variant_value, number),
+            cell(row.lift, percent),
+            span_cell(row.lift_ci_low, row.lift_ci_high),
+            cell(row.p_value, bare_p_value),
         )
         for row in plain[:MOST_ROWS].itertuples()
     ]
@@ -103,8 +100,8 @@ def _syntheses(tables: Tables) -> Iterator[RenderableType]:
     calibrated = synthesis[synthesis["model"] == "calibrated"].set_index("synthesis")
     for row in pooled[:MOST_ROWS].itertuples():
         yield text(f"Synthesis of {row.synthesis}, over {counted(row.k, 'test')}", "bold")
-        figures = f"SSMU {_shown(row.ssmu)} ({_shown(row.ci_low)} to {_shown(row.ci_high)})"
-        yield text(f"ABSynthesis: {figures}, p {_shown(row.p_value, 2)}.")
+        figures = f"{number(row.ssmu)} ({number(row.ci_low)} to {number(row.ci_high)})"
+        yield text(f"ABSynthesis: {SCALE_NAMES[row.scale]} {figures}, {p_value(row.p_value)}.")
         yield text(calibrated.loc[row.synthesis, "reason"])
         yield ""
 
@@ -117,20 +114,11 @@ def _failed_checks(health: pd.DataFrame) -> Iterator[RenderableType]:
         yield from _more(failed, "health")
 
 
-def _rejections(rejected: pd.DataFrame, count: int) -> Iterator[RenderableType]:
-    if len(rejected):
-        first = rejected.iloc[0]
-        yield text(
-            f"Rejected {counted(count, 'row')}, listed in rejected_rows."
-            f" The first, in {first['file']}: {first['reason']}",
-            "yellow",
-        )
+def _rejections(tables: Tables) -> Iterator[RenderableType]:
+    if len(rejected := tables["rejected_rows"]):
+        yield rejections(rejected, tables["source_files"]["rejected"].sum(), "in rejected_rows")
 
 
 def _more(rows: Sized, table_name: str) -> Iterator[RenderableType]:
     if len(rows) > MOST_ROWS:
         yield text(f"... and {len(rows) - MOST_ROWS:,} more in the table {table_name}.")
-
-
-def _shown(value: float, digits: int = 4) -> str:
-    return number(value, digits) if math.isfinite(value) else "-"

@@ -1,13 +1,12 @@
 """Syntheses as they are printed in a terminal."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import pandas as pd
 from rich.table import Table
 
-from ab_pipeline.cli.terminal import console, table, text
-from ab_pipeline.wording import listed, number, p_value, percent
+from ab_pipeline.cli.terminal import Tables, cell, console, span_cell, table, text
+from ab_pipeline.wording import bare_p_value, listed, number, p_value, percent
 
 MODEL_NAMES = {
     "dersimonian_laird": "ABSynthesis",
@@ -15,12 +14,8 @@ MODEL_NAMES = {
     "reml_knapp_hartung": "REML, Knapp-Hartung",
     "calibrated": "Calibrated",
 }
+SCALE_NAMES = {"smu": "SSMU", "log_ratio": "Log ratio"}
 MOST_WINNERS = 5
-Tables = Mapping[str, pd.DataFrame]
-
-
-def cell(value: Any, form: Callable[[Any], str]) -> str:
-    return "-" if pd.isna(value) else form(value)
 
 
 def show_syntheses(tables: Tables) -> None:
@@ -41,19 +36,18 @@ def show_syntheses(tables: Tables) -> None:
 
 
 def _models(rows: pd.DataFrame) -> Table:
-    scale = "SSMU" if rows.scale.iloc[0] == "smu" else "Log ratio"
     return table(
         "",
-        ["Model", "Tests", scale, "p", "I²", "Lift", "Interval"],
+        ["Model", "Tests", SCALE_NAMES[rows.scale.iloc[0]], "p", "I²", "Lift", "Interval"],
         (
             [
                 MODEL_NAMES[row.model],
                 f"{row.k:,}",
                 cell(row.ssmu, number),
-                cell(row.p_value, _bare_p),
+                cell(row.p_value, bare_p_value),
                 cell(row.i2, "{:.0%}".format),
                 cell(row.lift, percent),
-                _span(row.lift_ci_low, row.lift_ci_high),
+                span_cell(row.lift_ci_low, row.lift_ci_high),
             ]
             for row in rows.itertuples()
         ),
@@ -71,7 +65,7 @@ def _moderators(tables: Tables) -> Iterable[str | Table]:
                     row.value,
                     f"{row.k:,}",
                     cell(row.lift, percent),
-                    _span(row.lift_ci_low, row.lift_ci_high),
+                    span_cell(row.lift_ci_low, row.lift_ci_high),
                 ]
                 for row in groups.itertuples()
             ),
@@ -87,7 +81,12 @@ def _moderators(tables: Tables) -> Iterable[str | Table]:
             "",
             ["Term", "Coefficient", "Std. error", "p"],
             (
-                [row.term, number(row.coefficient), number(row.std_error), _bare_p(row.p_value)]
+                [
+                    row.term,
+                    number(row.coefficient),
+                    number(row.std_error),
+                    bare_p_value(row.p_value),
+                ]
                 for row in terms.itertuples()
             ),
         )
@@ -97,13 +96,14 @@ def _robustness(tables: Tables) -> Iterable[str]:
     without, so_far = tables["synthesis_leave_one_out"], tables["synthesis_cumulative"]
     if len(without):
         pivotal = without.experiment[without.changes_conclusion]
-        outcome = f"changes without any of {listed(pivotal)}" if len(pivotal) else "holds"
-        lifts = _span(without.lift.min(), without.lift.max())
+        which = "any one of " if len(pivotal) > 1 else ""
+        outcome = f"changes without {which}{listed(pivotal)}" if len(pivotal) else "holds"
+        lifts = span_cell(without.lift.min(), without.lift.max())
         yield f"Without any one test, the lift is {lifts}. The conclusion {outcome}."
         half = so_far.iloc[(len(so_far) - 1) // 2]
         yield (
             f"After {half.k:,} of {len(so_far):,} tests the lift was {cell(half.lift, percent)} "
-            f"({_span(half.lift_ci_low, half.lift_ci_high)})."
+            f"({span_cell(half.lift_ci_low, half.lift_ci_high)})."
         )
     for row in tables["synthesis_asymmetry"].dropna(subset="p_value").itertuples():
         finding = row.note if pd.notna(row.note) else "Small and large tests show like effects."
@@ -125,16 +125,8 @@ def _winners(tables: Tables) -> Iterable[str | Table]:
                 f"{row.experiment}: {row.variant}",
                 cell(row.lift, percent),
                 cell(row.shrunk_lift, percent),
-                _span(row.shrunk_lift_low, row.shrunk_lift_high),
+                span_cell(row.shrunk_lift_low, row.shrunk_lift_high),
             ]
             for row in largest.itertuples()
         ),
     )
-
-
-def _span(low: float, high: float) -> str:
-    return f"{cell(low, percent)} to {cell(high, percent)}" if pd.notna(low) else "-"
-
-
-def _bare_p(p: float) -> str:
-    return p_value(p).removeprefix("p ").removeprefix("= ")

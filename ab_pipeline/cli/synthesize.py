@@ -1,25 +1,21 @@
 """`ab-pipeline synthesize`: pools a table of test totals, with no project."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from ab_pipeline.errors import UserError, did_you_mean
-from ab_pipeline.wording import counted
 
 if TYPE_CHECKING:
-    from ab_pipeline.report.display import Tables
+    from ab_pipeline.cli.terminal import Tables
 
 Many = list[str] | None
-_AS_OPTIONS = {
-    r"^ab\.yaml[:,] (sources[\w.]*: )?": "",
-    r"Set `control` for this experiment in ab\.yaml": "Give --control or --first-row-is-control",
-    r"under sources\.summaries, as `columns: \{(\w+): its name\}`": r"with --column \1=NAME",
-    r" Check `path` and `query`\.": "",
+_PLACES_IN_A_PROJECT = ("ab.yaml", "sources:", "sources.summaries")
+_FIX_BY_SETTING = {
+    "`columns:": "If the file has it under another name, give that as in --column users=visitors.",
+    "`control`": "Give --control NAME or --first-row-is-control.",
+    "`query`": "Check the files, and --query if you gave one.",
 }
 
 
@@ -42,7 +38,9 @@ def synthesize(
     equal_split: Annotated[
         bool, Option("--equal-split", help="Leave out tests whose arms are too unequal for one.")
     ] = False,
-    metric: Annotated[Many, Option(help="Pool only this metric.")] = None,
+    metric: Annotated[
+        Many, Option(help="Pool only this metric. The first picks the winners.")
+    ] = None,
     lower_is_better: Annotated[
         Many, Option(metavar="METRIC", help="A metric that should go down.")
     ] = None,
@@ -65,9 +63,9 @@ def synthesize(
     """Pool a spreadsheet of past tests: their mean effect, their spread, and the winners' luck."""
     from ab_pipeline import api
     from ab_pipeline.cli.synthesis_text import show_syntheses
-    from ab_pipeline.cli.terminal import console, print_json, text
+    from ab_pipeline.cli.terminal import console, print_json, rejections
 
-    with _messages_about_options():
+    try:
         tables = api.synthesize(
             files,
             columns={ours: theirs[-1] for ours, theirs in _pairs("--column", column).items()},
@@ -82,15 +80,15 @@ def synthesize(
             order_by=order_by,
             alpha=alpha,
         )
+    except UserError as error:
+        raise UserError(_without_a_project(str(error))) from None
     if table and table not in tables:
         hint = did_you_mean(table, tables) or f" Choose from {', '.join(tables)}."
         raise UserError(f"--table: there is no table named '{table}'.{hint}")
     if len(rejected := tables["rejected_rows"]):
-        first, count = rejected.iloc[0], counted(len(rejected), "row")
-        warning = (
-            f"Rejected {count}, listed by `--table rejected_rows`. The first, in {first.file}:"
+        console(stderr=True).print(
+            rejections(rejected, len(rejected), "by `--table rejected_rows`")
         )
-        console(stderr=True).print(text(f"{warning} {first.reason}", "yellow"))
     if report:
         _write_report(report, tables, files)
     if as_json or table:
@@ -110,16 +108,15 @@ def _write_report(path: Path, tables: "Tables", files: list[Path]) -> None:
     path.write_text(page, encoding="utf-8")
 
 
-@contextmanager
-def _messages_about_options() -> Iterator[None]:
-    """The checks are a project's, but here there is no ab.yaml to mend."""
-    try:
-        yield
-    except UserError as error:
-        message = str(error)
-        for pattern, option in _AS_OPTIONS.items():
-            message = re.sub(pattern, option, message)
-        raise UserError(message) from None
+def _without_a_project(message: str) -> str:
+    """A message is a place, a cause and a fix. Here there is no ab.yaml to name or to mend."""
+    while message.startswith(_PLACES_IN_A_PROJECT):
+        message = message.partition(": ")[2]
+    cause, _, fix = message.rpartition(". ")
+    for setting, with_options in _FIX_BY_SETTING.items():
+        if cause and setting in fix:
+            return f"{cause}. {with_options}"
+    return message
 
 
 def _pairs(option: str, given: Many) -> dict[str, list[str]]:

@@ -3,8 +3,9 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import pandas as pd
 from rich import box
@@ -12,8 +13,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ab_pipeline.wording import printable
+from ab_pipeline.wording import counted, lift_span, printable
 
+Tables = Mapping[str, pd.DataFrame]
 _SECONDS_BETWEEN_LINES = 5
 _WIDTH_OF_A_LOG = 140
 
@@ -27,6 +29,14 @@ def text(content: object, style: str = "") -> Text:
     return Text(printable(str(content)), style)
 
 
+def cell(value: Any, form: Callable[[Any], str]) -> str:
+    return "-" if pd.isna(value) else form(value)
+
+
+def span_cell(low: float, high: float) -> str:
+    return "-" if pd.isna(low) else lift_span(low, high)
+
+
 def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table:
     made = Table(
         title=text(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False
@@ -34,8 +44,17 @@ def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str | Text
     for header in headers:
         made.add_column(text(header), overflow="fold")
     for row in rows:
-        made.add_row(*(cell if isinstance(cell, Text) else text(cell) for cell in row))
+        made.add_row(*(each if isinstance(each, Text) else text(each) for each in row))
     return made
+
+
+def rejections(rejected: pd.DataFrame, count: int, where_listed: str) -> Text:
+    first = rejected.iloc[0]
+    return text(
+        f"Rejected {counted(count, 'row')}, listed {where_listed}."
+        f" The first, in {first['file']}: {first['reason']}",
+        "yellow",
+    )
 
 
 def print_json(frame: pd.DataFrame) -> None:

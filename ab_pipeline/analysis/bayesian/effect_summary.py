@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from ab_pipeline.analysis.bayesian.wording import interval, signed
-from ab_pipeline.wording import listed
+from ab_pipeline.analysis.bayesian.wording import interval
+from ab_pipeline.wording import listed, signed
 
 
 def variation(drivers: pd.DataFrame, groups: pd.DataFrame, better: str) -> dict[str, Any]:

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.bayesian.settings import KEYS, with_settings
-from ab_pipeline.analysis.bayesian.wording import NO_USERS, joined_notes
+from ab_pipeline.analysis.bayesian.wording import NO_USERS
 from ab_pipeline.analysis.comparisons import with_controls
+from ab_pipeline.analysis.frames import joined_notes, note_where
 from ab_pipeline.analysis.step import step
 from ab_pipeline.config.project import Config
 from ab_pipeline.stats.bayes.bayes_factors import bayes_factors
@@ -14,6 +15,7 @@ from ab_pipeline.tables.bayesian import DAILY_BAYES_FACTORS, PRIOR_SENSITIVITY
 
 PRIOR_WIDTHS = (0.02, 0.05, 0.1, 0.25, 0.5, 1.0)
 LARGEST_LOG = 700  # beyond it, a Bayes factor does not fit in a double
+TOO_LARGE = "A Bayes factor is beyond the range of a number: see its log."
 
 
 def evidence(controls: pd.DataFrame, variants: pd.DataFrame) -> pd.DataFrame:
@@ -29,8 +31,7 @@ def evidence(controls: pd.DataFrame, variants: pd.DataFrame) -> pd.DataFrame:
     plain = np.exp(logs.mask(too_large)).rename(columns=lambda name: name.removeprefix("log_"))
     table = pd.concat([plain, logs], axis=1)
     table.loc[known, ["prob_no_effect", "prob_plus", "prob_minus"]] = chances.T
-    notes = {"A Bayes factor is beyond the range of a number: see its log.": too_large.any(axis=1)}
-    return table.assign(note=joined_notes(notes))
+    return table.assign(note=joined_notes(note_where(too_large.any(axis=1), TOO_LARGE)))
 
 
 @step(PRIOR_SENSITIVITY, group="bayesian")

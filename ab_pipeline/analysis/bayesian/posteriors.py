@@ -7,6 +7,7 @@ import pandas as pd
 
 from ab_pipeline.analysis.bayesian.settings import KEYS
 from ab_pipeline.analysis.comparisons import with_controls
+from ab_pipeline.analysis.frames import floats, group_numbers
 from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.stats.bayes.best import chance_of_highest
 from ab_pipeline.stats.bayes.beta import Beta
@@ -16,27 +17,23 @@ Posterior = TypeVar("Posterior", Beta, Normal)
 
 
 def rate_answers(arms: pd.DataFrame) -> pd.DataFrame:
-    users, conversions, alpha, beta = _numbers(
+    users, conversions, alpha, beta = floats(
         arms, "users", "conversions", "rate_alpha", "rate_beta"
     )
     return _answers(arms, Beta.of(alpha + conversions, beta + users - conversions))
 
 
 def value_answers(arms: pd.DataFrame) -> pd.DataFrame:
-    users, value, variance, *prior = _numbers(
+    users, value, variance, *prior = floats(
         arms, "users", "value", "variance", "value_mean", "value_sd"
     )
     return _answers(arms, Normal(value, variance / users).with_prior(*prior))
 
 
-def _numbers(arms: pd.DataFrame, *names: str) -> Floats:
-    return arms[list(names)].to_numpy(float).T
-
-
 def _answers(arms: pd.DataFrame, values: Posterior) -> pd.DataFrame:
     """One row per treatment whose control is among `arms`."""
     merits = values.mirrored((arms["better"] == "lower").to_numpy())
-    best = chance_of_highest(merits, arms.groupby(KEYS).ngroup().to_numpy(int))
+    best = chance_of_highest(merits, group_numbers(arms, KEYS))
     controls, variants = with_controls(arms.assign(position=np.arange(len(arms))))
     control, variant = controls["position"].to_numpy(), variants["position"].to_numpy()
     better, worse = merits[variant].chance_above(merits[control])
@@ -67,8 +64,8 @@ def _changes(variant: Posterior, control: Posterior, tail: Floats) -> dict[str, 
 
 
 def _profits(answers: pd.DataFrame, variants: pd.DataFrame) -> dict[str, Floats]:
-    worth, cost = _numbers(variants, "worth", "cost")
-    differences = _numbers(answers, "difference", "difference_low", "difference_high")
+    worth, cost = floats(variants, "worth", "cost")
+    differences = np.array(floats(answers, "difference", "difference_low", "difference_high"))
     mean, *ends = differences * np.where(variants["better"] == "lower", -worth, worth) - cost
     return {
         "expected_profit": mean,

@@ -6,8 +6,9 @@ import pandas as pd
 from ab_pipeline.analysis.bayesian.evidence import evidence
 from ab_pipeline.analysis.bayesian.posteriors import rate_answers, value_answers
 from ab_pipeline.analysis.bayesian.settings import KEYS, check_settings, with_settings
-from ab_pipeline.analysis.bayesian.wording import NO_USERS, comparison_sentences, joined_notes
+from ab_pipeline.analysis.bayesian.wording import NO_USERS, comparison_sentences
 from ab_pipeline.analysis.comparisons import with_controls
+from ab_pipeline.analysis.frames import joined_notes, note_where
 from ab_pipeline.analysis.step import step
 from ab_pipeline.config.project import Config
 from ab_pipeline.tables.bayesian import BAYESIAN_RESULTS
@@ -76,4 +77,4 @@ def _notes(controls: pd.DataFrame, variants: pd.DataFrame, table: pd.DataFrame) 
         ),
         "Bayes factors are for conversion metrics.": answered & ~is_rate,
     }
-    return joined_notes(notes, table["note"])
+    return joined_notes(*(note_where(rows, note) for note, rows in notes.items()), table["note"])

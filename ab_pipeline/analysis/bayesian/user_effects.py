@@ -33,15 +33,15 @@ def user_effects(
 ) -> tuple[pd.DataFrame, ...]:
     warnings = warnings_of(health)
     blank = dict.fromkeys(column.name for column in USER_EFFECT_SUMMARY.columns)
-    parts = []
-    for key, found in _findings(
-        _requested(arm_statistics, experiments, config), config, read_users
-    ):
+    comparisons, parts = _requested(arm_statistics, experiments, config), []
+    for key, found in _findings(comparisons, config, read_users):
         row, name = key | found.summary, key["experiment"]
         sentence = opened(warnings.get(name), summary_clause(row, config.experiment(name).alpha))
         summary = pd.DataFrame([blank | row | {"sentence": sentence}])
         parts.append([t.assign(**key) for t in (found.users, summary, found.drivers, found.groups)])
-    return tuple(map(pd.concat, zip(*parts, strict=True))) or (pd.DataFrame(),) * 4
+    if not parts:
+        return (pd.DataFrame(),) * 4
+    return tuple(pd.concat(frames) for frames in zip(*parts, strict=True))
 
 
 def require_bart_extra(config: Config, logged: Iterable[str]) -> None:

@@ -3,23 +3,11 @@
 import math
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ab_pipeline.wording import listed, number, percent
+from ab_pipeline.wording import brief, listed, percent, signed
 
 NO_USERS = "An arm has no users."
-
-
-def joined_notes(notes: dict[str, pd.Series], last: pd.Series | None = None) -> pd.Series:
-    """Each row's notes whose conditions hold, and then its own `last` one."""
-    index = next(iter(notes.values())).index
-    text = np.full(len(index), "", object)
-    for note, applies in notes.items():
-        text[applies.to_numpy(bool)] += f"{note} "
-    joined = pd.Series(text, index, dtype="str")
-    joined = (joined if last is None else joined + last.fillna("")).str.rstrip()
-    return joined.mask(joined == "")
 
 
 def chance(probability: float) -> str:
@@ -27,10 +15,6 @@ def chance(probability: float) -> str:
     if not 0.001 <= probability <= 0.999:
         return "above 99.9%" if probability > 0.5 else "below 0.1%"
     return f"{probability:.0%}" if 0.01 <= probability <= 0.99 else f"{probability:.1%}"
-
-
-def signed(value: float) -> str:
-    return f"{'+' if value > 0 else ''}{number(float(f'{value:.3g}'))}"
 
 
 def interval(low: str, high: str, alpha: float) -> str:
@@ -71,7 +55,7 @@ def _comparison(row: Any) -> str:
     if math.isnan(row.expected_profit):
         return answer
     outcome = "earn" if row.expected_profit >= 0 else "lose"
-    amount = signed(abs(row.expected_profit)).removeprefix("+")
+    amount = brief(abs(row.expected_profit))
     return (
         f"{answer}; shipping it should {outcome} about {amount} after costs,"
         f" and the chance of a loss is {chance(row.prob_loss)}"

@@ -105,10 +105,10 @@ class Evidence:
 
         is_kept = (reasons == "")[self._test] & self._is_usable
         treated = np.flatnonzero(is_kept & ~self._is_control)
-        control = self._sum(np.arange(len(level)), self._is_control).astype(int)[
-            self._test[treated]
-        ]
-        test = (np.cumsum(reasons == "") - 1)[self._test[treated]]
+        # A kept test has one control, so the sum of its controls' rows is that row.
+        control_of_test = self._sum(np.arange(len(self.arms)), self._is_control).astype(int)
+        number_among_kept = np.cumsum(reasons == "") - 1
+        control, test = control_of_test[self._test[treated]], number_among_kept[self._test[treated]]
         effect = level[treated] - level[control]
         contrasts = Contrasts(test, effect, variance[treated], variance[control])
         rows = self.arms.iloc[treated].reset_index(drop=True)

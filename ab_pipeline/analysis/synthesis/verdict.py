@@ -16,7 +16,8 @@ def verdict_columns(fit: Fit, margin: float) -> Columns:
     model, metric = fit.models[CALIBRATED], fit.settings.metric
     mean = model.pooled.mean
     lift, low, high = fit.scale.lifts(mean, fit.baseline)
-    size = f"{wording.percent(lift)} ({_span(low, high)}, {wording.p_value(float(mean.p_value))})"
+    span, p_value = wording.lift_span(low, high), wording.p_value(float(mean.p_value))
+    size = f"{wording.percent(lift)} ({span}, {p_value})"
     if model.k == 1:
         reason = f"One test cannot show what tests do in general. It moved {metric} by {size}."
         return {"verdict": "inconclusive", "reason": reason}
@@ -40,17 +41,13 @@ def model_note(fit: Fit, name: str) -> str | None:
 
 def _spread(fit: Fit, model: Model) -> str:
     pooled = model.pooled
-    low, high = fit.scale.lift(pooled.prediction, fit.baseline)
+    span = wording.lift_span(*fit.scale.lift(pooled.prediction, fit.baseline))
     differ = (
         f"Their effects really differ (I² {pooled.i2:.0%})"
         if pooled.q_p_value < fit.alpha
         else "Their results differ no more than chance allows"
     )
-    return f"{differ}, and the next test's true lift should be from {_span(low, high)}."
-
-
-def _span(low: float, high: float) -> str:
-    return " to ".join(wording.percent(x) if x < 1e4 else "any size" for x in (low, high))
+    return f"{differ}, and the next test's true lift should be from {span}."
 
 
 def _limits(fit: Fit, name: str) -> Iterator[str]:

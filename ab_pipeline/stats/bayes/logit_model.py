@@ -44,10 +44,8 @@ class LogitModel:
 
     def _arms(self, beta: Floats, psi: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Each arm's slope and curvature in its own log odds: the control's, then the variant's."""
-        control, variant = (
-            (1 + np.tanh(beta / 2 - psi / 4)) / 2,
-            (1 + np.tanh(beta / 2 + psi / 4)) / 2,
-        )
+        control = (1 + np.tanh(beta / 2 - psi / 4)) / 2
+        variant = (1 + np.tanh(beta / 2 + psi / 4)) / 2
         return (
             self.control_conversions - self.control_users * control,
             self.control_users * control * (1 - control),
