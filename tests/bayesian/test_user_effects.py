@@ -9,14 +9,8 @@ import pytest
 from ab_pipeline.analysis.bayesian import user_effects
 from ab_pipeline.errors import UserError
 from ab_pipeline.stats.bayes.forest import balanced_sample
-from benchmarks.bayesian import (
-    claims_variation,
-    conversion_arms,
-    effects_of,
-    scores,
-    shop,
-    upstream,
-)
+from benchmarks.bayesian import conversion_arms, upstream
+from benchmarks.who_benefits import claims_variation, effects_of, scores, shop
 
 pytest.importorskip("stochtree")
 

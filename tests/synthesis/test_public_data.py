@@ -10,7 +10,7 @@ from statsmodels.stats.meta_analysis import combine_effects
 
 from ab_pipeline import api
 from ab_pipeline.config.loading import load_config
-from benchmarks import synthesis as measure
+from benchmarks import upworthy as measure
 from tests.synthesis.helpers import pooled
 
 FIGURES = ["k", "ssmu", "std_error", "tau2", "q"]
