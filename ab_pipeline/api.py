@@ -14,6 +14,7 @@ from ab_pipeline import wording
 from ab_pipeline.analysis.planning import answers, history
 from ab_pipeline.analysis.planning.question import Question
 from ab_pipeline.analysis.synthesis.fit import CALIBRATED, CLASSIC_MODELS
+from ab_pipeline.analysis.synthesis.selection import named_tags
 from ab_pipeline.analysis.synthesis.tables import synthesis
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.config.project import Config
@@ -22,6 +23,7 @@ from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.pipeline.graph import PUBLISHED
 from ab_pipeline.pipeline.totals import analyse_totals
 from ab_pipeline.stats.meta.calibrated import Calibrated
+from ab_pipeline.stats.meta.classic import Pooled
 from ab_pipeline.stats.meta.effects import Contrasts
 from ab_pipeline.warehouse.published import read_published
 
@@ -53,19 +55,22 @@ def synthesize(
     Each metric gets a synthesis of its name. `tags` are columns to compare the tests by, and
     `where` keeps the tests that have certain values in a column.
     """
-    pooling = {"moderators": tags, "tags": where, "order_by": order_by, "shipped": shipped}
-    settings = _validated(Synthesis, metric="", **pooling)
+    settings = _validated(
+        Synthesis, metric="", moderators=tags, tags=where, order_by=order_by, shipped=shipped
+    )
+    metrics = _all(metric)
     source = {
-        "columns": columns or {},
+        "columns": columns,
         "query": query,
         "first_row_is_control": first_row_is_control,
-        "tags": list({*settings.moderators, *settings.tags, *filter(None, [order_by])}),
+        "tags": named_tags(settings),
     }
+    primary = metrics[0] if metrics else None
     with TemporaryDirectory() as folder:
         config = _validated(
             Config,
             sources={"summaries": {**source, "path": _as_files(totals, Path(folder))}},
-            defaults={"control": control, "split": split, "alpha": alpha},
+            defaults={"control": control, "split": split, "alpha": alpha, "primary": primary},
             # Totals show their own type; it is named here only because a metric must have one.
             metrics={name: {"type": "mean", "better": "lower"} for name in _all(lower_is_better)},
         )
@@ -74,37 +79,28 @@ def synthesize(
         upstream = [name for name in synthesis.inputs if name != "config"]
         tables = analyse_totals(config, *upstream, "rejected_rows", "learnt_priors")
     known = list(tables["arm_statistics"].metric.unique())
-    for name in (*_all(metric), *config.metrics):
-        if name not in known:
-            raise UserError(
-                f"The totals have no metric named '{name}'.{did_you_mean(name, known)} "
-                f"They have {wording.listed(known)}."
-            )
-    chosen = {name: settings.model_copy(update={"metric": name}) for name in _all(metric) or known}
+    _require_metrics([*metrics, *config.metrics], known)
+    chosen = {name: settings.model_copy(update={"metric": name}) for name in metrics or known}
     tables |= synthesis.run({**tables, "config": config.model_copy(update={"syntheses": chosen})})
     return {table.name: tables[table.name] for table in PUBLISHED if table.name in tables}
 
 
-def pool(effects: ArrayLike, variances: ArrayLike, alpha: float = 0.05) -> pd.DataFrame:
+def pool(effects: ArrayLike, variances: ArrayLike, alpha: float | str = 0.05) -> pd.DataFrame:
     """Pools independent effects on any scale, given their variances. One row for each model."""
-    effect, variance = np.asarray(effects, float), np.asarray(variances, float)
+    try:
+        effect, variance = np.asarray(effects, float), np.asarray(variances, float)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"Give the effects and variances as numbers: {error}.") from None
     if effect.ndim != 1 or effect.shape != variance.shape or not effect.size:
         raise UserError("Give one or more effects, and one variance for each.")
     for index in np.flatnonzero(~(np.isfinite(effect + variance) & (variance > 0))):
         raise UserError(f"Test {index} needs a finite effect and a variance above 0.")
-    _validated(Question, alpha=alpha)
+    alpha = _validated(Question, alpha=alpha).alpha
     fits = {name: model(effect, variance, alpha) for name, model in CLASSIC_MODELS.items()}
     separate = Contrasts(np.arange(effect.size), effect, variance, np.zeros_like(variance))
     fits[CALIBRATED] = Calibrated(separate, alpha).pooled()
-    names = ["estimate", "std_error", "p_value", "ci_low", "ci_high", "tau2", "tau2_low"]
-    names += ["tau2_high", "q", "i2", "prediction_low", "prediction_high"]
-    rows = {
-        name: np.r_[
-            *vars(fit.mean).values(), fit.tau2, fit.tau2_interval, fit.q, fit.i2, fit.prediction
-        ]
-        for name, fit in fits.items()
-    }
-    return pd.DataFrame.from_dict(rows, "index", columns=names).rename_axis("model")
+    rows = {name: _pooled_row(fit) for name, fit in fits.items()}
+    return pd.DataFrame.from_dict(rows, "index").astype(float).rename_axis("model")
 
 
 def plan(project: str | Path | None = None, **question: Any) -> pd.DataFrame:
@@ -122,6 +118,32 @@ def plan(project: str | Path | None = None, **question: Any) -> pd.DataFrame:
     if "alpha" not in asked.model_fields_set:
         asked = asked.model_copy(update={"alpha": config.defaults.alpha})
     return answers.plan_from_results(read_published(folder, history.TABLES), config, asked)
+
+
+def _pooled_row(fit: Pooled) -> dict[str, Any]:
+    return {
+        "estimate": fit.mean.estimate,
+        "std_error": fit.mean.std_error,
+        "p_value": fit.mean.p_value,
+        "ci_low": fit.mean.low,
+        "ci_high": fit.mean.high,
+        "tau2": fit.tau2,
+        "tau2_low": fit.tau2_interval[0],
+        "tau2_high": fit.tau2_interval[1],
+        "q": fit.q,
+        "i2": fit.i2,
+        "prediction_low": fit.prediction[0],
+        "prediction_high": fit.prediction[1],
+    }
+
+
+def _require_metrics(named: list[str], known: list[str]) -> None:
+    for name in named:
+        if name not in known:
+            raise UserError(
+                f"The totals have no metric named '{name}'.{did_you_mean(name, known)} "
+                f"They have {wording.listed(known)}."
+            )
 
 
 def _all(names: Names) -> tuple[str, ...]:
@@ -145,6 +167,10 @@ def _validated(model: type[Settings], **options: Any) -> Settings:
         cause = mistake["msg"].removeprefix("Value error, ").replace("Input should", "it must")
         if "could not convert" in cause or mistake["type"] == "float_parsing":
             cause = "write a number with a decimal point, such as 0.05"
+        if mistake["type"] == "extra_forbidden":
+            key = str(mistake["loc"][-1])
+            hint = did_you_mean(key, model.model_fields)
+            raise UserError(f"There is no keyword '{key}'.{hint}") from None
         keys = [part for part in mistake["loc"] if isinstance(part, str)]
         where = f"{keys[-1]} '{mistake['input']}': " if keys else ""
         raise UserError(f"{where}{cause}.") from None

@@ -1,5 +1,6 @@
 """A table of totals analysed with no project, and nothing left on disk."""
 
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,9 +11,9 @@ from ab_pipeline.pipeline.build import Build
 
 
 def analyse_totals(config: Config, *tables: str) -> dict[str, pd.DataFrame]:
-    """The named tables and those that they are made from; by default, all."""
+    """The named tables and those that they are made from."""
     with TemporaryDirectory() as work:
         build = Build(config, Path(work))
-        build.make(*tables)
-        build.engine.close()
+        with closing(build.engine):
+            build.make(*tables)
         return build.frames

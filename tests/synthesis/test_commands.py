@@ -2,6 +2,7 @@
 
 import doctest
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from typer.testing import CliRunner
 from ab_pipeline import api
 from ab_pipeline.cli import app
 from ab_pipeline.errors import UserError
-from tests.synthesis.helpers import METAFOR, mean_arms, metafor_arms
+from tests.synthesis.helpers import METAFOR, conversion_arms, mean_arms, metafor_arms
 
 
 def command(*words):
@@ -94,13 +95,34 @@ def test_a_mistaken_option_gets_a_message(sheet, options, words):
 
 
 @pytest.mark.parametrize(
-    ("header", "fix"), [("visitors", "--column users=NAME"), ("users", "--first-row-is-control")]
+    ("content", "cause", "fix"),
+    [
+        ("experiment,variant,visitors,conversions\na,old,10,1", "no column 'users'", "--column"),
+        ("variant,users,conversions\nold,10,1", "no column 'experiment'", "--column"),
+        ("experiment,variant,users,orders\na,old,10,1", "line 2", "--column"),
+        ("experiment,variant,users,conversions\na,old,10,1\na,new,10,2", "'old'", "--control"),
+        ("experiment,variant,users,conversions", "no experiment", "--query"),
+    ],
 )
-def test_messages_name_options_since_there_is_no_project(sheet, header, fix):
-    sheet.write_text(f"experiment,variant,{header},conversions\na,old,10,1\na,new,10,2\n")
-    with pytest.raises(UserError, match=fix) as refusal:
+def test_messages_name_options_since_there_is_no_project(sheet, content, cause, fix):
+    sheet.write_text(f"{content}\n")
+    with pytest.raises(UserError, match=f"{cause}.*{fix}") as refusal:
         command("synthesize", sheet)
-    assert "ab.yaml" not in str(refusal.value)
+    assert not re.search(r"ab\.yaml|sources[.:]|`", str(refusal.value))
+
+
+def test_winners_are_picked_on_the_metric_that_was_asked_for():
+    errors = conversion_arms(*[[(500, 20_000), (500, 20_000)]] * 3).assign(metric="errors")
+    bought = conversion_arms(*[[(1000, 20_000), (1300, 20_000)]] * 3).assign(metric="bought")
+    totals = pd.concat([errors, bought]).drop(columns="variance")
+    impact = api.synthesize(totals, metric="bought")["synthesis_impact"].iloc[0]
+    assert (impact.winners, impact.claimed_lift) == pytest.approx((3, 0.9))
+
+
+def test_a_lift_with_no_useful_bound_is_printed_in_words(sheet):
+    arms = mean_arms([(1, 9, 50), (9, 90, 50)], [(9, 90, 50), (1, 9, 50)])
+    arms.rename(columns={"value": "mean"}).to_csv(sheet, index=False)
+    assert re.search(r"Calibrated .* to any size", command("synthesize", sheet).stdout)
 
 
 def test_a_frame_of_means_and_variances_is_pooled_as_log_ratios():
@@ -110,10 +132,16 @@ def test_a_frame_of_means_and_variances_is_pooled_as_log_ratios():
     assert_allclose([fixed.ssmu, fixed.std_error], [np.log(1.1**0.8 * 1.2**0.2), 250**-0.5])
 
 
-@pytest.mark.parametrize("given", [([], []), ([1, 2], [1]), ([1, np.nan], [1, 1]), ([1], [0])])
+@pytest.mark.parametrize(
+    "given", [([], []), ([1, 2], [1]), ([1, np.nan], [1, 1]), ([1], [0]), (["n/a"], [1])]
+)
 def test_pool_refuses_what_is_not_an_effect_with_a_variance(given):
     with pytest.raises(UserError, match="variance"):
         api.pool(*given)
+
+
+def test_pool_takes_alpha_as_a_percentage():
+    assert api.pool([1], [4], alpha="10%").ci_high["fixed"] == pytest.approx(1 + 2 * 1.644854)
 
 
 def test_plan_reads_a_published_project(tmp_path):

@@ -12,7 +12,7 @@ from ab_pipeline.analysis.planning.answers import plan_from_results
 from ab_pipeline.analysis.planning.question import Question
 from ab_pipeline.errors import UserError
 from ab_pipeline.tables.experiments import DAILY_ENTRIES
-from benchmarks.synthesis import PLANS, simulated_power
+from benchmarks.planning import PLANS, simulated_power
 from tests.synthesis.helpers import conversion_arms, inputs, mean_arms, random_tests
 
 
@@ -92,6 +92,12 @@ def test_cuped_saves_its_share_of_the_users():
     assert found.users_per_treatment == pytest.approx(6280 * 0.75, abs=2)
 
 
+def test_a_variance_alone_replaces_the_projects_and_keeps_its_baseline():
+    found = planned(inputs(mean_arms([(5, 4, 500)] * 2)), lift="2%", variance=8)
+    assert found.baseline == 5
+    assert found.users_per_treatment == pytest.approx(6280 * 2, abs=2)
+
+
 def test_invalid_experiments_are_no_reference_unless_named():
     tables = inputs(mean_arms([(5, 4, 500)] * 2, [(50, 90, 500)] * 2), verdicts={"t1": "invalid"})
     assert planned(tables).baseline == 5
@@ -138,6 +144,9 @@ def test_what_cannot_be_planned_is_null_with_a_note(question, words):
         ({"baseline": 12}, "give the variance too"),
         ({"days": 14}, "Give the daily users"),
         ({"lift": 0.1, "difference": 1}, "not both"),
+        ({"days": 14, "daily_users": 1e24}, "daily_users.*less than"),
+        ({"lift": [0.1, 0.2]}, "valid number"),
+        ({"lifts": 0.1}, "Did you mean 'lift'"),
     ],
 )
 def test_a_mistaken_question_gets_a_message(question, words):

@@ -10,7 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline import wording
-from ab_pipeline.analysis.planning.history import History, history_of, plannable_metrics
+from ab_pipeline.analysis.planning.history import (
+    PLAN_BY_HAND,
+    History,
+    history_of,
+    plannable_metrics,
+)
 from ab_pipeline.analysis.planning.question import MOST_USERS, Question
 from ab_pipeline.analysis.planning.traffic import MOST_DAYS, Traffic
 from ab_pipeline.analysis.synthesis.learnt_priors import ENOUGH_TESTS
@@ -37,8 +42,9 @@ def plan_from_results(
 ) -> pd.DataFrame:
     names = question.metric or plannable_metrics(tables, question.like)
     if not names:
-        raise UserError("No control has a variance to plan from. Give a baseline and a variance.")
-    if len(names) > 1 and (question.difference or question.baseline is not None):
+        raise UserError(f"No control has a variance to plan from. {PLAN_BY_HAND}")
+    has_numbers = question.difference or question.variance or question.baseline is not None
+    if len(names) > 1 and has_numbers:
         raise UserError(f"Name the one metric that the numbers are for: {wording.listed(names)}.")
     histories = []
     for name in names:
@@ -60,8 +66,7 @@ def _as_asked(history: History, question: Question) -> History:
     """Numbers in the question take the place of the project's own."""
     if question.daily_users:
         history = replace(history, traffic=Traffic(np.array([question.daily_users])))
-    if (baseline := question.baseline) is None:
-        return history
+    baseline = history.baseline if question.baseline is None else question.baseline
     if history.is_rate and not 0 < baseline < 1:
         raise UserError(
             f"baseline '{baseline:g}': a conversion rate is between 0 and 1, such as 0.05 or 5%. "

@@ -19,6 +19,7 @@ from ab_pipeline.tables.results import DECISIONS
 TABLES = (ARM_STATISTICS, DAILY_ENTRIES, EXPERIMENTS, DECISIONS)
 LATEST = 5
 FULL_WEIGHT_USERS = 10_000  # so that one huge test does not stand for all
+PLAN_BY_HAND = "Give a baseline and a variance, and name no project, metric or experiment."
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def _reference_controls(
             f"{did_you_mean(name, controls.experiment)}"
         )
     if controls.empty:
-        raise UserError(f"No control has a variance of {metric}. Give a baseline and a variance.")
+        raise UserError(f"No control has a variance of {metric}. {PLAN_BY_HAND}")
     if like:
         return controls[controls.experiment.isin(like)]
     if (is_finished := controls.experiment.isin(finished)).any():

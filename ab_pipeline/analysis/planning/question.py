@@ -25,12 +25,12 @@ class Question(Section):
     like: Names = ()
     baseline: Fraction | None = None
     variance: float | None = Field(None, gt=0)
-    daily_users: float | None = Field(None, gt=0)
+    daily_users: float | None = Field(None, gt=0, le=MOST_USERS)
 
     @field_validator("lift", mode="before")
     @classmethod
     def _lift_is_unambiguous(cls, lift: Any) -> Any:
-        if lift is not None and "%" not in str(lift) and abs(float(lift)) >= 1:
+        if isinstance(lift, str | int | float) and "%" not in str(lift) and abs(float(lift)) >= 1:
             raise ValueError(f"that is {float(lift):.0%}. Write it with a % sign, such as 5%")
         return lift
 
@@ -42,6 +42,4 @@ class Question(Section):
             raise ValueError("Give the users or the days, not both")
         if 0 in (self.lift, self.difference):
             raise ValueError("No test can detect an effect of 0. Give the smallest that matters")
-        if self.variance and self.baseline is None:
-            raise ValueError("Give the baseline that goes with the variance")
         return self

@@ -36,6 +36,11 @@ def syntheses_of(config: Config, arm_statistics: pd.DataFrame) -> dict[str, Synt
     }
 
 
+def named_tags(settings: Synthesis) -> list[str]:
+    order_by = [settings.order_by] if settings.order_by else []
+    return list(dict.fromkeys([*settings.moderators, *settings.tags, *order_by]))
+
+
 def is_in(names: pd.Index, others: pd.Series) -> Bools:
     """`isin`, which on text loops over `others` in Python."""
     return pd.Index(others.unique()).get_indexer(names) >= 0
@@ -89,10 +94,9 @@ class Catalogue:
     def _unknown_names(self, settings: Synthesis) -> list[str]:
         """These are no error, since an experiment that has them may be yet to start."""
         experiments = [*settings.experiments, *settings.exclude, *(settings.shipped or ())]
-        tags = [*settings.tags, *settings.moderators, *filter(None, [settings.order_by])]
         notes = [
             f"No experiment has the tag '{tag}'.{did_you_mean(tag, self.tags)}"
-            for tag in dict.fromkeys(tags)
+            for tag in named_tags(settings)
             if tag not in self.tags
         ]
         notes += _not_found("is named", experiments, self.experiments.index)
