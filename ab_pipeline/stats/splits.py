@@ -8,15 +8,20 @@ from ab_pipeline.stats.arrays import Floats, Ints
 FEWEST_EXPECTED = 5
 
 
-def sample_ratio(users: Floats, weight: Floats, experiment: Ints) -> tuple[Floats, Floats]:
-    """Each experiment's chi-square against its planned weights, and its p-value.
+def expected_users(users: Floats, weight: Floats, experiment: Ints) -> Floats:
+    """Each experiment's users, divided among its arms by their weights."""
+    share = weight / np.bincount(experiment, weight)[experiment]
+    return np.bincount(experiment, users)[experiment] * share
+
+
+def sample_ratio(users: Floats, expected: Floats, experiment: Ints) -> tuple[Floats, Floats]:
+    """Each experiment's chi-square against its expected users, and its p-value.
 
     Where an arm expects under five users the chi-square overstates, so each arm's exact binomial
     test is taken instead, with Bonferroni's correction.
     """
     arms, total = np.bincount(experiment), np.bincount(experiment, users)[experiment]
-    share = weight / np.bincount(experiment, weight)[experiment]
-    expected = total * share
+    share = expected / total
     chi_square = np.bincount(
         experiment, np.where(users == expected, 0, (users - expected) ** 2 / expected)
     )

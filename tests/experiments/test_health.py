@@ -120,6 +120,13 @@ def test_an_experiment_with_no_control_fails_a_check_and_the_others_are_analysed
     assert list(tables.decisions.experiment) == ["test"]
 
 
+def test_an_experiment_with_one_variant_is_told_why_it_has_no_verdict(tmp_path):
+    tables = run_values(tmp_path, {"control": [1, 2]})
+    row = check(tables, "variants_compared")
+    assert tables.decisions.empty and not row.passed
+    assert "'control' is the only variant, so there is no verdict" in row.detail
+
+
 def test_settings_for_a_misspelt_experiment_do_not_go_unnoticed(tmp_path):
     config = "metrics: {y: {type: mean, column: y}}\nexperiments: {tset: {alpha: 1%}}"
     tables = run_project(tmp_path, config, assignments=one_row_per_user({"control": [1], "b": [2]}))

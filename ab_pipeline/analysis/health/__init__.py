@@ -23,6 +23,7 @@ CHECKS: tuple[Check, ...] = (
     *INVALIDATING,
     randomisation.multiple_variants,
     setup.control_known,
+    setup.variants_compared,
     setup.experiment_found,
     setup.events_found,
     setup.letter_case,

@@ -15,7 +15,7 @@ from ab_pipeline.wording import counted
 FEWEST_MISSED_ROWS = 20
 """A rare event is often silent by chance, so a silence counts where this many rows were due."""
 FEWEST_ACTIVE_DAYS = 3
-_ADVICE = " Look at the export of the logs or, if the experiment is over, set its `end`."
+_ADVICE = "Look at the export of the logs or, if the experiment is over, set its `end`."
 
 Silence = tuple[int, str]
 """Its length in days, and a sentence about it."""
@@ -27,20 +27,24 @@ def data_arriving(evidence: Evidence) -> pd.DataFrame:
     feeds = _Feeds(evidence)
     rows = []
     for name, last_day in _running(evidence.spans):
-        silences = [*feeds.silences(name, last_day), *filter(None, [overdue.get(name)])]
+        silences = list(feeds.silences(name, last_day))
+        if name in overdue:
+            silences.append(overdue[name])
         days, sentence = max(silences, default=(0, f"The data reach {_date(last_day)}."))
-        rows.append((name, not silences, days, sentence + _ADVICE * bool(silences)))
-    return findings(rows)
+        rows.append((name, not silences, days, sentence))
+    return findings(rows, _ADVICE)
 
 
 def overdue_experiments(config: Config, spans: pd.DataFrame, clock: Clock) -> dict[str, Silence]:
     """When all data stop together, only the clock can tell. Nothing else in a run reads it."""
+    if config.as_of:
+        return {}
     calendar = Calendar(ZoneInfo(config.timezone))
     today, patience = calendar.day_of(clock.now), _patience(config)
     # Old logs that have just been put in place are a look at the past, not a feed that stopped.
     files_are_old = today - calendar.day_of(clock.last_delivery) > patience
     overdue = {}
-    for name, last_day in () if config.as_of else _running(spans):
+    for name, last_day in _running(spans):
         end, days = config.experiment(name).end, today - last_day
         is_due = end is not None and calendar.just_after(end) > clock.now
         if days > patience and (is_due or files_are_old):
@@ -57,8 +61,9 @@ class _Feeds:
         days = entries["day"].to_numpy("datetime64[D]").astype(int)
         self._entries = entries.assign(day=days).groupby(["experiment", "day"])["users"].sum()
         self._events: dict[str, pd.Series] = {}
-        for event, rows in () if events is None else events.groupby(events["event"].str.lower()):
-            self._events[event] = rows.groupby("utc_day")["row_count"].sum()
+        if events is not None:
+            for event, rows in events.groupby(events["event"].str.lower()):
+                self._events[event] = rows.groupby("utc_day")["row_count"].sum()
 
     def silences(self, name: str, last_day: int) -> Iterator[Silence]:
         config, settings = self._config, self._config.experiment(name)

@@ -3,7 +3,6 @@
 import pandas as pd
 
 from ab_pipeline.analysis.arms import conversions_of
-from ab_pipeline.analysis.frames import setting_of
 from ab_pipeline.analysis.health.evidence import Evidence, findings
 from ab_pipeline.wording import counted
 
@@ -15,77 +14,56 @@ LONGEST_PAUSE_DAYS = 14
 
 def enough_data(evidence: Evidence) -> pd.DataFrame:
     """Each arm has enough users and conversions for the primary metric."""
-    cells = evidence.cells
-    primary = cells[cells["metric"] == setting_of(cells, evidence.experiments, "primary_metric")]
+    primary = evidence.primary_cells
     arms = primary.assign(conversions=conversions_of(primary), unknown=primary["variance"].isna())
     least = arms.groupby(["experiment", "metric"], as_index=False).agg(
-        arms=("users", "size"),
-        users=("users", "min"),
-        conversions=("conversions", "min"),
-        unknown=("unknown", "any"),
+        users=("users", "min"), conversions=("conversions", "min"), unknown=("unknown", "any")
     )
+    rows = []
+    for name, metric, users, conversions, unknown in least.itertuples(index=False):
+        if shortage := _shortage(users, conversions, unknown):
+            detail = f"Too little to go on for {metric}: {shortage}."
+        else:
+            detail = f"The smallest arm has {counted(users, 'user')} for {metric}."
+        rows.append((name, not shortage, users, detail))
+    return findings(rows)
 
-    def shortage(arms: int, users: float, conversions: float, unknown: bool) -> str | None:
-        if arms < 2:
-            return "there is only one variant"
-        if users < FEWEST_USERS:
-            return f"the smallest arm has {counted(users, 'user')}, and {FEWEST_USERS} are needed"
-        if conversions < FEWEST_CONVERSIONS:
-            return f"an arm has {conversions:.0f} of the {FEWEST_CONVERSIONS} conversions needed"
-        return "an arm's variance cannot be estimated" if unknown else None
 
-    return findings(
-        (
-            row.experiment,
-            not (short := shortage(row.arms, row.users, row.conversions, row.unknown)),
-            row.users,
-            f"Too little to go on for {row.metric}: {short}."
-            if short
-            else f"The smallest arm has {counted(row.users, 'user')} for {row.metric}.",
-        )
-        for row in least.itertuples()
-    )
+def _shortage(users: float, conversions: float, is_variance_unknown: bool) -> str | None:
+    if users < FEWEST_USERS:
+        return f"the smallest arm has {counted(users, 'user')}, and {FEWEST_USERS} are needed"
+    if conversions < FEWEST_CONVERSIONS:
+        return f"an arm has {conversions:.0f} of the {FEWEST_CONVERSIONS} conversions needed"
+    return "an arm's variance cannot be estimated" if is_variance_unknown else None
 
 
 def dominant_user(evidence: Evidence) -> pd.DataFrame:
     """No one user accounts for most of a metric's variance."""
     cells = evidence.cells.dropna(subset="top_user_share")
     cells = cells[(cells["metric_type"] != "conversion") & (cells["users"] >= FEWEST_USERS)]
-    worst = cells.sort_values("top_user_share", ascending=False, kind="stable").drop_duplicates(
-        "experiment"
-    )
-    return findings(
-        (
-            name,
-            share <= LARGEST_SHARE_OF_VARIANCE,
-            share,
-            f"One user of '{variant}' accounts for {share:.0%} of the variance of {metric}."
-            + (share > LARGEST_SHARE_OF_VARIANCE)
-            * " Find them in user_metrics; leave out a bot with `query`, or set a `cap`.",
-        )
-        for name, metric, variant, share in worst[
-            ["experiment", "metric", "variant", "top_user_share"]
-        ].to_numpy()
-    )
+    cells = cells.sort_values("top_user_share", ascending=False, kind="stable")
+    worst = cells[["experiment", "metric", "variant", "top_user_share"]]
+    rows = []
+    for name, metric, variant, share in worst.drop_duplicates("experiment").to_numpy():
+        detail = f"One user of '{variant}' accounts for {share:.0%} of the variance of {metric}."
+        rows.append((name, share <= LARGEST_SHARE_OF_VARIANCE, share, detail))
+    advice = "Find them in user_metrics; leave out a bot with `query`, or set a `cap`."
+    return findings(rows, advice)
 
 
 def entries_stopped(evidence: Evidence) -> pd.DataFrame:
     """An experiment with no `end` still gets users."""
-    rows = evidence.experiments.dropna(subset="last_entry_day")
-    rows = rows[rows["end_day"].isna()]
-    pauses = (rows["last_day"] - rows["last_entry_day"]).dt.days
-    return findings(
-        (
-            name,
-            pause <= LONGEST_PAUSE_DAYS,
-            pause,
-            f"The last user entered on {day:%Y-%m-%d}, {counted(pause, 'day')} before the"
-            " data stop."
-            + (pause > LONGEST_PAUSE_DAYS)
-            * " If the experiment is over, set `end`: later events dilute its effect.",
+    dated = evidence.experiments.dropna(subset="last_entry_day")
+    endless = dated.loc[dated["end_day"].isna(), ["experiment", "last_entry_day", "last_day"]]
+    rows = []
+    for name, last_entry, last_day in endless.itertuples(index=False):
+        pause = (last_day - last_entry).days
+        detail = (
+            f"The last user entered on {last_entry:%Y-%m-%d},"
+            f" {counted(pause, 'day')} before the data stop."
         )
-        for name, day, pause in zip(rows["experiment"], rows["last_entry_day"], pauses, strict=True)
-    )
+        rows.append((name, pause <= LONGEST_PAUSE_DAYS, pause, detail))
+    return findings(rows, "If the experiment is over, set `end`: later events dilute its effect.")
 
 
 def far_dates(evidence: Evidence) -> pd.DataFrame:

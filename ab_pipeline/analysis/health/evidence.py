@@ -6,6 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from ab_pipeline.analysis.frames import setting_of
 from ab_pipeline.config.project import Config
 
 
@@ -34,9 +35,19 @@ class Evidence:
         return self.populations.merge(self.cells[["experiment", "variant"]].drop_duplicates())
 
     @cached_property
+    def primary_cells(self) -> pd.DataFrame:
+        primary = setting_of(self.cells, self.experiments, "primary_metric")
+        return self.cells[self.cells["metric"] == primary]
+
+    @cached_property
     def logged(self) -> set[str]:
         return set(self.spans["experiment"])
 
 
-def findings(rows: Iterable[tuple[str, bool, float, str]]) -> pd.DataFrame:
-    return pd.DataFrame(list(rows), columns=["experiment", "passed", "value", "detail"])
+def findings(rows: Iterable[tuple[str, bool, float, str]], advice: str = "") -> pd.DataFrame:
+    """The advice follows the detail of each failure."""
+    advised = [
+        (name, passed, value, detail if passed else f"{detail} {advice}".rstrip())
+        for name, passed, value, detail in rows
+    ]
+    return pd.DataFrame(advised, columns=["experiment", "passed", "value", "detail"])

@@ -20,55 +20,42 @@ FAILS_BELOW = 0.001
 
 def sample_ratio(evidence: Evidence) -> pd.DataFrame:
     """The arms' sizes fit the planned split."""
-    arms = _with_planned_arms(evidence)
-    planned = [evidence.config.experiment(name).split for name in arms["experiment"]]
-    weights = [
-        np.nan
-        if split is None and name not in evidence.logged
-        else split.get(arm, 0)
-        if split
-        else 1
-        for name, arm, split in zip(arms["experiment"], arms["variant"], planned, strict=True)
-    ]
-    arms = arms.assign(weight=weights).dropna(subset="weight")
-    sizes = arms.groupby("experiment")["analysed"]
-    arms = arms[(sizes.transform("size") > 1) & (sizes.transform("sum") > 0)]
+    arms = _weighted_arms(evidence)
     users, weight = floats(arms, "analysed", "weight")
     experiment = group_numbers(arms, ["experiment"])
-    chi_square, p = splits.sample_ratio(users, weight, experiment)
-    expected = (
-        weight * (np.bincount(experiment, users) / np.bincount(experiment, weight))[experiment]
-    )
+    expected = splits.expected_users(users, weight, experiment)
     told = defaultdict(list)
     for name, arm, found, due in zip(
         arms["experiment"], arms["variant"], users, expected, strict=True
     ):
         told[name].append(f"'{arm}' {found:,.0f} (planned {due:,.0f})")
-    advice = " If the split was meant to be so, set `split`; if not, look for lost assignments."
-    return findings(
-        (
-            name,
-            p[at] >= FAILS_BELOW,
-            p[at],
-            f"Users: {', '.join(parts[:MOST_LISTED])}; chi-square {number(chi_square[at])},"
-            f" {p_value(p[at])}.{advice if not p[at] >= FAILS_BELOW else ''}",
-        )
-        for at, (name, parts) in enumerate(told.items())
-    )
+    rows = []
+    for name, chi_square, p in zip(
+        told, *splits.sample_ratio(users, expected, experiment), strict=True
+    ):
+        sizes = ", ".join(told[name][:MOST_LISTED])
+        detail = f"Users: {sizes}; chi-square {number(chi_square)}, {p_value(p)}."
+        rows.append((name, p >= FAILS_BELOW, p, detail))
+    advice = "If the split was meant to be so, set `split`; if not, look for lost assignments."
+    return findings(rows, advice)
 
 
-def _with_planned_arms(evidence: Evidence) -> pd.DataFrame:
-    """A planned arm that the totals leave out is an empty one."""
-    arms = evidence.arms[["experiment", "variant", "analysed"]]
-    planned = [
-        (name, variant, 0)
-        for name in arms["experiment"].unique()
-        for variant in evidence.config.experiment(name).split or ()
-    ]
-    if not planned:
-        return arms
-    both = pd.concat([arms, pd.DataFrame(planned, columns=arms.columns)], ignore_index=True)
-    return both.drop_duplicates(["experiment", "variant"])
+def _weighted_arms(evidence: Evidence) -> pd.DataFrame:
+    """The arms that can be checked, with their planned weights. Totals have no default split."""
+    found: dict[str, dict[str, int]] = defaultdict(dict)
+    for name, variant, users in evidence.arms[["experiment", "variant", "analysed"]].to_numpy():
+        found[name][variant] = users
+    rows = []
+    for name, users_of in found.items():
+        split = evidence.config.experiment(name).split
+        if split is None and name not in evidence.logged:
+            continue
+        weights = split or dict.fromkeys(users_of, 1.0)
+        # A planned arm that the totals leave out is an empty one.
+        variants = [*users_of, *(variant for variant in weights if variant not in users_of)]
+        if len(variants) > 1 and any(users_of.values()):
+            rows += [(name, v, users_of.get(v, 0), weights.get(v, 0)) for v in variants]
+    return pd.DataFrame(rows, columns=["experiment", "variant", "analysed", "weight"])
 
 
 def split_over_time(evidence: Evidence) -> pd.DataFrame:
@@ -112,46 +99,44 @@ def balance_before_entry(evidence: Evidence) -> pd.DataFrame:
         (before_0.ratio, before_1.ratio),
         (before_0.unit_variance / before_0.n, before_1.unit_variance / before_1.n),
     )
-    tests = variants.assign(
-        p=estimate.cautious().p_value(),
-        own=before_1.ratio,
-        other=before_0.ratio,
-        control=controls["variant"],
-    ).dropna(subset="p")
+    tests = (
+        variants[["experiment", "metric", "variant"]]
+        .assign(
+            p=estimate.cautious().p_value(),
+            own=before_1.ratio,
+            other=before_0.ratio,
+            control=controls["variant"],
+        )
+        .dropna(subset="p")
+    )
     # Bonferroni's correction: more metrics must not make more experiments invalid.
     tests["p"] = tests["p"] * tests.groupby("experiment")["p"].transform("size")
     worst = tests.sort_values("p", kind="stable").drop_duplicates("experiment")
-    return findings(
-        (
-            row.experiment,
-            row.p >= FAILS_BELOW,
-            min(row.p, 1),
+    rows = []
+    for row in worst.itertuples():
+        p = min(row.p, 1)
+        detail = (
             f"Before entry, {row.metric} was {number(row.own)} in '{row.variant}' and"
-            f" {number(row.other)} in '{row.control}' ({p_value(min(row.p, 1))})."
-            + (row.p < FAILS_BELOW)
-            * " The arms were not alike: check the randomisation, and that assignments are logged"
-            " before the variant takes effect.",
+            f" {number(row.other)} in '{row.control}' ({p_value(p)})."
         )
-        for row in worst[
-            ["experiment", "metric", "variant", "control", "own", "other", "p"]
-        ].itertuples()
+        rows.append((row.experiment, p >= FAILS_BELOW, p, detail))
+    advice = (
+        "The arms were not alike: check the randomisation, and that assignments are logged"
+        " before the variant takes effect."
     )
+    return findings(rows, advice)
 
 
 def multiple_variants(evidence: Evidence) -> pd.DataFrame:
     """Few users saw more than one variant."""
     logged = evidence.populations[evidence.populations["experiment"].isin(evidence.logged)]
-    shares = share_in_several_variants(logged)
-    counts = logged.groupby("experiment")["multiple_variants"].sum()
-    return findings(
-        (
-            name,
-            share <= MOST_IN_SEVERAL_VARIANTS,
-            count,
-            f"Left out for seeing several variants: {counted(count, 'user')}, {share:.1%} of the"
-            " smallest arm."
-            + (share > MOST_IN_SEVERAL_VARIANTS)
-            * " That can bias the result, so a verdict must also hold with them kept in.",
+    counts = logged.groupby("experiment")["multiple_variants"].sum().to_dict()
+    rows = []
+    for name, share in share_in_several_variants(logged).items():
+        detail = (
+            f"Left out for seeing several variants: {counted(counts[name], 'user')},"
+            f" {share:.1%} of the smallest arm."
         )
-        for (name, share), count in zip(shares.items(), counts, strict=True)
-    )
+        rows.append((name, share <= MOST_IN_SEVERAL_VARIANTS, counts[name], detail))
+    advice = "That can bias the result, so a verdict must also hold with them kept in."
+    return findings(rows, advice)

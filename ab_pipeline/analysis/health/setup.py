@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.analysis.frames import setting_of
 from ab_pipeline.analysis.health.evidence import Evidence, findings
 from ab_pipeline.errors import did_you_mean
 from ab_pipeline.wording import listed
@@ -29,6 +30,31 @@ def control_known(evidence: Evidence) -> pd.DataFrame:
     )
 
 
+def variants_compared(evidence: Evidence) -> pd.DataFrame:
+    """There is a treatment, and every arm has data for the primary metric."""
+    arms, experiments = evidence.arms, evidence.experiments
+    keys = ["experiment", "variant"]
+    is_measured = arms.set_index(keys).index.isin(evidence.primary_cells.set_index(keys).index)
+    arms = arms.assign(metric=setting_of(arms, experiments, "primary_metric"))
+    is_alone = ~arms.duplicated("experiment", keep=False)
+    alone = findings(
+        (
+            (name, False, np.nan, f"'{variant}' is the only variant, so there is no verdict.")
+            for name, variant in arms.loc[is_alone, keys].to_numpy()
+        ),
+        advice="Check that the files hold every arm, and which column `variant` is read from.",
+    )
+    lacking = arms[~is_measured].groupby(["experiment", "metric"])["variant"].agg(listed)
+    unmeasured = findings(
+        (
+            (name, False, np.nan, f"The primary metric, {metric}, has no totals for {variants}.")
+            for (name, metric), variants in lacking.items()
+        ),
+        advice="A verdict needs the variant's and the control's: add them, or set `primary`.",
+    )
+    return pd.concat([alone, unmeasured]).drop_duplicates("experiment")
+
+
 def experiment_found(evidence: Evidence) -> pd.DataFrame:
     """Each experiment of ab.yaml is in the data."""
     found = set(evidence.experiments["experiment"])
@@ -41,7 +67,9 @@ def experiment_found(evidence: Evidence) -> pd.DataFrame:
 
 def events_found(evidence: Evidence) -> pd.DataFrame:
     """Every event that a metric names occurs."""
-    spans = evidence.spans[: None if evidence.config.sources.events else 0]
+    if not evidence.config.sources.events:
+        return findings([])
+    spans = evidence.spans
     return findings(
         (name, not missing, np.nan, missing or "Every event that its metrics name occurs.")
         for name, missing in zip(spans["experiment"], spans["missing_events"], strict=True)
