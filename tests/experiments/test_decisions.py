@@ -10,6 +10,9 @@ from tests.projects import run_project
 USERS = 2000
 ERROR = (2 / USERS) ** 0.5
 MARCH = pd.Timestamp("2026-03-01")
+WITH_LATENCY = """
+metrics: {y: {type: mean, column: y}, latency: {type: mean, column: latency, better: lower}}
+"""
 
 
 def shifted(errors, mean=10):
@@ -66,11 +69,8 @@ def test_alpha_is_divided_among_the_treatments(tmp_path, errors, expected):
     assert verdict(run_values(tmp_path, shifted(errors) | {"other": normal(USERS, 10)})) == expected
 
 
-def guarded(folder, errors, latency):
-    config = """
-    metrics: {y: {type: mean, column: y}, latency: {type: mean, column: latency, better: lower}}
-    defaults: {guardrails: {latency: 5%}, margin: 0}
-    """
+def guarded(folder, errors, latency, margin=0):
+    config = f"{WITH_LATENCY}defaults: {{guardrails: {{latency: 5%}}, margin: {margin}}}"
     users = one_row_per_user(shifted(errors), latency=np.concatenate(latency))
     return run_project(folder, config, assignments=users)
 
@@ -91,6 +91,14 @@ def test_guardrails_block_shipping_and_share_the_harmful_sides_alpha(
 ):
     tables = guarded(tmp_path, errors, [normal(USERS, 10), normal(USERS, new_latency)])
     assert verdict(tables) == expected
+
+
+@pytest.mark.parametrize(("errors", "expected"), [(0.8, "no_difference"), (1.1, "inconclusive")])
+def test_no_difference_needs_the_published_interval_inside_the_margin(tmp_path, errors, expected):
+    # The margin is 3.16 errors, and with one guardrail the interval reaches up by 2.24.
+    tables = guarded(tmp_path, errors, [normal(USERS, 10)] * 2, margin=0.01)
+    assert verdict(tables) == expected
+    assert (tables.decisions.lift_ci_high.item() < 0.01) == (expected == "no_difference")
 
 
 def test_a_null_guardrail_blocks_shipping(tmp_path):
