@@ -72,14 +72,10 @@ def experiment_tags(
     columns = ["experiment", "tag", "value"]
     names = list(experiments["experiment"])
     defaults = [(name, *tag) for name in names for tag in config.defaults.tags.items()]
-    own = [
-        (name, *tag)
-        for name in names
-        for tag in config.experiment(name).tags.items()
-        if tag not in config.defaults.tags.items()
-    ]
+    own = [(name, *tag) for name, entry in config.experiments.items() for tag in entry.tags.items()]
     tags = [pd.DataFrame(defaults, columns=columns), *_summary_tags(config, summaries)]
     merged = pd.concat([*tags, pd.DataFrame(own, columns=columns)])
+    merged = merged[merged["experiment"].isin(names)]
     return merged.drop_duplicates(columns[:2], keep="last").sort_values(columns[:2])
 
 

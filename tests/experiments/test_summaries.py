@@ -118,3 +118,25 @@ def test_another_metric_never_stands_in_for_an_experiments_own_primary(tmp_path)
     tables = run_project(tmp_path, "experiments: {t: {primary: buy}}", summaries=totals)
     with pytest.raises(UserError, match=r"experiments\.t\.primary: it has no data for 'buy'"):
         tables.row("decisions", experiment="t")
+
+
+@pytest.mark.parametrize(("lacking", "judged"), [("c", ["b"]), ("control", [])])
+def test_an_arm_with_no_totals_for_the_primary_metric_is_named(tmp_path, lacking, judged):
+    rows = [
+        f"t,{arm},{'buy' if arm == lacking else 'click'},500,50" for arm in ("b", "c", "control")
+    ]
+    totals = "\n".join(["experiment,variant,metric,users,conversions", *rows])
+    tables = run_project(tmp_path, "{}", summaries=totals)
+    assert list(tables.decisions.variant) == judged
+    assert f"click, has no totals for '{lacking}'" in check(tables, "variants_compared").detail
+
+
+def test_an_experiments_own_tag_wins_over_the_files_even_where_it_equals_the_default(tmp_path):
+    config = """
+    sources: {summaries: {tags: [area]}}
+    defaults: {tags: {area: web}}
+    experiments: {t: {tags: {area: web}}, absent: {tags: {area: tv}}}
+    """
+    totals = "experiment,variant,users,conversions,area\nT,control,9,1,app\nu,control,9,1,app"
+    tags = run_project(tmp_path, config, summaries=totals).experiment_tags
+    assert dict(zip(tags.experiment, tags.value, strict=True)) == {"t": "web", "u": "app"}
