@@ -27,6 +27,7 @@ def arm_statistics(
     adjusted = pd.Series(with_history(cells).least_variance() * floats(cells, "users")[0])
     return cells.assign(
         conversions=conversions_of(cells),
+        guardrail_tolerance=_tolerances(config, cells),
         cuped_variance=adjusted.where(uses_cuped(config, cells)),
         **{public: cells[own].where(has_moments) for public, own in _PUBLIC_NAMES.items()},
     )
@@ -53,6 +54,11 @@ def with_last_day(
 def conversions_of(cells: pd.DataFrame) -> pd.Series:
     count = (cells["value"] * cells["users"]).round().fillna(0)
     return count.where(cells["metric_type"] == "conversion")
+
+
+def _tolerances(config: Config, cells: pd.DataFrame) -> list[float | None]:
+    pairs = zip(cells["experiment"], cells["metric"], strict=True)
+    return [config.experiment(name).guardrails.get(metric) for name, metric in pairs]
 
 
 def uses_cuped(config: Config, rows: pd.DataFrame) -> pd.Series:

@@ -26,7 +26,7 @@ class Comparisons:
     @cached_property
     def _metrics(self) -> pd.DataFrame:
         arms, key = self.tables["arm_statistics"], ["experiment", "metric"]
-        metrics = arms[[*key, "metric_type", "better"]].drop_duplicates(key)
+        metrics = arms[[*key, "metric_type", "better", "guardrail_tolerance"]].drop_duplicates(key)
         settings = self.tables["experiments"][["experiment", "primary_metric", "alpha"]]
         metrics = metrics.merge(settings, on="experiment")
         invalid = self.failures.loc[self.failures["invalidates"].astype(bool), "experiment"]
@@ -49,9 +49,8 @@ class Comparisons:
     @cached_property
     def results(self) -> pd.DataFrame:
         frame = self.toned("results", "ci")
-        has_history = (frame["method"] == "cuped") & frame["difference"].notna()
-        has_history = has_history.groupby([frame[name] for name in COMPARISON]).transform("any")
-        return frame.assign(is_adjusted=has_history & frame["method"].isin(["cuped", "sequential"]))
+        is_helped = _is_cuped_test(frame).groupby([frame[n] for n in COMPARISON]).transform("any")
+        return frame.assign(is_adjusted=is_helped & frame["method"].isin(["cuped", "sequential"]))
 
     def by_deciding_method(self, frame: pd.DataFrame, *keys: str) -> pd.DataFrame:
         """One method for each comparison: that of the experiment's verdict, where it has a lift."""
@@ -59,8 +58,12 @@ class Comparisons:
         watched = decisions.loc[decisions["test"] == "sequential", "experiment"]
         method = frame["method"]
         is_sequential = method == "sequential"
-        preferred = [is_sequential & frame["experiment"].isin(watched), method == "cuped"]
-        rank = np.select([*preferred, is_sequential | (method == "bootstrap")], [0, 1, 3], 2)
+        preferences = [
+            is_sequential & frame["experiment"].isin(watched),
+            _is_cuped_test(frame),
+            method.isin(["delta", "proportion_z"]),
+        ]
+        rank = np.select(preferences, [0, 1, 2], default=3)
         order = np.lexsort([rank, frame["difference"].isna()])
         return frame.iloc[order].drop_duplicates([*COMPARISON, *keys]).sort_index()
 
@@ -87,3 +90,8 @@ class Comparisons:
         loss = frame["difference"].where(frame["better"] == "lower", -frame["difference"])
         frame = frame.iloc[np.lexsort([loss.fillna(np.inf), standing])]
         return frame.assign(label=frame["verdict"].map(VERDICTS))
+
+
+def _is_cuped_test(frame: pd.DataFrame) -> pd.Series:
+    """Where CUPED gives no test, as with few conversions, verdicts use the plain values."""
+    return (frame["method"] == "cuped") & frame["p_value"].notna()

@@ -72,6 +72,7 @@ def _headlines(frame: pd.DataFrame) -> View:
     users = view(frame, control_users=count, variant_users=count)
     return (keys(frame, "metric", "variant") | columns | users | lifts(frame, ["experiment"])) | {
         "is_primary": frame["is_primary"].tolist(),
+        "tolerance": texts(frame["guardrail_tolerance"], display.rate),
         "lower_is_better": (frame["better"] == "lower").tolist(),
         "has_rivals": frame.duplicated(["experiment", "metric"], keep=False).tolist(),
         "basis": texts(frame["method"], METHODS.__getitem__),

@@ -7,17 +7,16 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.report.comparisons import Comparisons
-from ab_pipeline.report.display import count, day, plain, rows, slug, texts, view
+from ab_pipeline.report.display import Tables, count, day, plain, rows, slug, texts, view
 from ab_pipeline.report.intervals import lifts
 from ab_pipeline.report.terms import VERDICTS, fault_title
 
-_HARMS = ["harms a guardrail", "another does harm"]
 MOST_REASONS = 2000
 """With more verdicts than this, their reasons stand only on the experiments' own pages."""
 
 
 def overview(comparisons: Comparisons) -> dict[str, Any]:
-    tables, leaders = comparisons.tables, _leaders(comparisons)
+    tables, failures, leaders = comparisons.tables, comparisons.failures, _leaders(comparisons)
     tally = leaders["verdict"].value_counts()
     last_day = tables["experiments"]["last_day"].max()
     return {
@@ -27,9 +26,8 @@ def overview(comparisons: Comparisons) -> dict[str, Any]:
         "has_reasons": len(comparisons.verdicts) <= MOST_REASONS,
         "last_day": "" if pd.isna(last_day) else day(last_day),
         "warned": int((leaders["health"] == "warning").sum()),
-        "rejected": _rejected(
-            tables["rejected_rows"], int(tables["source_files"]["rejected"].sum())
-        ),
+        "absent": texts(failures.loc[failures["check_name"] == "experiment_found", "detail"]),
+        "rejected": _rejected(tables),
     }
 
 
@@ -48,10 +46,7 @@ def _leaders(comparisons: Comparisons) -> pd.DataFrame:
     frame = frame.assign(
         verdict=verdict,
         rank=verdict.map({name: at for at, name in enumerate(VERDICTS)}),
-        health=frame["check_name"]
-        .isna()
-        .map({True: "ok", False: "warning"})
-        .mask(is_grave, "failed"),
+        health=np.select([is_grave, frame["check_name"].notna()], ["failed", "warning"], "ok"),
     )
     return frame.sort_values(["rank", "first_entry_day"], ascending=[True, False], kind="stable")
 
@@ -66,13 +61,14 @@ def _lines(comparisons: Comparisons, leaders: pd.DataFrame) -> list[dict[str, An
     verdicts = comparisons.verdicts
     harmed = verdicts.loc[verdicts["verdict"] == "do_not_ship", "experiment"]
     by_others = leaders["experiment"].isin(harmed) & (leaders["verdict"] != "do_not_ship")
+    harm = np.select([by_guardrail, by_others], ["harms a guardrail", "another does harm"], "")
     return rows(
         columns
         | lifts(leaders)
         | {
             "slug": texts(leaders["experiment"], slug),
             "lift_order": texts(leaders["lift"], "{:.6g}".format),
-            "harm": np.select([by_guardrail, by_others], _HARMS, "").tolist(),
+            "harm": harm.tolist(),
             "variants": [variants[name] for name in names],
             "tags": [[value for (value,) in tags[name]] for name in names],
         }
@@ -87,8 +83,8 @@ def _by_experiment(frame: pd.DataFrame, *columns: str) -> dict[str, list[tuple[s
     return grouped
 
 
-def _rejected(rejected: pd.DataFrame, count: int) -> dict[str, Any] | None:
-    if rejected.empty:
+def _rejected(tables: Tables) -> dict[str, Any] | None:
+    if tables["rejected_rows"].empty:
         return None
-    first = rejected.iloc[0]
-    return {"rows": count, "file": plain(first["file"]), "reason": plain(first["reason"])}
+    first, total = tables["rejected_rows"].iloc[0], int(tables["source_files"]["rejected"].sum())
+    return {"rows": total, "file": plain(first["file"]), "reason": plain(first["reason"])}

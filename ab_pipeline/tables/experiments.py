@@ -101,6 +101,7 @@ ARM_STATISTICS = Table(
         Column("denominator_variance", "DOUBLE", "The sample variance of the denominators."),
         Column("covariance", "DOUBLE", "The sample covariance of numerator and denominator."),
         Column("cap", "DOUBLE", "The cap that was applied to each user's value, if any."),
+        Column("guardrail_tolerance", "DOUBLE", "A guardrail's worst tolerated lift, else NULL."),
         NOTE,
     ),
 )

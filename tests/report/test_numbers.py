@@ -8,6 +8,8 @@ from scipy.special import ndtr
 
 from ab_pipeline.report import render_report
 from ab_pipeline.tables.bayesian import USER_EFFECT_DRIVERS, USER_EFFECT_GROUPS, USER_EFFECT_SUMMARY
+from tests.experiments.small import converting, one_row_per_user
+from tests.report import samples
 
 LIFT = ["lift", "lift_ci_low", "lift_ci_high"]
 NUMBER = re.compile(r"([<>]?) ?([+-]?\d[\d,]*(?:\.(\d+))?)(%| pp)?")
@@ -170,6 +172,24 @@ def test_a_fall_is_a_win_where_lower_is_better_and_a_sign_says_so(read, shop):
         reader.go("experiment", name)
         lift = reader.page.locator("#metrics tr:has(b:text-is('wait')) .lift")
         assert lift.evaluate(sign) == expected
+
+
+def test_a_guardrail_is_marked_with_its_tolerance(read, shop):
+    reader = read(shop)
+    reader.go("experiment", "slower")
+    marked = [row[0] for row in reader.rows("#metrics tr:has(td)") if "guardrail" in row[0]]
+    assert len(marked) == 1 and marked[0].startswith("wait guardrail, tolerance 5%")
+
+
+@pytest.mark.parametrize("dates", [{}, {"timestamp": pd.Timestamp("2026-03-01")}])
+def test_where_cuped_has_too_few_conversions_the_plain_values_are_shown(read, tmp_path, dates):
+    arms = {"control": converting(500, 10), "new": converting(500, 28)}
+    users = one_row_per_user(arms, before=converting(500, 8) + converting(500, 15), **dates)
+    config = "metrics: {y: {type: conversion, column: y, history: before}}"
+    reader = read(samples.built(tmp_path, config, assignments=users))
+    ((name, control, variant, lift, _),) = reader.rows("#metrics tr:has(td)")
+    assert [cell.split()[0] for cell in (control, variant, lift)] == ["2.00%", "5.60%", "+180%"]
+    assert "CUPED" not in name
 
 
 def test_an_invalid_experiment_warns_first_and_marks_nothing_as_better(read, shop):

@@ -58,6 +58,13 @@ def test_experiments_with_no_lift_sort_last_either_way(read, awkward):
 def test_an_experiment_with_no_comparison_has_no_verdict_and_says_why(read, awkward):
     rows = {row[0]: row[1:] for row in read(awkward).rows("#experiments tbody tr")}
     assert rows["no_control"] == ["No verdict", "", "", "200", "No control"]
+    assert rows["alone"] == ["No verdict", "", "", "100", "Nothing to compare"]
+
+
+def test_settings_for_an_experiment_that_is_in_no_file_get_a_warning(read, tmp_path):
+    config = {"experiments": {"tset 0": {"alpha": 0.01}}}
+    reader = read(samples.built(tmp_path, config, summaries=samples.totals(1)))
+    assert "No file has an experiment 'tset 0'" in reader.text("#overview .alert")
 
 
 def test_search_finds_names_tags_variants_and_descriptions(read, shop):
