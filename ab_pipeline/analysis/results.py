@@ -15,6 +15,7 @@ from ab_pipeline.tables.internal import EVERYONE
 from ab_pipeline.tables.results import DAILY_RESULTS, RESULTS, SEGMENT_RESULTS
 
 _INFERRED = ["ci_low", "ci_high", "lift_ci_low", "lift_ci_high", "p_value"]
+_FEWEST_USERS_IN_A_SEGMENT = 30
 
 
 @step(RESULTS, group="results")
@@ -104,7 +105,8 @@ def _adjusted(rows: pd.DataFrame) -> Floats:
 def _heterogeneity(rows: pd.DataFrame) -> Floats:
     """Only segments large enough for a normal approximation take part."""
     estimate = estimate_of(rows).cautious()
-    is_large = np.minimum(estimate.control_users, estimate.variant_users) >= 30
+    users = np.minimum(estimate.control_users, estimate.variant_users)
+    is_large = users >= _FEWEST_USERS_IN_A_SEGMENT
     effect = np.where(is_large & ~rows["is_sparse"].to_numpy(bool), estimate.difference, np.nan)
     family = group_numbers(rows, ["experiment", "metric", "variant", "method", "dimension_key"])
     p_value = homogeneity_p(effect, estimate.variance, family)

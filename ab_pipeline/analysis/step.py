@@ -20,7 +20,7 @@ class Step:
 
     @property
     def inputs(self) -> list[str]:
-        """Its parameters: upstream tables by name, `config`, and `read_users`."""
+        """Its parameters: upstream tables by name, and the build's services, such as `config`."""
         return list(inspect.signature(self.function).parameters)
 
     def run(self, available: Mapping[str, Any]) -> dict[str, pd.DataFrame]:

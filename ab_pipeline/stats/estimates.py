@@ -9,6 +9,8 @@ from scipy import special
 from ab_pipeline.stats.arrays import Floats
 
 Interval = tuple[Floats, Floats]
+BothArms = tuple[Floats, Floats]
+"""The control's, then the variant's."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class Estimate:
     """Of the difference and the control's value."""
 
     @classmethod
-    def of_independent_arms(cls, users: Interval, values: Interval, variances: Interval) -> Self:
-        """Each argument is the control's, then the variant's; the variances are of the values."""
+    def of_independent_arms(cls, users: BothArms, values: BothArms, variances: BothArms) -> Self:
+        """The variances are those of the values, not of single users."""
         return cls(*users, *values, *variances, variances[0], -variances[0])
 
     @property

@@ -47,14 +47,8 @@ def fixed_sample():
     name, users = SKEWED.name, f"{SKEWED.users:,}"
     for method, rate in error_rates(SKEWED, TESTS, 0, seed_of(name)).rejects.items():
         row(name, users, method, f"{rate:.1%}", "", "")
-    row(
-        name,
-        users,
-        "the verdict's test",
-        f"{one_look_verdict_rate(SKEWED, TESTS, seed_of(name)):.1%}",
-        "",
-        "",
-    )
+    rate = one_look_verdict_rate(SKEWED, TESTS, seed_of(name))
+    row(name, users, "the verdict's test", f"{rate:.1%}", "", "")
 
 
 def daily():
@@ -65,7 +59,7 @@ def daily():
         first = daily_looks(scenario, tests, lift, seed_of(scenario.name, lift, "daily"))
         verdict, t_test = (f"{share:.1%}" for share in first.notna().mean())
         day = f"{first.verdict.median():.0f}" if lift else ""
-        row(scenario.name, f"{lift:+.0%}", f"{tests:,}", verdict, day, t_test)
+        row(scenario.name, f"{lift:+.0%}" if lift else "none", f"{tests:,}", verdict, day, t_test)
 
 
 for part in sys.argv[1:] or ("fixed", "daily"):

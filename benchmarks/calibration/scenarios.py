@@ -120,6 +120,7 @@ class Scenario:
         return {"metrics": {"metric": self.metric}, "defaults": defaults}
 
 
+_LOPSIDED = {"treated_share": 0.1, "is_hard": True}
 FIXED_SAMPLE = (
     Scenario("clustered clicks", clicks, CLICK_THROUGH, 0.16),
     Scenario("heavy-tailed revenue", purchases, REVENUE, TRUE_REVENUE, users=3000),
@@ -131,14 +132,16 @@ FIXED_SAMPLE = (
     Scenario("p95 with ties", tied_loads, *percentile(95), is_hard=True),
     Scenario("p50 with ties", tied_loads, *percentile(50), is_hard=True),
     Scenario("clicks, 100 users an arm", clicks, CLICK_THROUGH, 0.16, users=200, is_hard=True),
-    Scenario("revenue, 100 users an arm", purchases, REVENUE, TRUE_REVENUE, 200, is_hard=True),
+    Scenario(
+        "revenue, 100 users an arm", purchases, REVENUE, TRUE_REVENUE, users=200, is_hard=True
+    ),
     Scenario("p95, 100 users an arm", loads, *percentile(95), users=200, is_hard=True),
     Scenario("0.2% conversion", conversions(0.002), BOUGHT, 0.002, users=3000, is_hard=True),
-    Scenario("0.2% conversion at 90/10", conversions(0.002), BOUGHT, 0.002, 3000, 0.1, True),
+    Scenario(
+        "0.2% conversion at 90/10", conversions(0.002), BOUGHT, 0.002, **_LOPSIDED, users=3000
+    ),
 )
-SKEWED = Scenario(
-    "heavy-tailed revenue at 90/10", purchases, REVENUE, TRUE_REVENUE, 1000, 0.1, True
-)
+SKEWED = Scenario("heavy-tailed revenue at 90/10", purchases, REVENUE, TRUE_REVENUE, **_LOPSIDED)
 DAILY = (
     Scenario("10% conversion", conversions(0.1), BOUGHT, 0.1),
     Scenario(
