@@ -10,8 +10,8 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.warehouse.reading import Field, LoadedSource
+from ab_pipeline.warehouse.reading.columns import FieldKind
 
-Kind = Literal["text", "number", "flag"]
 Level = Literal["event", "attribute", "outcome", "tag"]
 
 _SOURCES: dict[Level, tuple[SourceName, ...]] = {
@@ -26,7 +26,7 @@ COMPARISONS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<="}
 @dataclass(frozen=True)
 class Need:
     column: str
-    kind: Kind
+    kind: FieldKind
     level: Level
 
     @property

@@ -1,5 +1,5 @@
 import uuid
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -53,6 +53,7 @@ def test_typed_parquet_is_read_where_it_lies(tmp_path, change):
         {"timestamp": ["14/03/2026", "2026-03-14"]},
         {"timestamp": [1773446400000, 1773446400]},
         {"amount": ["1,5", ""]},
+        {"amount": [b"1.5", None]},
     ],
 )
 def test_parquet_that_needs_mending_gives_the_same_rows(tmp_path, change):
@@ -74,6 +75,8 @@ def test_rows_with_no_id_are_rejected_without_a_copy(tmp_path):
     "change",
     [
         {"amount": [1.5, float("inf")]},
+        {"amount": [None, [1.5]]},
+        {"amount": [None, timedelta(seconds=5)]},
         {"timestamp": [AT, None]},
         {"timestamp": [AT, datetime(9999, 12, 31)]},
         {"event": ["view", None]},

@@ -112,6 +112,7 @@ def test_older_files_without_the_column_are_not_silently_filtered_out(tmp_path):
         ("from source where agee is null", "no file has a column 'agee'. Did you mean 'age'"),
         ("from source where nonsense(age)", "nonsense"),
         ("from source where age > floor_age", "alphabetical order"),
+        ("from source where joined > '05/01/2026'", "alphabetical order"),
         ("from source where joined > '2026-01-05'", "date_order"),
         ("from source where random() < 0.5", "changes from run to run"),
         ("from source where joined::date < current_date", "changes from run to run"),
@@ -128,3 +129,57 @@ def test_a_mistake_in_a_query_gets_one_message(tmp_path, query, message):
             {"u.csv": "user_id,age,floor_age,joined\n1,9,18,01/02/2026\n"},
             query=query,
         )
+
+
+@pytest.mark.parametrize(
+    ("cells", "condition"),
+    [
+        (["9", "100"], "x > '18'"),
+        (["9", "100"], "greatest(x, 10) > 10"),
+        (["1.0", "0.0"], "x is not true"),
+        (["TRUE", "NA"], "not coalesce(x, false)"),
+        (["off", "on"], "x"),
+        (["14/03/2026", "15/03/2026"], "x <> '2026-03-14'"),
+        (["999", "1,000.00"], "x::int = 1000"),
+        (["many", "7"], "try_cast(x as int) = 7"),
+        (["9007199254740992", "9007199254740993"], "x::bigint % 2 = 1"),
+        (["2026-03-01T09:00", "2026-03-01 12:00"], "x >= since"),
+    ],
+)
+def test_text_is_compared_as_the_value_that_it_spells(tmp_path, cells, condition):
+    text = forms.text({"user_id": [1, 2], "x": cells, "since": ["2026-03-01 10:00"] * 2})
+    loaded = load(tmp_path, "users", {"u.csv": text}, query=f"from source where {condition}")
+    assert (loaded.column("user_id"), loaded.rejected) == (["2"], [])
+
+
+def test_times_are_ordered_by_their_instant_whatever_their_offset(tmp_path):
+    files = {
+        "e.csv": "user_id,event,timestamp\n1,a,2026-03-01T12:00+09:00\n1,a,2026-03-01T10:00Z\n",
+        "entries.csv": "user_id,since\n1,2026-03-01 09:00\n",
+    }
+    for query, hour in {
+        "select user_id, event, min(timestamp) as timestamp from source group by all": 3,
+        "from source join 'entries.csv' e using (user_id) where timestamp > e.since": 10,
+    }.items():
+        loaded = load(tmp_path, "events", files, path="e.csv", query=query)
+        assert loaded.column("timestamp") == [datetime(2026, 3, 1, hour)]
+
+
+@pytest.mark.parametrize("cells", [["9", "10"], ["EUR 9", "EUR 10"], ["Mar 9 2026", "Apr 1 2026"]])
+@pytest.mark.parametrize(
+    "value",
+    ["max(x)", "median(x)", "quantile_disc(x, 0.5)", "arg_min(user_id, x)", "least(x, y)"],
+)
+def test_values_are_never_put_in_alphabetical_order(tmp_path, cells, value):
+    files = {"u.csv": forms.text({"user_id": [1, 1], "x": cells, "y": cells})}
+    with pytest.raises(UserError, match="alphabetical order"):
+        load(tmp_path, "users", files, query=f"select user_id, {value} from source group by all")
+
+
+def test_a_query_sees_a_property_however_each_record_spells_it(tmp_path):
+    files = {"u.jsonl": [{"userId": 1, "Plan": "a"}, {"user_id": 2, "plan": "b"}]}
+    query = "from source where plan <> 'c' and user_id <> 3"
+    assert load(tmp_path, "users", files, {"plan": "text"}, query=query).rows() == [
+        ("1", "a"),
+        ("2", "b"),
+    ]

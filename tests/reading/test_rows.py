@@ -5,6 +5,7 @@ import io
 from datetime import datetime
 
 import openpyxl
+import pyarrow as pa
 import pytest
 
 from ab_pipeline.errors import UserError
@@ -190,6 +191,26 @@ def test_a_partition_folder_supplies_a_column_that_its_files_lack(tmp_path, cont
     assert load(tmp_path, "assignments", files, path="d").column("experiment", "1") == ["x", "y z"]
 
 
+def test_sparks_unfinished_files_are_not_read(tmp_path):
+    files = {"d/part-0": "user_id\n1\n", "d/_temporary/0/part-1": "user_id\n2\n"}
+    assert load(tmp_path, "users", files, path="d").column("user_id") == ["1"]
+
+
+@pytest.mark.parametrize("path", ["d", "d/*/*.parquet"])
+def test_a_delta_table_is_refused_because_its_folder_keeps_deleted_rows(tmp_path, path):
+    files = {"d/day=1/a.parquet": {"user_id": [1]}, "d/_delta_log/0.json": [{"remove": {}}]}
+    with pytest.raises(UserError, match=r"^d: this is a Delta table"):
+        load(tmp_path, "users", files, path=path)
+
+
+@pytest.mark.parametrize("metric", ["Total revenue", "Average", "Total (USD)"])
+def test_a_metric_named_like_a_footer_keeps_its_arms(tmp_path, metric):
+    text = f"metric,{TOTALS}{metric},exp1,0,10,1\n{metric},exp1,1,10,2\n"
+    text += f"{metric},exp1,Overall,20,3\nTotal users:,,,20,\n"
+    loaded = load(tmp_path, "summaries", {"t.csv": text})
+    assert loaded.rows("metric, variant") == [(metric, "0"), (metric, "1")]
+
+
 def test_totals_keep_their_order_lines_and_spread(tmp_path):
     files = {
         "b.csv": "experiment,variant,users,mean,SD\n"
@@ -260,6 +281,8 @@ def _far_cell():
         (lambda: forms.parquet({"user_id": [1]})[:-20], "damaged or cut short"),
         (lambda: forms.workbook([["user_id"]])[:-200], "damaged or cut short"),
         (lambda: '[{"user_id": 1},\n{"user_id": 2', "line 2: it is not valid JSON"),
+        (lambda: '[{"user_id": 1},\n{"user_id": 2},\n', "line 3: it is not valid JSON"),
+        (lambda: forms.parquet(pa.table([[1], [2]], ["user_id"] * 2)), "two columns are named"),
         (lambda: bytes(range(256)) * 9, "bytes that are not text"),
     ],
 )

@@ -10,6 +10,7 @@ from typing import Literal
 from ab_pipeline.config.sources import SourceName
 
 Kind = Literal["id", "name", "text", "number", "count", "flag", "timestamp"]
+FieldKind = Literal["text", "number", "flag"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Field:
     """A further column that metrics, segments or tags need."""
 
     column: str
-    kind: Literal["text", "number", "flag"]
+    kind: FieldKind
 
 
 OWN_COLUMNS: dict[SourceName, dict[str, Kind]] = {

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ab_pipeline.errors import UserError
-from ab_pipeline.warehouse.reading.columns import REQUIRED_COLUMNS, spelt_like
+from ab_pipeline.warehouse.reading.columns import REQUIRED_COLUMNS
 from ab_pipeline.warehouse.reading.facts import DataFile, Facts, Piece
 from ab_pipeline.warehouse.reading.formats import read_rows
 from ab_pipeline.warehouse.reading.formats.rows import BOOKKEEPING, Style, data_columns, of_file
@@ -76,7 +76,7 @@ def _tables(file: DataFile, index: int, facts: Facts, plan: Plan) -> Iterator[pa
     count = 0
     for rows in read_rows(file.path, file.name, plan.request):
         table = of_file(rows.table, index)
-        folders = {name: value for name, value in plan.folders if not spelt_like(name, rows.header)}
+        folders = plan.folder_columns(rows.header)
         for name, value in folders.items():
             table = table.append_column(name, pa.repeat(value, len(table)))
         facts.style, facts.header = rows.style, [*rows.header, *folders]

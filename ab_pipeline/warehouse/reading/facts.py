@@ -69,9 +69,3 @@ class ReadFile:
     piece: Piece
     index: int
     facts: Facts
-
-
-def at_line(file: str, line: int) -> str:
-    if not line:
-        return file
-    return f"{file}, line {line}" if line > 0 else f"{file}, row {-line}"

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from ab_pipeline.config.project import Config
@@ -20,6 +20,8 @@ _NOT_DATA_STARTS = (
     "_common_metadata",
 )
 _NOT_DATA_ENDS = (".crc", ".tmp", ".part", ".crdownload", "Thumbs.db", "desktop.ini")
+_DELTA_LOG = "_delta_log"
+_NOT_DATA_FOLDERS = frozenset({"_temporary", "_spark_metadata", _DELTA_LOG})
 
 
 def find_files(config: Config, source: SourceName) -> list[Path]:
@@ -37,6 +39,7 @@ def files_of_block(
         paths = matches(config.folder, pattern)
         if not paths and pattern not in emptied:
             raise _no_file(config.folder, source, pattern)
+        _refuse_delta_tables(config.folder, paths)
         found |= dict.fromkeys(paths)
     return list(found)
 
@@ -50,7 +53,7 @@ def matches(folder: Path, pattern: str) -> list[Path]:
     if os.path.isdir(exact):  # noqa: PTH112
         pattern = glob.escape(pattern) + "/**"
     names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
-    return [path for name in sorted(names) if _is_data(path := folder / name)]
+    return [folder / name for name in sorted(names) if _is_data(folder, Path(name))]
 
 
 def shown_name(folder: Path, path: Path) -> str:
@@ -58,13 +61,23 @@ def shown_name(folder: Path, path: Path) -> str:
     return str(path).removeprefix(f"{folder}{os.sep}").replace(os.sep, "/")
 
 
-def _is_data(path: Path) -> bool:
-    name = path.name
+def _is_data(folder: Path, path: Path) -> bool:
     return (
-        not name.startswith(_NOT_DATA_STARTS)
-        and not name.endswith(_NOT_DATA_ENDS)
-        and path.is_file()
+        not path.name.startswith(_NOT_DATA_STARTS)
+        and not path.name.endswith(_NOT_DATA_ENDS)
+        and _NOT_DATA_FOLDERS.isdisjoint(path.parts)
+        and (folder / path).is_file()
     )
+
+
+def _refuse_delta_tables(folder: Path, paths: Iterable[Path]) -> None:
+    for parent in {path.parent for path in paths}:
+        for table in (parent, *parent.parents):
+            if (table / _DELTA_LOG).is_dir():
+                raise UserError(
+                    f"{shown_name(folder, table)}: this is a Delta table, whose folder keeps "
+                    "deleted and rewritten rows as well. Export it as plain Parquet."
+                )
 
 
 def _no_file(folder: Path, source: SourceName, pattern: str) -> UserError:

@@ -1,6 +1,6 @@
 """Parquet that needs no mending is read where it lies. This finds out whether a file is such."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import duckdb
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ab_pipeline.warehouse.quoting import identifier, literal
-from ab_pipeline.warehouse.reading.columns import REQUIRED_COLUMNS, spelt_like
+from ab_pipeline.warehouse.reading.columns import REQUIRED_COLUMNS
 from ab_pipeline.warehouse.reading.facts import DataFile, Facts
 from ab_pipeline.warehouse.reading.formats import naming_the_file, parquet
 from ab_pipeline.warehouse.reading.plan import Plan, Wanted
@@ -55,7 +55,7 @@ class _Inspection:
     plan: Plan
 
     def facts(self) -> Facts:
-        folders = {n: v for n, v in self.plan.folders if not spelt_like(n, self.leaves)}
+        folders = self.plan.folder_columns(self.leaves)
         header = (*self.leaves, *folders)
         names = {a: found[0] for a, found in self.plan.match(header, self.file.name, False).items()}
         _require(names.get("user_id") in self.leaves and self.opened.metadata.num_rows)
@@ -166,16 +166,15 @@ class _Inspection:
         filled = [group for group in groups if group and group.has_min_max]
         if not pa.types.is_temporal(stored):
             ends = [end for group in filled for end in (group.min, group.max)]
-            return _bounds_of(iter([pa.array(ends, stored)]))
+            return _bounds_of([pa.array(ends, stored)])
         # Raw, because Python's dates end at the year 9999.
         raw = [end for group in filled for end in (group.min_raw, group.max_raw)]
-        return _bounds_of(iter([pa.array(raw, stored)]))
+        return _bounds_of([pa.array(raw, stored)])
 
     def _scan(self, name: str) -> Iterator[pa.Array]:
         for batch in self.opened.iter_batches(parquet.ROWS_AT_ONCE, columns=[name]):
-            yield (
-                parquet.flattened(pa.table(batch))[name].cast(self.leaves[name][1]).combine_chunks()
-            )
+            cells = parquet.flattened(pa.table(batch))[name]
+            yield cells.cast(self.leaves[name][1]).combine_chunks()
 
     def _texts(self, name: str, repeats: bool) -> Iterator[pa.Array]:
         """Where values repeat, the file's own dictionaries hold each of them once."""
@@ -190,6 +189,6 @@ class _Inspection:
                     yield getattr(cells, "dictionary", cells).cast(pa.string())
 
 
-def _bounds_of(parts: Iterator[pa.Array]) -> pa.Array:
+def _bounds_of(parts: Iterable[pa.Array]) -> pa.Array:
     ends = [pa.array(list(pc.min_max(part).values()), part.type) for part in parts]
     return pa.array(list(pc.min_max(pa.concat_arrays(ends)).values()), ends[0].type)

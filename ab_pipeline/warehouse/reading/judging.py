@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 
 from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.reading.columns import OWN_COLUMNS, Kind
-from ab_pipeline.warehouse.reading.facts import at_line
-from ab_pipeline.warehouse.reading.formats.rows import FAULT, FILE, LINE
+from ab_pipeline.warehouse.reading.formats.rows import FAULT, FILE, LINE, at_line
 from ab_pipeline.warehouse.reading.plan import Plan, Wanted
 from ab_pipeline.warehouse.reading.tidying import TOTAL
 from ab_pipeline.warehouse.reading.values import read_values
@@ -29,6 +28,7 @@ COMPLAINTS = {
     "name": "is not valid text",
     "number": "is not a number",
     "count": "is not a number",
+    "flag": "is not true or false",
     "timestamp": "is not a date, or a date and time",
 }
 NEVER_EMPTY = ("experiment", "event", "timestamp", "users")
@@ -105,14 +105,14 @@ def _reject_incomplete(judged: Judged, plan: Plan) -> None:
     variants = judged.values["variant"].values
     experiments = judged.values.get("experiment", Values(variants)).values
     for variant in odd_variants(variants):
-        rows = mask(pc.equal(variants, variant))
-        for experiment, named in plan.named_variants:
-            if named == variant.casefold():
-                rows = rows & ~_is_one_of(experiments, [experiment]) & bool(experiment)
-        judged.reject(rows, reason)
+        named_in = [name for name, named in plan.named_variants if named == variant.casefold()]
+        if "" not in named_in:
+            rows = mask(pc.equal(variants, variant)) & ~_is_one_of(experiments, named_in)
+            judged.reject(rows, reason)
     if plan.source == "summaries":
         for labels in (variants, experiments):
-            judged.reject(mask(pc.match_substring_regex(labels, f"(?i)^{TOTAL}$")), A_TOTAL)
+            is_total = pc.match_substring_regex(labels, f"(?i)^({TOTAL}|overall)$")
+            judged.reject(mask(is_total), A_TOTAL)
 
 
 def _is_one_of(names: pa.Array, folded: Sequence[str]) -> Mask:

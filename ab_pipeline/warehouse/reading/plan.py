@@ -1,7 +1,7 @@
 """Everything that decides how one block's files are read. The cache is addressed by it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -76,6 +76,10 @@ class Plan:
             if key(unquote(name)) in self.request.keys
         )
         return replace(self, folders=folders) if folders else self
+
+    def folder_columns(self, header: Collection[str]) -> dict[str, str]:
+        """A file's own column goes before its folder's."""
+        return {name: value for name, value in self.folders if not spelt_like(name, header)}
 
     def match(self, header: tuple[str, ...], file: str, sparse: bool) -> dict[str, list[str]]:
         """The file's columns for each output column. Only sparse records may have several."""

@@ -44,9 +44,8 @@ def select_rows(blocks: Sequence[ReadBlock], empty: Plan) -> str:
 
 def _union(selects: Iterable[Select], id_type: str) -> str:
     def column(alias: str, sql: str) -> str:
-        return (
-            f"{f'cast({sql} as {id_type})' if alias == 'user_id' else sql} as {identifier(alias)}"
-        )
+        typed = f"cast({sql} as {id_type})" if alias == "user_id" else sql
+        return f"{typed} as {identifier(alias)}"
 
     return "\nunion all\n".join(
         f"select {', '.join(column(*pair) for pair in columns.items())} from {origin}"
@@ -60,7 +59,9 @@ def _null(wanted: Wanted) -> str:
 
 def _nothing(plan: Plan) -> str:
     columns = [f"{_null(wanted)} as {identifier(wanted.alias)}" for wanted in plan.wanted]
-    return f"select {', '.join(columns + [_NO_PLACE] * (plan.source == 'summaries'))} where false"
+    if plan.source == "summaries":
+        columns.append(_NO_PLACE)
+    return f"select {', '.join(columns)} where false"
 
 
 def _scan(paths: Iterable[Path], options: str = "") -> str:
@@ -92,11 +93,9 @@ def _converted(block: ReadBlock, index: int, files: Sequence[ReadFile]) -> Itera
         if block.plan.source == "summaries":
             columns |= _places(index, members, ranks)
         alike.setdefault(tuple(columns.items()), []).append(path)
+    options = ", file_row_number = true" if block.plan.source == "summaries" else ""
     for pairs, paths in alike.items():
-        yield (
-            dict(pairs),
-            _scan(paths, ", file_row_number = true" * (block.plan.source == "summaries")),
-        )
+        yield dict(pairs), _scan(paths, options)
 
 
 def _reading(wanted: Wanted, files: Sequence[ReadFile], block: ReadBlock) -> str:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from ab_pipeline.config.sources import Source
 from ab_pipeline.errors import UserError
-from ab_pipeline.warehouse.reading.facts import Facts, ReadFile, at_line
+from ab_pipeline.warehouse.reading.facts import Facts, ReadFile
+from ab_pipeline.warehouse.reading.formats.rows import at_line
 from ab_pipeline.warehouse.reading.plan import Plan, Wanted
 from ab_pipeline.warehouse.reading.values.arrays import Hint
 

@@ -1,5 +1,6 @@
 """Loads one source."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -79,13 +80,7 @@ def load_source(
         header=tuple(dict.fromkeys(name.strip() for name in names)),
         files=files_table(source, blocks),
         rejected=rejected_table(source, files),
-        readings=tuple(
-            " ".join(
-                [f.file.key, *(a for a, keys in b.second_readings.items() if f.file.key in keys)]
-            )
-            for b in blocks
-            for f in b.files
-        ),
+        readings=tuple(_reading(block, f.file.key) for block in blocks for f in block.files),
         delivered_at=max((f.file.path.stat().st_mtime_ns for f in files), default=0) // 1000,
         cached=frozenset(
             [store.memory, *(path for p in pieces for path in (p.rows, p.rejected, p.manifest))]
@@ -119,10 +114,14 @@ def _read_blocks(
         paths = files_of_block(config, source, block, emptied)
         if sample:
             plan = replace(plan, most_rows=sample.rows)
-            paths = paths[:: len(paths) // (sample.files + 1) + 1]
+            paths = paths[:: math.ceil(len(paths) / sample.files) or 1]
         files = gatherer.gather([path.absolute() for path in paths], plan)
         check_block(config, plan, block, files)
         yield ReadBlock(plan, files, second_readings(files, plan, block))
+
+
+def _reading(block: ReadBlock, key: str) -> str:
+    return " ".join([key, *(alias for alias, keys in block.second_readings.items() if key in keys)])
 
 
 def _present(blocks: Iterable[ReadBlock]) -> frozenset[str]:

@@ -12,7 +12,8 @@ from ab_pipeline.warehouse.reading.columns import (
     nested_like,
     spelt_like,
 )
-from ab_pipeline.warehouse.reading.facts import ReadFile, at_line
+from ab_pipeline.warehouse.reading.facts import ReadFile
+from ab_pipeline.warehouse.reading.formats.rows import at_line
 from ab_pipeline.warehouse.reading.plan import Plan, Wanted
 from ab_pipeline.wording import counted, listed
 

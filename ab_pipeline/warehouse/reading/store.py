@@ -33,7 +33,7 @@ def address(*parts: str) -> str:
 @cache
 def reader_version() -> str:
     """A hash of the reading code, so that no release trusts what another one converted."""
-    code = sorted(Path(__file__).parent.rglob("*.[ps][yq]*"))
+    code = sorted(Path(__file__).parent.rglob("*"))
     return address(*(digest_of(path) for path in code if path.suffix in (".py", ".sql")))
 
 

@@ -24,7 +24,8 @@ from ab_pipeline.warehouse.reading.values.words import tidy
 TOTAL = r"(?:(?:grand |sub-?)?totals?(?: ?[:(].*| général)?|summe|gesamt(?:ergebnis|summe)?)"
 EDGE_ROWS = 5
 
-_FOOTER = rf"(?i)^(?:{TOTAL}|sum:?|average|totals? \w+:?)$"
+_MAY_BE_A_NAME = r"(?:sum:?|average|totals? \w+:?|totals? ?\(.*)"
+_FOOTER = rf"(?i)^(?:{TOTAL}|{_MAY_BE_A_NAME})$"
 _AMOUNT = re.compile(rf"(?i)[-+(]?\D{{0,4}}?\d[\d.,'\s]*\D{{0,8}}|[\W_]+|all|n/?a|{TOTAL}")
 _RULE = r"^[-=_*+:]{3,}$"
 
@@ -53,8 +54,10 @@ def tidied(table: pa.Table, style: Style) -> pa.Table:
     unwanted = mask(first_filled.is_null()) & mask(columns[FAULT].is_null())
     unwanted |= _is_header(cells)
     filled = np.flatnonzero(~unwanted) if unwanted.any() else np.arange(len(table))
-    edges = filled[_is_near_an_edge(columns[FILE].to_numpy()[filled])]
-    unwanted[_decorations(cells, first_filled, edges)] = True
+    files = columns[FILE].to_numpy()
+    edges = filled[_is_near_an_edge(files[filled])]
+    for row in _decorations(cells, first_filled, edges):
+        unwanted[row] = not _is_a_name(first_filled, files, row)
     return table.filter(~unwanted) if unwanted.any() else table
 
 
@@ -84,3 +87,10 @@ def _decorations(cells: dict[str, pa.Array], labels: pa.Array, rows: np.ndarray)
         if all(_AMOUNT.fullmatch(cell) for cell in rest):
             found.append(row)
     return found
+
+
+def _is_a_name(labels: pa.Array, files: np.ndarray, row: int) -> bool:
+    """A metric called "Total revenue" has a row for each arm, where a footer comes once."""
+    if not re.fullmatch(_MAY_BE_A_NAME, labels[row].as_py(), re.IGNORECASE):
+        return False
+    return bool(np.count_nonzero(files[mask(pc.equal(labels, labels[row]))] == files[row]) > 1)

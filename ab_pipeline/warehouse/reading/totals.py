@@ -6,6 +6,7 @@ import duckdb
 
 from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.quoting import literal
+from ab_pipeline.warehouse.reading.formats.rows import at_line
 
 _IMPOSSIBLE = {
     "users < 0 or users <> floor(users)": "the number of users must be whole, and not negative",
@@ -33,8 +34,7 @@ def check_totals(connection: duckdb.DuckDBPyConnection, rows: str) -> None:
     ).fetchall()
     if found:
         file, line, experiment, variant, cause = found[0]
-        place = f"{file}, line {line}" if line else file
-        raise UserError(f"{place}: in '{experiment}', variant '{variant}', {cause}.")
+        raise UserError(f"{at_line(file, line)}: in '{experiment}', variant '{variant}', {cause}.")
 
 
 def finished_totals(rows: str, further: Iterable[str]) -> str:

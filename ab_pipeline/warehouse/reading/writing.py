@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ab_pipeline.warehouse.reading.columns import SQL_TYPES
-from ab_pipeline.warehouse.reading.currencies import first_in_each_currency
-from ab_pipeline.warehouse.reading.facts import Piece
+from ab_pipeline.warehouse.reading.currencies import currencies_in
+from ab_pipeline.warehouse.reading.facts import Facts, Piece
 from ab_pipeline.warehouse.reading.formats.rows import FILE, LINE
 from ab_pipeline.warehouse.reading.judging import INCOMPLETE, Judged
 from ab_pipeline.warehouse.reading.plan import Plan
@@ -43,9 +43,7 @@ class PieceWriter:
             self._note_rows(rows)
             self._append(self._piece.rows, rows)
         for alias, read in judged.values.items():
-            self._note_hints(cells, alias, read, is_kept)
-            if read.is_formatted:
-                self._note_currencies(cells, alias, is_kept & mask(read.values.is_valid()))
+            self._note_examples(cells, alias, read, is_kept)
 
     def _rows(self, cells: pa.RecordBatch, judged: Judged) -> pa.Table:
         columns = {FILE: cells[FILE]}
@@ -95,20 +93,23 @@ class PieceWriter:
                 row = run.start + is_unreadable[run].argmax()
                 facts.first_fault = (rejected[LINE][row].as_py(), rejected["reason"][row].as_py())
 
-    def _note_hints(self, cells: pa.RecordBatch, alias: str, read: Values, is_kept: Mask) -> None:
-        if read.hints is None:
-            return
-        files = cells[FILE].to_numpy()
-        for hint in Hint:
-            rows = np.flatnonzero((read.hints == hint) & is_kept)
-            firsts = rows[np.diff(files[rows], prepend=-1) != 0]
-            examples = (cells[name].take(firsts).to_pylist() for name in (FILE, LINE, alias))
-            for index, line, cell in zip(*examples, strict=True):
-                self._facts[index].hints.setdefault(alias, {}).setdefault(hint.name, (line, cell))
+    def _note_examples(
+        self, cells: pa.RecordBatch, alias: str, read: Values, is_kept: Mask
+    ) -> None:
+        def firsts(where: Mask) -> Iterator[tuple[Facts, tuple[int, str]]]:
+            """Each file's first such line and cell."""
+            rows = np.flatnonzero(where & is_kept)
+            rows = rows[np.diff(cells[FILE].to_numpy()[rows], prepend=-1) != 0]
+            found = (c.take(rows).to_pylist() for c in (cells[FILE], cells[LINE], read.text))
+            for index, line, cell in zip(*found, strict=True):
+                yield self._facts[index], (line, cell)
 
-    def _note_currencies(self, cells: pa.RecordBatch, alias: str, is_number: Mask) -> None:
-        for index, currency, example in first_in_each_currency(cells, alias, is_number):
-            self._facts[index].currencies.setdefault(alias, {}).setdefault(currency, example)
+        for hint in Hint if read.hints is not None else ():
+            for facts, example in firsts(np.asarray(read.hints) == hint):
+                facts.hints.setdefault(alias, {}).setdefault(hint.name, example)
+        for currency, has_it in currencies_in(read.text) if read.is_formatted else ():
+            for facts, example in firsts(has_it & mask(read.values.is_valid())):
+                facts.currencies.setdefault(alias, {}).setdefault(currency, example)
 
 
 def _runs(table: pa.Table) -> Iterator[tuple[int, slice]]:

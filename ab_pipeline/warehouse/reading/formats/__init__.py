@@ -18,7 +18,7 @@ from ab_pipeline.warehouse.reading.formats import parquet
 from ab_pipeline.warehouse.reading.formats.delimited import read_delimited
 from ab_pipeline.warehouse.reading.formats.opening import BLOCK, ZIP, as_text, open_bytes
 from ab_pipeline.warehouse.reading.formats.records import is_json, read_json
-from ab_pipeline.warehouse.reading.formats.rows import Request, Rows, UnreadableFileError
+from ab_pipeline.warehouse.reading.formats.rows import Request, Rows, UnreadableFileError, at_line
 
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _DAMAGE = (OSError, EOFError, pa.ArrowException, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
@@ -47,8 +47,7 @@ def naming_the_file(name: str) -> Iterator[None]:
     try:
         yield
     except UnreadableFileError as error:
-        has_line = error.line is not None and error.line > 0
-        raise UserError(f"{name}{f', line {error.line}' if has_line else ''}: {error}") from None
+        raise UserError(f"{at_line(name, error.line)}: {error}") from None
     except (FileNotFoundError, PermissionError) as error:
         raise UserError(f"{name}: it cannot be opened ({error.strerror}).") from None
     except _DAMAGE as error:

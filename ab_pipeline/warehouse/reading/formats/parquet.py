@@ -8,7 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ab_pipeline.warehouse.reading.formats.rows import BOOKKEEPING, FAULT, LINE, Request, Rows
+from ab_pipeline.warehouse.reading.formats.rows import (
+    BOOKKEEPING,
+    FAULT,
+    LINE,
+    Request,
+    Rows,
+    UnreadableFileError,
+)
 
 MAGIC = b"PAR1"
 ROWS_AT_ONCE = 500_000
@@ -22,7 +29,11 @@ def open_parquet(file: Path | IO[bytes]) -> pq.ParquetFile:
 
 def leaves(parquet: pq.ParquetFile) -> Leaves:
     """Each column's name, with its path and type."""
-    found = dict(_leaves(parquet.schema_arrow, ()))
+    found: Leaves = {}
+    for name, leaf in _leaves(parquet.schema_arrow, ()):
+        if name in found:
+            raise UnreadableFileError(f"two columns are named '{name}'. Rename one.")
+        found[name] = leaf
     for column in parquet.schema:
         # Spark's old timestamps carry no zone, but they are instants in UTC.
         if column.physical_type == "INT96" and column.path in found:

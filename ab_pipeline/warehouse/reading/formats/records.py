@@ -71,9 +71,11 @@ def _lines(text: IO[str], start: str) -> Iterator[Record]:
 
 def _values(text: IO[str], buffer: str) -> Iterator[Record]:
     """The items of an array, or objects one after another, without holding the whole file."""
-    line, counted, at = 1, 0, 0
+    line, counted, at, open_arrays = 1, 0, 0, 0
     while True:
-        at = _BETWEEN_VALUES.match(buffer, at).end()  # type: ignore[union-attr]
+        between = _BETWEEN_VALUES.match(buffer, at)[0]  # type: ignore[index]
+        open_arrays += between.count("[") - between.count("]")
+        at += len(between)
         line, counted = line + buffer.count("\n", counted, at), at
         try:
             value, at = _decoder.raw_decode(buffer, at)
@@ -84,7 +86,7 @@ def _values(text: IO[str], buffer: str) -> Iterator[Record]:
             unread = len(buffer) - at
             may_be_cut = len(buffer) - error.pos < 20 or "Unterminated" in error.msg
             more = text.read(max(BLOCK, unread)) if may_be_cut else ""
-            if not more and not unread:
+            if not more and not unread and open_arrays <= 0:
                 return
             if not more:
                 cause = f"it is not valid JSON ({error.msg}). Mend it, or export it again."
@@ -121,7 +123,8 @@ def _rows_of(records: Iterator[Record], columns: "_Columns") -> Rows:
         faults.append(None if is_object else "it is not a valid JSON object")
     kept = {name: cells for name, cells in sorted(columns.cells.items()) if cells is not None}
     padded = (cells + [None] * (len(lines) - len(cells)) for cells in kept.values())
-    return Rows("json", tuple(columns.cells), text_table(list(kept), padded, lines, faults))
+    table = text_table([_text(name) for name in kept], padded, lines, faults)
+    return Rows("json", tuple(columns.cells), table)
 
 
 class _Columns:

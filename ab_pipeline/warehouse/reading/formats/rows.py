@@ -57,6 +57,12 @@ class Rows:
     table: pa.Table
 
 
+def at_line(file: str, line: int | None) -> str:
+    if not line:
+        return file
+    return f"{file}, line {line}" if line > 0 else f"{file}, row {-line}"
+
+
 def data_columns(table: pa.Table) -> tuple[str, ...]:
     return tuple(name for name in table.column_names if name not in BOOKKEEPING)
 

@@ -9,14 +9,14 @@ from sqlglot import exp
 
 from ab_pipeline.config.sources import Source
 from ab_pipeline.errors import UserError
-from ab_pipeline.warehouse.reading.columns import is_id, nested_like, spelt_like
-from ab_pipeline.warehouse.reading.formats.rows import FAULT, Style
+from ab_pipeline.warehouse.reading.columns import is_id, key, nested_like, spelt_like
+from ab_pipeline.warehouse.reading.formats.rows import BOOKKEEPING, FAULT, Style
 from ab_pipeline.warehouse.reading.judging import Judged, unreadable_reasons
 from ab_pipeline.warehouse.reading.query.parsing import json_path
-from ab_pipeline.warehouse.reading.query.usage import Usage, is_equality, usage
+from ab_pipeline.warehouse.reading.query.usage import Usage, is_cast_to_integer, is_equality, usage
 from ab_pipeline.warehouse.reading.settling import CONVENTIONS
 from ab_pipeline.warehouse.reading.values import read_values
-from ab_pipeline.warehouse.reading.values.arrays import Hint, cast_or_none
+from ab_pipeline.warehouse.reading.values.arrays import Hint, Values, cast_or_none
 from ab_pipeline.warehouse.reading.values.words import as_text, read_ids
 
 ADDED = "__added "
@@ -31,6 +31,15 @@ def with_plain_ids(connection: duckdb.DuckDBPyConnection, table: pa.Table) -> di
         lost = read.unreadable
         columns[name] = read.values if lost is None else pc.if_else(lost, text, read.values)
     return columns
+
+
+def with_spellings_merged(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    """Records may say `userId` in one line and `user_id` in the next."""
+    alike: dict[str, list[pa.Array]] = {}
+    data = {name: cells for name, cells in columns.items() if name not in BOOKKEEPING}
+    for name, cells in data.items():
+        alike.setdefault(key(name), []).append(cells)
+    return columns | {name: pc.coalesce(cells, *alike[key(name)]) for name, cells in data.items()}
 
 
 @dataclass
@@ -71,32 +80,51 @@ class Inputs:
             for number in mention.parent.find_all(exp.Literal):
                 number.set("is_string", True)
             return name
+        if is_cast_to_integer(mention) and (is_id(name) or _casts_to(cells, pa.int64())):
+            return name  # A double cannot hold every long number.
         if kind == "ordered":
-            return self._ordered(name)
-        typed = f"{ADDED}{kind} {name}"
+            if cells.null_count == len(cells):
+                return name
+            if not _casts_to(cells, pa.timestamp("us"), pa.timestamp("us", "UTC")):
+                self._require_words(name)
+                return name
+            kind = "timestamp"
+            _compare_with_times(mention)
+        is_lenient = isinstance(mention.parent, exp.TryCast)
+        typed = f"{ADDED}{'try ' if is_lenient else ''}{kind} {name}"
         if typed not in self.columns:
-            self.columns[typed] = self._read(name, kind)
+            read = read_values(self.connection, cells, kind, self.timezone)
+            if not is_lenient:
+                self._reject_unreadable(name, kind, read)
+            self.columns[typed] = self._settled(name, kind, read)
         return typed
 
-    def _ordered(self, name: str) -> str:
+    def _require_words(self, name: str) -> None:
         """Text puts 10 before 9, and 02/01 before 31/12 of the year before."""
-        cells = self.columns[name]
-        is_iso = any(cast_or_none(cells, pa.timestamp("us", z)) is not None for z in (None, "UTC"))
-        if is_iso or is_id(name) or not pc.any(pc.match_substring_regex(cells, r"^\W*\d")).as_py():
-            return name
-        raise UserError(
-            f"{self.place}: '{name}' is text, and would be put in alphabetical order. Write "
-            f"{name}::double, {name}::timestamp or {name}::varchar to say which order is meant."
+        if is_id(name):
+            return
+        cells = self.columns[name].unique()
+        kinds: tuple[Usage, ...] = ("number", "timestamp")
+        has_values = pc.any(pc.match_substring_regex(cells, r"^\W*\d")).as_py() or any(
+            read_values(self.connection, cells, kind, "UTC").values.null_count < len(cells)
+            for kind in kinds
         )
+        if has_values:
+            raise UserError(
+                f"{self.place}: '{name}' is text, and would be put in alphabetical order. Write "
+                f"{name}::double, {name}::timestamp or {name}::varchar to say which order is meant."
+            )
 
-    def _read(self, name: str, kind: Usage) -> pa.Array:
-        cells = self.columns[name]
-        read = read_values(self.connection, cells, kind, self.timezone)
+    def _reject_unreadable(self, name: str, kind: Usage, read: Values) -> None:
         if read.unreadable is not None and read.unreadable.any():
             judged = Judged({}, self.columns[FAULT])
-            shown = cells.filter(read.unreadable)
+            shown = self.columns[name].filter(read.unreadable)
             judged.reject(read.unreadable, unreadable_reasons(self.connection, shown, name, kind))
             self.columns[FAULT] = judged.reasons
+
+    def _settled(self, name: str, kind: Usage, read: Values) -> pa.Array:
+        if kind == "flag":
+            return read.values.cast(pa.bool_())
         convention, values = CONVENTIONS[kind], read.values
         setting = getattr(self.block, convention.key)
         if setting == convention.other and read.other is not None:
@@ -106,6 +134,19 @@ class Inputs:
             if self.style == "semicolons" or (read.hints == Hint.PROVES_OTHER).any():
                 doubtful |= read.hints == Hint.LIKELY_USUAL
             if doubtful.any():
-                example = cells[doubtful.argmax()].as_py()
+                example = read.text[doubtful.argmax()].as_py()
                 raise UserError(f"{self.place}: {convention.doubt(name, example)}")
         return values.cast(pa.timestamp("us", "UTC")) if kind == "timestamp" else values
+
+
+def _casts_to(cells: pa.Array, *kinds: pa.DataType) -> bool:
+    return any(cast_or_none(cells, kind) is not None for kind in kinds)
+
+
+def _compare_with_times(mention: exp.Expr) -> None:
+    """The column on the other side may be text from a file that the query names."""
+    if isinstance(mention.parent, exp.Predicate):
+        for other in list(mention.parent.iter_expressions()):
+            if other is not mention and isinstance(other, exp.Column):
+                cast = other.replace(exp.Cast(to=exp.DataType.build("timestamptz")))
+                cast.set("this", other)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import cast
 
 import sqlglot
 from sqlglot import exp
@@ -46,7 +47,8 @@ def parse(sql: str, place: str) -> exp.Query:
     for call in query.find_all(exp.Func):
         if _CHANGES_WITH_EACH_RUN.fullmatch(text := call.sql("duckdb")):
             raise UserError(f"{place}: {text} changes from run to run. Write a fixed value.")
-    return query
+    # Written out with its `select`, a query that starts at `from` has its joins in the usual place.
+    return cast(exp.Query, sqlglot.parse_one(query.sql("duckdb"), "duckdb"))
 
 
 def is_source(table: exp.Expr | None) -> bool:

@@ -24,7 +24,12 @@ from ab_pipeline.warehouse.reading.formats.rows import (
     of_file,
 )
 from ab_pipeline.warehouse.reading.query import parsing
-from ab_pipeline.warehouse.reading.query.inputs import ADDED, Inputs, with_plain_ids
+from ab_pipeline.warehouse.reading.query.inputs import (
+    ADDED,
+    Inputs,
+    with_plain_ids,
+    with_spellings_merged,
+)
 from ab_pipeline.warehouse.reading.store import digest_of
 from ab_pipeline.warehouse.reading.tidying import read_table, tidied
 from ab_pipeline.warehouse.reading.values.arrays import mask
@@ -70,6 +75,8 @@ class Query:
         """Its rows, and the bookkeeping of those that could not be given to it."""
         place, tree = f"{self.place}, on {file}", self.tree.copy()
         columns = with_plain_ids(connection, table)
+        if style == "json":
+            columns = with_spellings_merged(columns)
         inputs = Inputs(connection, columns, style, self.block, self.config.timezone, place)
         for mention in list(parsing.references(tree)):
             inputs.bind(*mention)

@@ -39,6 +39,8 @@ class Values:
     other: pa.Array | None = None
     """The second reading, where there is one."""
     hints: NDArray[np.int8] | None = None
+    text: pa.Array = None
+    """The cells as text, where there are hints."""
     is_formatted: bool = False
     """Whether these are numbers from text that may hold currency signs."""
 
@@ -99,7 +101,7 @@ def read_with(
     unreadable = mask(value.is_null()) & ~mask(is_empty)
     rows = encoded.indices.to_numpy()
     hints = hint.fill_null(0).to_numpy().astype(np.int8)
-    return Values(value.take(rows), unreadable[rows], other.take(rows), hints[rows])
+    return Values(value.take(rows), unreadable[rows], other.take(rows), hints[rows], text)
 
 
 @cache

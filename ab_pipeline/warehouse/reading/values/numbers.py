@@ -34,12 +34,12 @@ def read_numbers(connection: duckdb.DuckDBPyConnection, cells: pa.Array, is_coun
         has_point &= ~mask(pc.ends_with(cells, "e0"))
     hints = np.where(has_point, np.int8(Hint.PROVES_USUAL), np.int8(0))
     if not needs_care.any():
-        return _finite(Values(plain, hints=hints))
+        return _finite(Values(plain, hints=hints, text=cells))
     careful = read_with(connection, "numbers", cells.filter(needs_care), is_count=is_count)
     hints[needs_care] = careful.hints
     values = pc.replace_with_mask(plain, needs_care, careful.values)
     other = pc.replace_with_mask(pa.nulls(len(cells), pa.float64()), needs_care, careful.other)
-    return _finite(Values(values, None, other, hints))
+    return _finite(Values(values, None, other, hints, cells))
 
 
 def _finite(read: Values) -> Values:

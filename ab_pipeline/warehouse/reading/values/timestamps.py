@@ -79,15 +79,12 @@ def _from_numerals(connection: duckdb.DuckDBPyConnection, text: pa.Array, zone: 
 
 
 def _from_numbers(connection: duckdb.DuckDBPyConnection, cells: pa.Array, zone: str) -> Values:
-    if not pa.types.is_integer(cells.type):
-        cells = cells.cast(pa.float64(), safe=False)
-    numbers = cells.cast(pa.int64() if pa.types.is_integer(cells.type) else cells.type, safe=False)
-    numbers = numbers.fill_null(0).to_numpy()
+    cells = cells.cast(pa.int64() if pa.types.is_integer(cells.type) else pa.float64(), safe=False)
+    numbers = cells.fill_null(0).to_numpy()
     microseconds, is_epoch = np.zeros(len(cells), np.int64), np.zeros(len(cells), bool)
     for per_second in PER_SECOND:
-        fits = (numbers >= EPOCH_SECONDS[0] * per_second) & (
-            numbers < EPOCH_SECONDS[1] * per_second
-        )
+        low, high = (seconds * per_second for seconds in EPOCH_SECONDS)
+        fits = (numbers >= low) & (numbers < high)
         chosen = numbers[fits]
         scaled = chosen // 1000 if per_second > 10**6 else chosen * (10**6 // per_second)
         microseconds[fits] = scaled.round()
