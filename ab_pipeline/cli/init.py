@@ -1,6 +1,7 @@
 """`ab-pipeline init`."""
 
 import select
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -93,7 +94,7 @@ def _guesses(draft: "Draft", path: Path) -> Iterator[str]:
         for role, column in block.roles.items():
             yield f"  {role}: the column '{column.name}'"
         for role, value in block.constants.items():
-            yield f"  {role}: '{value}' for every row, from the file's name"
+            yield f"  {role}: '{value}' for every row, from the file's path"
         if block.source == "assignments" and "user_id" not in block.roles:
             yield "  no user id: every row is a user"
         if block.source == "assignments" and "timestamp" not in block.roles:
@@ -117,4 +118,4 @@ def _guesses(draft: "Draft", path: Path) -> Iterator[str]:
         yield f"The variants of '{unknown[0].name}' are {listed(unknown[0].variants)}."
         if unknown[0].is_totals:
             yield "If each control is in its test's first row, add `first_row_is_control: true`."
-    yield f"Next: ab-pipeline run {path.parent}"
+    yield f"Next: ab-pipeline run {shlex.quote(str(path.parent))}"

@@ -24,8 +24,8 @@ SAMPLE = Sample(files=20, rows=500_000)
 _SHOWN_ROWS = 5
 
 _SHARE_AN_ID = """
-    select count(*) from (from {} semi join assignments
-    on cast({}.user_id as varchar) = cast(assignments.user_id as varchar) limit 1)"""
+    select count(*) from (from {source} semi join assignments
+    on cast({source}.user_id as varchar) = cast(assignments.user_id as varchar) limit 1)"""
 
 
 @dataclass(frozen=True)
@@ -101,15 +101,11 @@ def _source_preview(
         f"cast({identifier(alias)} as varchar) as {identifier(alias)}" for alias in shown
     )
     rows = connection.sql(f"select {columns or '*'} from {source} limit {_SHOWN_ROWS}").df()
-    names: dict[str, list[str]] = {
-        alias: connection.sql(
-            f"select {alias} from {source} group by all order by count(*) desc, 1"
-        )
-        .df()[alias]
-        .tolist()
-        for alias in ("experiment", "variant", "event")
-        if alias in OWN_COLUMNS[source]
-    }
+    names: dict[str, list[str]] = {}
+    for alias in ("experiment", "variant", "event"):
+        if alias in OWN_COLUMNS[source]:
+            commonest = f"select {alias} from {source} group by all order by count(*) desc, 1"
+            names[alias] = [name for (name,) in connection.sql(commonest).fetchall()]
     return SourcePreview(
         source, loaded, len(find_files(config, source)), rows.rename(columns=labels), names
     )
@@ -120,7 +116,7 @@ def _require_shared_ids(
 ) -> None:
     filled = {s.source: s for s in sources if len(s.rows) and "user_id" in s.rows}
     for source in sorted(filled.keys() - {"assignments"}) if "assignments" in filled else ():
-        if connection.sql(_SHARE_AN_ID.format(source, source)).fetchall() == [(0,)]:
+        if connection.sql(_SHARE_AN_ID.format(source=source)).fetchall() == [(0,)]:
             theirs, ours = (filled[name].rows["user_id"][0] for name in (source, "assignments"))
             raise UserError(
                 f"ab.yaml, sources.{source}: no user id is also in the assignments (such as "

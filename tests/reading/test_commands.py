@@ -149,6 +149,58 @@ def test_daily_files_become_a_glob(tmp_path):
     assert arms(tmp_path / "project", "purchase_rate") == BUYERS
 
 
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [
+        (["control.csv", "blue.csv"], []),
+        (["control/2026-03-01.csv", "blue/2026-03-01.csv"], []),
+        (["group_a.csv", "group_b.csv"], ["--control", "group_a"]),
+        (["red.csv", "blue.csv"], ["--control", "red"]),
+    ],
+)
+def test_files_that_are_named_for_their_variants_are_one_experiment(tmp_path, names, options):
+    tables = [
+        {"device": ["ios", "web"] * 30, "bought": [0, 0, 1] * 20, "tip": [None] * 60},
+        {"device": ["ios", "web"] * 30, "bought": [0, 1] * 30, "tip": [2.5] * 60},
+    ]
+    files = {f"home/{name}": forms.text(table) for name, table in zip(names, tables, strict=True)}
+    config = drafted(tmp_path, files, *options)
+    assert (list(config.experiments), list(config.metrics)) == (["home"], ["bought", "tip"])
+    assert arms(tmp_path / "project", "bought") == [(20, 60), (30, 60)]
+
+
+@pytest.mark.parametrize("has_column", [False, True])
+def test_a_file_for_each_variant_is_joined_to_the_events(tmp_path, has_column):
+    files = {"events.csv": forms.text(events("user_id", "event", "timestamp", "amount"))}
+    for start, name in enumerate(["control", "blue"]):
+        column = {"variant": [name] * 60} if has_column else {}
+        files[f"{name}.csv"] = forms.text({"user_id": IDS[start::2], **column})
+    drafted(tmp_path, files)
+    assert arms(tmp_path / "project", "purchase_rate") == BUYERS
+
+
+def test_a_file_of_totals_for_each_variant_is_one_test(tmp_path):
+    totals = "users,conversions\n1000,{}\n".format
+    drafted(tmp_path, {"control.csv": totals(10), "blue.csv": totals(14)})
+    assert arms(tmp_path / "project", "conversion") == [(10, 1000), (14, 1000)]
+
+
+def test_outcomes_in_one_of_several_files_are_not_taken_for_ids_or_flags(tmp_path):
+    files = {
+        f"{name}.csv": forms.text({"minutes": list(range(30, 50)), "revenue": [0, most] * 10})
+        for name, most in {"control": 0, "blue": 2.5}.items()
+    }
+    assert set(drafted(tmp_path, files).metrics) == {"minutes", "revenue"}
+    assert arms(tmp_path / "project", "revenue") == [(0, 20), (25, 20)]
+
+
+@pytest.mark.parametrize("quiet_day", ["", "user_id,event,timestamp,amount\n"])
+def test_a_day_with_no_events_does_not_stop_the_draft(tmp_path, quiet_day):
+    done = forms.text(events("user_id", "event", "timestamp", "amount"))
+    files = {"a.csv": forms.text(ASSIGNED), "logs/1.csv": quiet_day, "logs/2.csv": done}
+    assert drafted(tmp_path, files).sources.events[0].path == ("../logs/*.csv",)
+
+
 PLAYERS = {
     "p.csv": "group,Converted,revenue,age\n" + "on,yes,5,30\non,no,,31\nNO,no,,40\nNO,no,,25\n" * 9
 }

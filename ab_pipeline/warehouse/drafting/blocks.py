@@ -1,6 +1,5 @@
 """Which source each file is, judged beside the other files."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.drafting import roles as find
 from ab_pipeline.warehouse.drafting import vocabulary as usual
+from ab_pipeline.warehouse.drafting.file_names import above_series, are_variants, series_of
 from ab_pipeline.warehouse.drafting.profiles import Column, Profile
 from ab_pipeline.warehouse.quoting import identifier
 from ab_pipeline.warehouse.reading.columns import OWN_COLUMNS, spelt_like
@@ -23,6 +23,7 @@ class Block:
     profile: Profile
     paths: list[Path]
     roles: find.Roles
+    is_file_per_variant: bool
     settings: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -35,8 +36,15 @@ class Block:
 
     @property
     def constants(self) -> dict[str, str]:
-        lacking = {"experiment", "event"} & OWN_COLUMNS[self.source].keys() - self.roles.keys()
-        return dict.fromkeys(lacking, series_of(self.paths[0]))
+        return self.constants_of(self.paths[0])
+
+    def constants_of(self, path: Path) -> dict[str, str]:
+        """What the file's name has to stand for."""
+        names = dict.fromkeys(("experiment", "event"), series_of(path))
+        if self.is_file_per_variant:
+            names = dict.fromkeys(names, above_series(path)) | {"variant": series_of(path)}
+        lacking = OWN_COLUMNS[self.source].keys() - self.roles.keys()
+        return {role: name for role, name in names.items() if role in lacking}
 
     @property
     def query(self) -> str | None:
@@ -44,7 +52,8 @@ class Block:
         if self._clock:
             day, time = identifier(self.roles["timestamp"].name), identifier(self._clock.name)
             made = f", {day} || ' ' || {time} as timestamp"
-        if self.source == "assignments" and (variant := self.roles["variant"]).cells.null_count:
+        variant = self.roles.get("variant")
+        if self.source == "assignments" and variant and variant.cells.null_count:
             is_event_log = self.profile.named("event", "text")
             condition = f" where {identifier(variant.name)} is not null" if is_event_log else ""
         return f"select *{made} from source{condition}" if made or condition else None
@@ -58,34 +67,36 @@ class Block:
         return find.first(c for c in self.profile.named("timestamp", "clock") if c.filled > 0.95)
 
 
-def series_of(path: Path) -> str:
-    """A file's name without its extensions, and without the date or number of a part."""
-    stem = path.name.partition(".")[0]
-    return re.sub(r"[-_ ]*(\d{4}[-_]?\d\d[-_\dT]*|part[-_]?\d+.*)$", "", stem) or path.parent.name
-
-
-@dataclass
+@dataclass(eq=False)
 class _Layout:
     """Files with the same columns, and what each of the first one's columns is."""
 
     profile: Profile
     paths: list[Path]
     given: find.Roles
+    is_file_per_variant: bool
     variant_score: int = 0
     variant: Column | None = None
     user: Column | None = None
+    assigns: bool = False
+    """Whether these files say who saw what, by `variant` or by their names."""
 
 
-def recognise(groups: Sequence[tuple[Profile, list[Path]]], told: Mapping[str, str]) -> list[Block]:
-    """`told` holds the columns that the user has named."""
-    layouts = [_Layout(profile, paths, _told(profile, told)) for profile, paths in groups]
+def recognise(
+    groups: Sequence[tuple[Profile, list[Path]]], told: Mapping[str, str], controls: Sequence[str]
+) -> list[Block]:
+    """`told` holds the columns that the user has named, and `controls` the variants."""
+    layouts = [
+        _Layout(profile, paths, _told(profile, told), are_variants(paths, controls))
+        for profile, paths in groups
+    ]
     for role, name in told.items():
         if not any(role in layout.given for layout in layouts):
             raise UserError(f"--column {role}={name}: no file has a column '{name}'.")
     blocks, logs = [], []
     for layout in layouts:
-        totals = None if "user_id" in layout.given else find.totals_roles(layout.profile)
-        if totals:
+        totals = find.totals_roles(layout.profile, layout.is_file_per_variant)
+        if totals and "user_id" not in layout.given:
             blocks.append(_block("summaries", layout, totals))
         else:
             logs.append(layout)
@@ -108,7 +119,7 @@ def _told(profile: Profile, told: Mapping[str, str]) -> find.Roles:
 def _block(source: SourceName, layout: _Layout, roles: Mapping[str, Column | None]) -> Block:
     chosen = {**roles, **layout.given}
     own = {role: column for role in OWN_COLUMNS[source] if (column := chosen.get(role))}
-    return Block(source, layout.profile, layout.paths, own)
+    return Block(source, layout.profile, layout.paths, own, layout.is_file_per_variant)
 
 
 def _find_variants(logs: Sequence[_Layout]) -> None:
@@ -117,18 +128,23 @@ def _find_variants(logs: Sequence[_Layout]) -> None:
         layout.variant_score, layout.variant = find.variant_of(layout.profile)
         if "variant" in layout.given:
             layout.variant_score, layout.variant = 100, layout.given["variant"]
-    candidates = [layout for layout in logs if layout.variant]
+    if all(layout.variant_score < find.SURE for layout in logs):
+        for layout in logs:
+            if layout.is_file_per_variant:
+                layout.variant_score, layout.variant = find.SURE, None
+    candidates = [layout for layout in logs if layout.variant or layout.variant_score]
     if not candidates:
         columns = listed(column.name for column in logs[0].profile.columns)
         raise UserError(
             f"{logs[0].profile.path}: no column looks like the variant. The columns are {columns}. "
-            "Add the file of assignments, or name the column with `--column variant=NAME`."
+            "Add the file of assignments, or name the column with `--column variant=NAME`. If "
+            "each variant has a file of its own, name the control's with `--control NAME`."
         )
     pure = [c for c in candidates if c.variant_score >= find.SURE and not _holds_events(c)]
     best = max(pure or candidates, key=lambda c: (c.variant_score, not _holds_events(c)))
     for layout in logs:
-        is_told = "variant" in layout.given
-        if layout is not best and not is_told and not any(layout is other for other in pure):
+        layout.assigns = layout is best or layout in pure or "variant" in layout.given
+        if not layout.assigns:
             layout.variant = None
 
 
@@ -150,17 +166,18 @@ def _find_users(logs: Sequence[_Layout]) -> None:
         found = pc.sum(pc.is_in(other.distinct, ids.distinct)).as_py()
         return round(other.filled * found / min(len(ids.distinct), len(other.distinct)), 1)
 
-    main = next(layout for layout in logs if layout.variant)
+    main = next(layout for layout in logs if layout.assigns)
     others = [layout for layout in logs if layout is not main]
     is_alone = not others and not _holds_events(main) and not main.profile.named("user_id")
-    own = [c for c in candidates(main) if c.is_unique or "user_id" in main.given or not is_alone]
-    main.user = ids = max(
-        own,
-        key=lambda ids: sum(
-            max((shared(ids, c) for c in candidates(o)), default=0) for o in others
-        ),
-        default=None,
-    )
+    own = candidates(main)
+    if is_alone and "user_id" not in main.given:
+        # In one small file of several, an outcome may have no repeats just by chance.
+        own = [c for c in own if c.is_unique and (len(main.paths) == 1 or not c.is_whole)]
+
+    def overlap(ids: Column) -> float:
+        return sum(max((shared(ids, c) for c in candidates(o)), default=0) for o in others)
+
+    main.user = ids = max(own, key=overlap, default=None)
     for layout in others:
         layout.user = max(
             candidates(layout), key=lambda c: shared(ids, c) if ids else 0, default=None
@@ -180,7 +197,7 @@ def _log_blocks(layout: _Layout, logs: Sequence[_Layout]) -> Iterator[Block]:
     event = layout.given.get("event") or find.event_of(file, user, variant, experiment)
     roles = {"user_id": user, "timestamp": moment, "variant": variant, "experiment": experiment}
     roles |= {"event": event, "event_id": find.first(file.named("event_id"))}
-    if variant:
+    if layout.assigns:
         is_entry = moment and (len(logs) > 1 or event or moment.name not in usual.BEFORE_THE_TEST)
         yield _block("assignments", layout, roles if is_entry else roles | {"timestamp": None})
         if _holds_events(layout) or (len(logs) == 1 and event and moment):

@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from ab_pipeline.config.metrics import Metric
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import Sources
 from ab_pipeline.errors import UserError, did_you_mean
-from ab_pipeline.warehouse.drafting.blocks import Block, recognise, series_of
+from ab_pipeline.warehouse.drafting.blocks import Block, recognise
 from ab_pipeline.warehouse.drafting.experiments import Found, find_experiments
 from ab_pipeline.warehouse.drafting.metrics import Proposal, propose_metrics, propose_segments
 from ab_pipeline.warehouse.drafting.profiles import Profile, profile
@@ -23,7 +23,7 @@ from ab_pipeline.warehouse.drafting.vocabulary import ROLES
 from ab_pipeline.warehouse.engine import connect
 from ab_pipeline.warehouse.fields import source_fields
 from ab_pipeline.warehouse.reading import load_source
-from ab_pipeline.warehouse.reading.columns import OWN_COLUMNS, key
+from ab_pipeline.warehouse.reading.columns import OWN_COLUMNS
 from ab_pipeline.warehouse.reading.finding import matches
 from ab_pipeline.warehouse.reading.settling import AmbiguityError
 from ab_pipeline.warehouse.reading.values.arrays import workbench
@@ -68,12 +68,14 @@ class Draft:
 
 
 def draft_project(folder: Path, files: Sequence[Path], answers: Answers, ask: Ask) -> Draft:
-    for role in answers.columns.keys() - set(ROLES):
-        raise UserError(f"--column {role}: the columns that can be named are {listed(ROLES)}.")
+    for role in answers.columns:
+        if role not in ROLES:
+            raise UserError(f"--column {role}: the columns that can be named are {listed(ROLES)}.")
     with tempfile.TemporaryDirectory() as scratch, connect(Path(scratch)) as connection:
         with workbench(connection) as private:
             groups = _by_layout(private, list(_expanded(files)), answers.settings.get("sheet"))
-        draft = Draft(folder.resolve(), list(_split(recognise(groups, answers.columns))))
+        blocks = recognise(groups, answers.columns, answers.controls)
+        draft = Draft(folder.resolve(), list(_split(blocks)))
         for block in draft.blocks:
             block.settings |= answers.settings
             if answers.first_row_is_control and block.source == "summaries":
@@ -105,21 +107,37 @@ def _by_layout(
         series.setdefault(_without_digits(path), []).append(path)
     groups: dict[frozenset[str], tuple[Profile, list[Path]]] = {}
     for members in series.values():
-        is_long = len(members) > _PROFILED_IN_A_SERIES
-        for path in [max(members, key=lambda path: path.stat().st_size)] if is_long else members:
-            sample = profile(connection, path, sheet)
-            layout = frozenset(key(column.name) for column in sample.columns)
-            groups.setdefault(layout, (sample, []))[1].extend(members if is_long else [path])
+        for path, sample in _profiles(connection, members, sheet):
+            richest, alike = groups.get(sample.layout, (sample, []))
+            alike.append(path)
+            groups[sample.layout] = max(richest, sample, key=_richness), alike
     return list(groups.values())
 
 
+def _profiles(
+    connection: duckdb.DuckDBPyConnection, series: Sequence[Path], sheet: str | None
+) -> Iterator[tuple[Path, Profile]]:
+    """The largest file stands for those with no rows, and for all of a long series."""
+    largest = max(series, key=lambda path: path.stat().st_size)
+    if not (typical := profile(connection, largest, sheet)):
+        raise UserError(f"{largest}: it has no row that fits its header. Export it again.")
+    for path in series:
+        is_read = path != largest and len(series) <= _PROFILED_IN_A_SERIES and path.stat().st_size
+        yield path, (profile(connection, path, sheet) if is_read else None) or typical
+
+
+def _richness(file: Profile) -> tuple[int, int]:
+    """Where nobody bought, the revenue is empty, or all zeros like a flag."""
+    return len(file.columns), sum(column.content != "flag" for column in file.columns)
+
+
 def _split(blocks: Sequence[Block]) -> Iterator[Block]:
-    """Where the file's name stands for the experiment or the event, each name is a block."""
+    """Where the file's name stands for a column, each name is a block."""
     for block in blocks:
-        names = dict.fromkeys(map(series_of, block.paths)) if block.constants else {None: None}
-        for name in names:
-            paths = [path for path in block.paths if name in (None, series_of(path))]
-            yield Block(block.source, block.profile, paths, block.roles)
+        alike: dict[tuple[str, ...], list[Path]] = {}
+        for path in block.paths:
+            alike.setdefault(tuple(block.constants_of(path).values()), []).append(path)
+        yield from (replace(block, paths=paths, settings={}) for paths in alike.values())
 
 
 def _without_digits(path: Path) -> str:
@@ -154,9 +172,8 @@ def _load(connection: duckdb.DuckDBPyConnection, draft: Draft, cache: Path, ask:
     _settle_values(connection, draft, cache, ask)
     config = _config(draft, draft.blocks)
     for source in OWN_COLUMNS:
-        connection.sql(load_source(connection, config, source, {}, cache).select).create_view(
-            source
-        )
+        loaded = load_source(connection, config, source, {}, cache)
+        connection.sql(loaded.select).create_view(source)
 
 
 def _settle_values(

@@ -87,7 +87,8 @@ def _amounts(block: Block, event: str) -> Iterator[Column]:
         if column.numbers is None or column.name in usual.HARM:
             continue
         if names:
-            values = column.numbers.filter(pc.equal(pc.utf8_lower(names.cells), event.lower()))
+            is_this_event = pc.equal(pc.utf8_lower(names.cells), pc.utf8_lower(event))
+            values = column.numbers.filter(is_this_event)
         else:
             values = column.numbers if block.constants["event"] == event else column.numbers[:0]
         is_amount = column.name in usual.MONEY or not column.is_whole or column.filled < 0.9

@@ -8,9 +8,8 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.drafting.vocabulary import HEADER_KEYS, rank
-from ab_pipeline.warehouse.reading.columns import Kind
+from ab_pipeline.warehouse.reading.columns import Kind, key
 from ab_pipeline.warehouse.reading.formats.rows import FAULT, Request, data_columns
 from ab_pipeline.warehouse.reading.tidying import read_table
 from ab_pipeline.warehouse.reading.values import read_values
@@ -21,7 +20,7 @@ SAMPLED_ROWS = 200_000
 Content = Literal["flag", "timestamp", "clock", "number", "text"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     name: str
     content: Content
@@ -49,6 +48,8 @@ class Profile:
     rows: int
     columns: tuple[Column, ...]
     """Those that are not empty."""
+    layout: frozenset[str]
+    """The keys of all the columns."""
 
     def named(self, role: str, *contents: Content) -> list[Column]:
         """The columns that have one of the role's usual names, the likeliest first."""
@@ -61,16 +62,18 @@ class Profile:
         return table.group_by(table.column_names).aggregate([]).num_rows
 
 
-def profile(connection: duckdb.DuckDBPyConnection, path: Path, sheet: str | None) -> Profile:
+def profile(connection: duckdb.DuckDBPyConnection, path: Path, sheet: str | None) -> Profile | None:
+    """None for a file with no rows."""
     request = Request(HEADER_KEYS, sheet, every_column=True, is_guess=True)
     table = read_table(path, str(path), request, SAMPLED_ROWS)
     table = table.filter(table[FAULT].is_null()).slice(0, SAMPLED_ROWS)
     if not len(table):
-        raise UserError(f"{path}: it has no row that fits its header. Export it again.")
+        return None
     stored = {name: table[name].combine_chunks() for name in data_columns(table)}
     flat = {name: cells for name, cells in stored.items() if not pa.types.is_nested(cells.type)}
     columns = (_column(connection, name.strip(), cells) for name, cells in flat.items())
-    return Profile(path, len(table), tuple(column for column in columns if len(column.distinct)))
+    filled = tuple(column for column in columns if len(column.distinct))
+    return Profile(path, len(table), filled, frozenset(map(key, flat)))
 
 
 def _column(connection: duckdb.DuckDBPyConnection, name: str, stored: pa.Array) -> Column:

@@ -21,7 +21,7 @@ _SOURCE_COMMENTS = {
 }
 _KEY_COMMENTS = {
     "columns": "our name: the file's name",
-    "constants": "guessed from the file's name, as it has no such column",
+    "constants": "guessed from the file's path, as it has no such column",
 }
 _MOST_SHOWN = 10
 
@@ -45,11 +45,9 @@ def _flow(value: Any) -> str:
     if isinstance(value, list):
         return "[" + ", ".join(map(_flow, value)) + "]"
     is_plain = re.fullmatch(r"[A-Za-z_./][\w./*-]*", value) and yaml.safe_load(value) == value
-    return (
-        value
-        if is_plain or value == "true"
-        else yaml.dump(value, default_style='"', allow_unicode=True, width=10**9).strip()
-    )
+    if is_plain or value == "true":
+        return str(value)
+    return yaml.dump(value, default_style='"', allow_unicode=True, width=10**9).strip()
 
 
 def _sources(draft: Draft) -> Iterator[str]:

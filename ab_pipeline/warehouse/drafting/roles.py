@@ -10,12 +10,14 @@ from ab_pipeline.warehouse.reading.columns import is_id, key
 
 MOST_ARMS = 30
 SURE = 2
+# By rank. The later names, such as `sessions` and `count`, are also outcomes in tables of users.
+_SURELY_USERS = range(4)
 
 Roles = dict[str, Column]
 
 
 def first(columns: Iterable[Column], *taken: Column | None) -> Column | None:
-    return next((c for c in columns if not any(c is other for other in taken)), None)
+    return next((c for c in columns if c not in taken), None)
 
 
 def variant_score(column: Column) -> int:
@@ -30,9 +32,8 @@ def variant_score(column: Column) -> int:
     values = [value.lower() for value in column.distinct.to_pylist()]
     has_control = any(value in usual.CONTROL for value in values)
     are_arms = all(value in usual.ARM for value in values) and column.name not in usual.EXPERIMENT
-    are_letters = {"a", "b"} <= set(values) and all(len(value) == 1 for value in values)
     is_event = usual.rank("event", column.name) is not None
-    value_score = 0 if is_event else 2 if has_control else are_arms + are_letters
+    value_score = 0 if is_event else 2 if has_control else are_arms + usual.are_letters(values)
     return name_score + value_score * (len(values) > 1)
 
 
@@ -64,11 +65,8 @@ def experiment_of(file: Profile, *taken: Column | None) -> Column | None:
 def id_candidates(file: Profile) -> list[Column]:
     """The likeliest first. The other files' ids decide among them."""
     other_ids = [c for role in ("event_id", "experiment", "variant") for c in file.named(role)]
-    possible = [c for c in file.columns if c.content != "timestamp" and first([c], *other_ids)]
-    named = [
-        c for c in file.named("user_id") if first([c], *other_ids) and c.content != "timestamp"
-    ]
-    if named:
+    possible = [c for c in file.columns if c.content != "timestamp" and c not in other_ids]
+    if named := [c for c in file.named("user_id") if c in possible]:
         # An analytics export has a user id only after sign-in, and its own id on every row.
         return sorted(named, key=lambda column: column.filled < 0.9 * max(c.filled for c in named))
     varied = [c for c in possible if len(c.distinct) > min(MOST_ARMS, file.rows // 4)]
@@ -91,12 +89,12 @@ def event_of(file: Profile, user: Column | None, *taken: Column | None) -> Colum
     if named or not user or user.is_unique:
         return named
     words = [c for c in file.columns if c.content == "text" and 2 <= len(c.distinct) <= 200]
-    words = [c for c in words if first([c], user, *taken) and c.filled > 0.95]
+    words = [c for c in words if c not in (user, *taken) and c.filled > 0.95]
     best = max(words, key=lambda column: file.combinations(user, column), default=None)
     return best if best and file.combinations(user, best) > 1.05 * len(user.distinct) else None
 
 
-def totals_roles(file: Profile) -> Roles | None:
+def totals_roles(file: Profile, is_file_per_variant: bool) -> Roles | None:
     """None unless the file has one row per arm, with counts."""
     has_user_ids = any(is_id(c.name) and key(c.name) != "id" for c in file.named("user_id"))
     if has_user_ids or not (roles := _counts(file)):
@@ -104,22 +102,30 @@ def totals_roles(file: Profile) -> Roles | None:
     score, variant = variant_of(file)
     variant = variant if score else None
     experiment = experiment_of(file, variant, *roles.values())
-    labels = [c for c in file.columns if c.content == "text" or c.is_whole]
+    metric = first(file.named("metric"))
     if not experiment and not (variant and variant.is_unique):
-        repeated = (c for c in labels if c.content == "text" and not c.is_unique)
+        repeated = (c for c in file.columns if c.content == "text" and not c.is_unique)
         experiment = first(repeated, variant, *file.named("metric"))
-    keys = [c for c in (experiment, first(file.named("metric"))) if c]
-    unique = (c for c in labels if file.combinations(*keys, c) == file.rows)
-    if not variant and (
-        usual.rank("users", roles["users"].name) is not None or file.rows <= MOST_ARMS or keys
-    ):
-        variant = first(unique, *keys, *roles.values())
-    is_plain = usual.rank("users", roles["users"].name) in range(4)
-    if not variant or (file.combinations(*keys, variant) < file.rows and not is_plain):
+    keys = [c for c in (experiment, metric) if c]
+    if not variant and not is_file_per_variant:
+        variant = _arm_label(file, keys, roles)
+        if not variant:
+            return None
+    is_one_row_an_arm = variant and file.combinations(*keys, variant) == file.rows
+    if not is_one_row_an_arm and usual.rank("users", roles["users"].name) not in _SURELY_USERS:
         return None
-    found = {"variant": variant, "experiment": experiment, "metric": first(file.named("metric"))}
+    found = {"variant": variant, "experiment": experiment, "metric": metric}
     found["is_control"] = first(file.named("is_control", "flag"))
     return {role: column for role, column in found.items() if column} | roles
+
+
+def _arm_label(file: Profile, keys: list[Column], counts: Roles) -> Column | None:
+    """The column that tells apart the rows of one test and metric."""
+    if usual.rank("users", counts["users"].name) is None and file.rows > MOST_ARMS and not keys:
+        return None
+    labels = (c for c in file.columns if c.content == "text" or c.is_whole)
+    unique = (c for c in labels if file.combinations(*keys, c) == file.rows)
+    return first(unique, *keys, *counts.values())
 
 
 def _counts(file: Profile) -> Roles | None:

@@ -1,6 +1,7 @@
 """What tools and people usually call things. Within a list, the likelier name comes first."""
 
 import re
+from collections.abc import Collection
 
 from ab_pipeline.warehouse.reading.columns import key
 
@@ -46,6 +47,10 @@ def rank(role: str, name: str) -> int | None:
 
 def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def are_letters(names: Collection[str]) -> bool:
+    return "a" in names and "b" in names and all(len(name) == 1 for name in names)
 
 
 class Words:
