@@ -50,7 +50,7 @@ class Inputs:
     block: Source
     timezone: str
     place: str
-    lacking: list[str] = field(default_factory=list)
+    lacking: set[str] = field(default_factory=set)
 
     def bind(self, mention: exp.Expr, name: str, is_certain: bool) -> None:
         """Points a mention at the right column, in the type that its use calls for."""
@@ -62,7 +62,7 @@ class Inputs:
         if not found and not is_certain:
             return
         if not found:
-            self.lacking.append(name)
+            self.lacking.add(name)
             found = [ADDED + name]
             self.columns[found[0]] = pa.nulls(len(self.columns[FAULT]), pa.string())
         column = self._typed(found[0], mention)

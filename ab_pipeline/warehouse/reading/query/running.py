@@ -86,8 +86,9 @@ class Query:
         output = self._execute(connection, tree, given, place)
         if inputs.lacking and style != "json" and len(given) and not len(output):
             raise UserError(
-                f"{place}: the file has no column {listed(inputs.lacking)}, so no row passes. Mend "
-                "the name, allow for NULL with coalesce(), or leave the file out of `path`."
+                f"{place}: the file has no column {listed(sorted(inputs.lacking))}, so no row "
+                "passes. Mend the name, allow for NULL with coalesce(), or leave the file out of "
+                "`path`."
             )
         if not self.is_row_wise:
             output = of_file(numbered(output, 0), index)
