@@ -1,23 +1,37 @@
 -- One row per experiment, arm, bucket and day: what that day's events add to the running sums.
 -- group: statistics
 {% if blueprint.daily_event_parts %}
+-- Each side does its own arithmetic before the join multiplies its rows.
+with dated as (
+    select
+        {% for part in blueprint.daily_event_parts %}
+        {{ amount(part.signal) }} as {{ part.name }},
+        {% endfor %}
+        events.user_key,
+        events.happened_at,
+        {{ local_day('events.happened_at') }} as day_number
+    from {{ ref('metric_events') }} as events
+),
+
+analysed as (
+    select
+        *,
+        bucket // {{ blueprint.buckets // blueprint.daily_buckets }} as daily_bucket
+    from {{ ref('entries') }}
+    where not saw_several_variants
+)
+
 select
     {% for part in blueprint.daily_event_parts %}
-    {% set counts = window_closed(part) ~ ' and ' ~ in_window(part) if part.after else 'true' %}
-    sum({{ amount(part.signal, counts) }}) as {{ part.name }},
+    {% set counts = ' * cast(%s and %s as double)' % (window_closed(part), in_window(part)) %}
+    sum(events.{{ part.name }}{{ counts if part.after }}) as {{ part.name }},
     {% endfor %}
     entries.experiment_key,
     entries.variant_key,
-    entries.bucket // {{ blueprint.buckets // blueprint.daily_buckets }} as daily_bucket,
+    entries.daily_bucket,
     events.day_number
-from (
-    select
-        metric_events.*,
-        {{ local_day('metric_events.happened_at') }} as day_number
-    from {{ ref('metric_events') }} as metric_events
-) as events
-inner join {{ ref('entries') }} as entries
+from dated as events
+inner join analysed as entries
     on {{ events_since('entered_at') }}
-where not entries.saw_several_variants
-group by entries.experiment_key, entries.variant_key, daily_bucket, events.day_number
+group by entries.experiment_key, entries.variant_key, entries.daily_bucket, events.day_number
 {% endif %}

@@ -62,4 +62,5 @@ select
     end as conflicting_field
 from assigned
 left join described on assigned.user_key = described.user_key
+order by user_key -- noqa: references.qualification
 {% endif %}

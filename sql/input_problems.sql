@@ -1,6 +1,8 @@
 -- One row per kind of problem that would make every number wrong, with an example.
 -- group: entries
 {% set sources = {'events': ref('events'), 'users': ref('users')} %}
+{# The keys are quicker to search, but in a refresh they hold only some experiments' users. #}
+{% set assigned = ref('assignments') if blueprint.event_window else ref('user_keys') %}
 -- noqa: disable=ambiguous.order_by_limit
 -- Any row will do as an example, and the first shared id ends the search.
 with assigned_example as (
@@ -17,7 +19,7 @@ with assigned_example as (
 {{ source }}_shared as (
     select 1 as is_shared
     from {{ relation }} as candidates
-    inner join {{ ref('assignments') }} as assignments on candidates.user_id = assignments.user_id
+    inner join {{ assigned }} as assigned on candidates.user_id = assigned.user_id
     limit 1
 )
 {% endfor %}

@@ -1,12 +1,16 @@
--- One row per event that some metric picks, with one column for each thing that is measured.
+-- One row per event that some metric picks, with a bit or a column for each thing that is measured.
 -- group: users
 with measured as (
     select
         user_keys.user_key,
-        {% for signal in blueprint.signals %}
-        {% if signal.kind == 'count' %}
-        {{ picks(signal) }} as {{ signal.name }},
-        {% elif signal.kind == 'sum' %}
+        {% for name, flags in blueprint.signals | selectattr('bit') | groupby('name') %}
+        {% for signal in flags %}
+        {{ '+ ' if not loop.first }}{{ signal.bit }} * cast({{ picks(signal) }} as integer)
+        {% endfor %}
+            as {{ name }},
+        {% endfor %}
+        {% for signal in blueprint.signals if not signal.bit %}
+        {% if signal.kind == 'sum' %}
         coalesce(events.{{ signal.field }}, 0) * cast({{ picks(signal) }} as double) as {{ signal.name }},
         {% else %}
         case when {{ picks(signal) }} then events.{{ signal.field }} end as {{ signal.name }},

@@ -3,7 +3,7 @@
 -- view
 {% for metric in blueprint.metrics if metric.percentile %}
 {% set part = metric.parts[0] %}
-{% set amount = 'events.' ~ part.signal.name if part.signal else 'entries.' ~ part.field %}
+{% set amount = 'events.' ~ part.signal.name if part.signal else 'entries.' ~ part.outcome %}
 select
     {{ metric.key }} as metric_key,
     entries.experiment_key,

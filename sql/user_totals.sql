@@ -1,16 +1,18 @@
 -- One row per experiment and user who entered: their totals after entry and before it, as logged.
 -- group: users
+-- by user
+-- Multiplying by a condition is twice as fast as `case` or `filter`.
 with summed as (
     select
         {% for part in blueprint.parts if part.signal and not part.is_distinct %}
         {% if part.is_conversion %}
-        min(case when events.{{ part.signal.name }} and {{ in_window(part) }} then events.happened_at end)
+        min(case when {{ is_flagged(part.signal) }} and {{ in_window(part) }} then events.happened_at end)
             as {{ part.name }},
         {% else %}
-        sum({{ amount(part.signal, in_window(part)) }}) as {{ part.name }},
+        sum({{ amount(part.signal) }} * cast({{ in_window(part) }} as double)) as {{ part.name }},
         {% endif %}
         {% if part.has_history %}
-        sum({{ amount(part.signal, in_history()) }}) as {{ part.name }}_before,
+        sum({{ amount(part.signal) }} * cast({{ in_history() }} as double)) as {{ part.name }}_before,
         {% endif %}
         {% endfor %}
         entries.experiment_key,

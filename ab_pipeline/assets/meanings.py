@@ -45,6 +45,7 @@ _MEANINGS = {
     "conflicting_field": "A column in which the user's rows disagree, if any.",
     "problem|place|other_id": "What is wrong with the files, where, and an example.",
     # Users' values.
+    r"flags_\d+": "A bit for each thing that a metric counts, set if the event is one.",
     r"signal_\d+": "What a metric takes from the event.",
     "part": "The numerator or denominator that counts this value.",
     "first_at": f"When the value first counts, {_MICROSECONDS}.",

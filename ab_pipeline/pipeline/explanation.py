@@ -43,7 +43,7 @@ def explain_user(build: Build, experiment: str, user_id: str) -> Explanation:
     assignments = build.ask("user_assignments", **user)
     if pd.isna(entry["entered_at"]) or entry["saw_several_variants"]:
         return Explanation(story.left_out(assignments), story.assignments(assignments), [], [])
-    parts = [part for _, part in story.parts]
+    parts = list(dict.fromkeys(part for _, part in story.parts))
     events = build.ask("user_events", user_id=user_id, parts=parts, **user)
     return Explanation(
         story.entered(assignments),

@@ -17,7 +17,7 @@ from ab_pipeline.tables.internal import (
     MOMENT_VARIABLES,
 )
 from ab_pipeline.warehouse.fields import Need, needs, sources_holding, used_metrics
-from ab_pipeline.warehouse.metric_plans import MetricPlan
+from ab_pipeline.warehouse.metric_plans import MetricPlan, Part
 from ab_pipeline.warehouse.reading import LoadedSource
 from ab_pipeline.warehouse.signals import Signals
 
@@ -44,12 +44,13 @@ class Blueprint:
     def __init__(self, config: Config, loaded: Mapping[SourceName, LoadedSource]) -> None:
         metrics = used_metrics(config)
         signals = Signals(list(metrics.values()))
+        parts: dict[Part, Part] = {}
         self.metrics = [
-            MetricPlan(key, name, metric, signals)
+            MetricPlan(key, name, metric, signals, parts)
             for key, (name, metric) in enumerate(metrics.items())
         ]
         self.signals = signals.all()
-        self.parts = [part for metric in self.metrics for part in metric.parts]
+        self.parts = list(parts)
         self.has_distinct_counts = any(part.is_distinct for part in self.parts)
         self.has_percentiles = any(metric.percentile for metric in self.metrics)
         self.has_event_ids = "event_id" in loaded["events"].present
@@ -92,7 +93,7 @@ class Blueprint:
             for side, part in metric.booked_with_events.items()
             if not (part.is_conversion or part.is_distinct)
         }
-        self.daily_event_parts = list(added.values())
+        self.daily_event_parts = list(dict.fromkeys(added.values()))
         self.booked_from_daily_events = {column: part.name for column, part in added.items()}
 
     def attribute(self, column: str) -> UserField:

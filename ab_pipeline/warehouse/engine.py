@@ -16,6 +16,7 @@ from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.models import Statement
 from ab_pipeline.warehouse.quoting import identifier
 from ab_pipeline.warehouse.reading import Field, LoadedSource, load_source
+from ab_pipeline.warehouse.slices import create_in_slices
 
 _SIGNS_OF_A_FULL_DISK = (
     *map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)),
@@ -86,6 +87,9 @@ class DuckDBEngine:
                 self.create(source, Statement(as_text, {}), is_view=True)
 
     def create(self, name: str, statement: Statement, *, is_view: bool) -> None:
+        if statement.by_user:
+            create_in_slices(self.connection, name, statement)
+            return
         kind = "view" if is_view else "table"
         self.connection.execute(
             f"create or replace {kind} {identifier(name)} as {statement.sql}", statement.parameters

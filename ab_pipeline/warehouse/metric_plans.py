@@ -1,6 +1,6 @@
 """A metric as the SQL models see it: x over y after entry, and px over py before it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from ab_pipeline.config.metrics import Cap, Metric
@@ -15,11 +15,11 @@ def microseconds(duration: timedelta | None) -> int:
 
 @dataclass(frozen=True)
 class Part:
-    """A numerator or a denominator, from events (`signal`) or from an outcome column (`field`)."""
+    """A numerator or a denominator, from events (`signal`) or from an outcome column (`outcome`)."""
 
-    name: str
+    name: str = field(compare=False)
     signal: Signal | None
-    field: str | None
+    outcome: str | None
     after: int
     within: int
     is_conversion: bool
@@ -39,17 +39,20 @@ class UserColumn:
 class MetricPlan:
     capped = ("x", "px")
 
-    def __init__(self, key: int, name: str, metric: Metric, signals: Signals) -> None:
+    def __init__(
+        self, key: int, name: str, metric: Metric, signals: Signals, known: dict[Part, Part]
+    ) -> None:
+        """Adds its parts to the `known`, so that metrics which need the same total share it."""
         self.key, self.name, self.metric = key, name, metric
         self.after, self.within = microseconds(metric.after), microseconds(metric.within)
         self.cap: Cap | None = metric.cap
         self.percentile = metric.percentile
         from_events = all(part.event for part in metric.parts)
-        self.parts = [
+        parts = [
             Part(
                 name=f"total_{key}_{side}",
                 signal=signals.of(metric, part) if part.event else None,
-                field=outcome_of(metric, part.column).alias if part.column else None,
+                outcome=outcome_of(metric, part.column).alias if part.column else None,
                 after=self.after,
                 within=self.within,
                 is_conversion=metric.type == "conversion",
@@ -57,6 +60,7 @@ class MetricPlan:
             )
             for side, part in zip("xy", metric.parts, strict=False)
         ]
+        self.parts = [known.setdefault(part, part) for part in parts]
         readings = self._readings()
         self.columns = {v: f"{v}_{key}" if v in readings else None for v in ("x", "y", "px", "py")}
         self.readings = [(f"{variable}_{key}", *how) for variable, how in readings.items()]
@@ -65,8 +69,8 @@ class MetricPlan:
         """For each variable, the column of `user_totals` that it comes from, and how it is read."""
         readings = {}
         for side, part in zip("xy", self.parts, strict=False):
-            is_flag = self.percentile if part.field else part.is_conversion
-            readings[side] = (part.field or part.name, "is_set" if is_flag else "amount")
+            is_flag = self.percentile if part.outcome else part.is_conversion
+            readings[side] = (part.outcome or part.name, "is_set" if is_flag else "amount")
             if part.has_history:
                 how = "is_positive" if part.is_conversion else "amount"
                 readings[f"p{side}"] = (f"{part.name}_before", how)
@@ -77,7 +81,7 @@ class MetricPlan:
     @property
     def added_columns(self) -> list[str]:
         """The outcome columns whose empty cells count as 0."""
-        return [part.field for part in self.parts if part.field and not self.percentile]
+        return [part.outcome for part in self.parts if part.outcome and not self.percentile]
 
     @property
     def is_daily(self) -> bool:
@@ -116,13 +120,13 @@ class MetricPlan:
     @property
     def user_columns(self) -> list[UserColumn]:
         """Its columns in `user_metrics`."""
-        x, y, field = f"x_{self.key}", self.columns["y"], self.parts[0].field
+        x, y, outcome = f"x_{self.key}", self.columns["y"], self.parts[0].outcome
         if y:
             outputs = [(x, "_numerator", "numerator"), (y, "_denominator", "denominator")]
-        elif self.percentile and not field:
+        elif self.percentile and not outcome:
             outputs = [(x, "_events", "number of events")]
         else:
-            outputs = [(field if self.percentile and field else x, "", "value")]
+            outputs = [(outcome if self.percentile and outcome else x, "", "value")]
         window = " NULL while the user's window is open." if self.within else ""
         return [
             UserColumn(

@@ -39,6 +39,11 @@ class Model:
         return "-- view" in self.template.splitlines()
 
     @property
+    def is_by_user(self) -> bool:
+        """With the line `-- by user`, it may be computed for some of the users at a time."""
+        return "-- by user" in self.template.splitlines()
+
+    @property
     def inputs(self) -> list[str]:
         macros = re.findall(r"(?s){% macro (\w+)(\(.*?)endmacro", _macros())
         used = [body for name, body in macros if f"{name}(" in self.template]
@@ -49,6 +54,8 @@ class Model:
 class Statement:
     sql: str
     parameters: dict[str, Any]
+    by_user: tuple[str, ...] = ()
+    """For a model that is by user, the tables that it reads."""
 
     @property
     def is_empty(self) -> bool:
@@ -88,10 +95,11 @@ class Renderer:
 
     def __init__(self, blueprint: Any, rows: Callable[[str], list[dict[str, Any]]]) -> None:
         self._names: dict[tuple[type, Any], str] = {}
+        self._tables: dict[str, str] = {}
         self._jinja = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
         self._jinja.globals |= {
             "blueprint": blueprint,
-            "ref": str,
+            "ref": lambda name: self._tables.setdefault(name, name),
             "rows": rows,
             "bind": self._bind,
             "identifier": identifier,
@@ -100,9 +108,10 @@ class Renderer:
         self._jinja.globals |= {n: macro for n, macro in macros.items() if not n.startswith("_")}
 
     def render(self, model: Model, **context: Any) -> Statement:
-        self._names = {}
+        self._names, self._tables = {}, {}
         sql = self._jinja.from_string(model.template).render(context)
-        return Statement(sql, {name: value for (_, value), name in self._names.items()})
+        parameters = {name: value for (_, value), name in self._names.items()}
+        return Statement(sql, parameters, tuple(self._tables) if model.is_by_user else ())
 
     def _bind(self, value: Any) -> str:
         return "$" + self._names.setdefault((type(value), value), f"value_{len(self._names)}")

@@ -8,6 +8,7 @@ from typing import Literal
 from ab_pipeline.config.metrics import Measure, Metric
 from ab_pipeline.warehouse.fields import COMPARISONS, Need
 
+_FLAGS_A_COLUMN = 30
 _SAME_VALUES = {
     "true": {"true", "yes", "t", "1", "1.0"},
     "false": {"false", "no", "f", "0", "0.0"},
@@ -32,6 +33,9 @@ class Signal:
     tests: tuple[Test, ...]
     field: str | None
     name: str = ""
+    """Its column in `metric_events`."""
+    bit: int = 0
+    """Counts share columns, a bit each, which makes the events much quicker to sort."""
 
 
 class Signals:
@@ -55,7 +59,13 @@ class Signals:
         if part.value:
             kind: Literal["observation", "sum"] = "observation" if metric.percentile else "sum"
             signal = replace(signal, kind=kind, field=_alias(part.value, "number"))
-        return self._known.setdefault(signal, replace(signal, name=f"signal_{len(self._known)}"))
+        return self._known.setdefault(signal, self._placed(signal))
+
+    def _placed(self, signal: Signal) -> Signal:
+        if signal.kind != "count":
+            return replace(signal, name=f"signal_{len(self._known)}")
+        column, place = divmod(sum(known.kind == "count" for known in self._known), _FLAGS_A_COLUMN)
+        return replace(signal, name=f"flags_{column}", bit=2**place)
 
 
 def _alias(column: str, kind: Literal["text", "number"]) -> str:

@@ -19,9 +19,14 @@ coalesce(events.{{ test.field }} {{ test.operator }} {{ bind(test.values[0]) }},
 {%- endif %}
 {%- endmacro %}
 
-{# What one event adds to a user's total. Multiplying is twice as fast as `case` or `filter`. #}
-{% macro amount(signal, condition) -%}
-cast(events.{{ signal.name }}{{ ' is not null' if signal.kind == 'observation' }} as double) * cast({{ condition }} as double)
+{# Whether a row of `metric_events` is one that a signal counts. #}
+{% macro is_flagged(signal) -%}
+{% if signal.bit %}(events.{{ signal.name }} & {{ signal.bit }}) > 0{% else %}events.{{ signal.name }} is not null{% endif %}
+{%- endmacro %}
+
+{# What a row of `metric_events` adds to a total. #}
+{% macro amount(signal) -%}
+{{ 'events.' ~ signal.name if signal.kind == 'sum' else 'cast(%s as double)' % is_flagged(signal) }}
 {%- endmacro %}
 
 {# A column of the user's totals as a number: its amount, whether it is set, or whether above 0. #}

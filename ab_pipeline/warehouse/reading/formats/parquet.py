@@ -24,7 +24,8 @@ Leaves = dict[str, tuple[tuple[str, ...], pa.DataType]]
 
 
 def open_parquet(file: Path | IO[bytes]) -> pq.ParquetFile:
-    return pq.ParquetFile(file, coerce_int96_timestamp_unit="us")
+    # With pre-buffering, Arrow keeps each column that it scans in memory, whole.
+    return pq.ParquetFile(file, coerce_int96_timestamp_unit="us", pre_buffer=False)
 
 
 def leaves(parquet: pq.ParquetFile) -> Leaves:
