@@ -1,6 +1,6 @@
 -- One row per entry and different value of a `distinct` count: when it first counts, if ever.
 -- group: users
--- by user
+-- by user: entries, metric_events
 {% for part in blueprint.parts if part.is_distinct %}
 select
     '{{ part.name }}' as part,

@@ -25,3 +25,4 @@ select
     and coalesce(keyed.logged_at, spans.entries_from) < spans.entries_until as is_inside_dates
 from keyed
 inner join {{ ref('spans') }} as spans on keyed.experiment_key = spans.experiment_key
+order by user_key -- noqa: references.qualification

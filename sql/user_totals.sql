@@ -1,6 +1,6 @@
 -- One row per experiment and user who entered: their totals after entry and before it, as logged.
 -- group: users
--- by user
+-- by user: entries, metric_events, distinct_values, entry_attributes
 -- Multiplying by a condition is twice as fast as `case` or `filter`.
 with summed as (
     select

@@ -39,9 +39,9 @@ class Model:
         return "-- view" in self.template.splitlines()
 
     @property
-    def is_by_user(self) -> bool:
-        """With the line `-- by user`, it may be computed for some of the users at a time."""
-        return "-- by user" in self.template.splitlines()
+    def by_user(self) -> list[str]:
+        """The tables after `-- by user:`. Given some users' rows of them, it gives those users'."""
+        return re.findall(r"\w+", "".join(re.findall(r"(?m)^-- by user:(.*)", self.template)))
 
     @property
     def inputs(self) -> list[str]:
@@ -55,7 +55,7 @@ class Statement:
     sql: str
     parameters: dict[str, Any]
     by_user: tuple[str, ...] = ()
-    """For a model that is by user, the tables that it reads."""
+    """Those of the model's `by_user` that this config has it read."""
 
     @property
     def is_empty(self) -> bool:
@@ -111,7 +111,7 @@ class Renderer:
         self._names, self._tables = {}, {}
         sql = self._jinja.from_string(model.template).render(context)
         parameters = {name: value for (_, value), name in self._names.items()}
-        return Statement(sql, parameters, tuple(self._tables) if model.is_by_user else ())
+        return Statement(sql, parameters, tuple(t for t in model.by_user if t in self._tables))
 
     def _bind(self, value: Any) -> str:
         return "$" + self._names.setdefault((type(value), value), f"value_{len(self._names)}")

@@ -1,7 +1,7 @@
-"""Runs a `-- by user` model on DuckDB for a range of users at a time.
+"""Runs a model with a `-- by user:` line on DuckDB, for a range of users at a time.
 
 A slice's hash tables stay in the processor's cache, and their memory serves the next slice too.
-The tables that such a model reads are sorted by user, so each slice scans only its own part.
+The tables on that line are sorted by user, so each slice scans only its own part of them.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +11,7 @@ import duckdb
 from ab_pipeline.warehouse.models import Statement
 from ab_pipeline.warehouse.quoting import identifier
 
-ENTRIES_PER_SLICE = 128_000
+ROWS_PER_SLICE = 128_000
 """Just over one of DuckDB's row groups: it copies a smaller insert a second time."""
 
 
@@ -27,9 +27,9 @@ def create_in_slices(
         f"create or replace table {identifier(name)} as {statement.sql}\nwith no data",
         statement.parameters,
     )
-    slices = _user_ranges(connection)
+    slices = _user_ranges(connection, statement.by_user[0])
     [(threads,)] = connection.sql("select current_setting('threads')").fetchall()
-    callers = max(1, min(threads, len(slices)))
+    callers = min(threads, len(slices))
     # DuckDB then keeps that many fewer threads of its own, so `limits.threads` holds.
     connection.execute(f"set external_threads = {callers}")
     with ThreadPoolExecutor(callers) as pool:
@@ -37,19 +37,16 @@ def create_in_slices(
     connection.execute("reset external_threads")
 
 
-def _user_ranges(connection: duckdb.DuckDBPyConnection) -> list[range]:
-    """They cover every key once, in whatever order the entries lie."""
-    found = connection.sql(
-        f"""select user_key from entries where rowid % {ENTRIES_PER_SLICE} = 0
-        union select unnest([min(user_key), max(user_key) + 1]) from entries having count(*) > 0
-        order by user_key"""
-    )
-    edges = [key for (key,) in found.fetchall()]
-    return list(map(range, edges, edges[1:]))
+def _user_ranges(connection: duckdb.DuckDBPyConnection, table: str) -> list[range]:
+    """Keys are in the order of a hash, so ranges of one length hold about as many rows."""
+    extent = f"select count(*), coalesce(max(user_key), 0) + 1 from {table}"
+    [(rows, keys)] = connection.sql(extent).fetchall()
+    count = max(1, rows // ROWS_PER_SLICE)
+    return [range(keys * at // count, keys * (at + 1) // count) for at in range(count)]
 
 
 def _restricted(statement: Statement, users: range) -> str:
-    """The statement, with each table that it reads standing for some users' rows of it."""
+    """The statement, with each of its sorted tables standing for some users' rows of it."""
     rows = f"user_key >= {users.start} and user_key < {users.stop}"
     tables = ", ".join(
         f"{table} as not materialized (select * from main.{table} where {rows})"
