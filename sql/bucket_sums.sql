@@ -1,10 +1,8 @@
 -- One row per experiment, arm and bucket of users: the sums that the bootstrap resamples.
 -- group: statistics
 select
-    {% for metric in blueprint.metrics if not metric.percentile %}
-    coalesce(sum({{ metric.columns.x }}), 0) as x_{{ metric.key }},
-    coalesce({{ 'sum(%s)' % metric.columns.y if metric.columns.y else 'count(%s)' % metric.columns.x }}, 0)
-        as y_{{ metric.key }},
+    {% for name, total in blueprint.bucket_sums.items() %}
+    coalesce({{ total }}, 0) as {{ name }},
     {% endfor %}
     experiment_key,
     variant_key,

@@ -46,8 +46,8 @@ every_day as (
 side_by_side as (
     select
         {% for metric in blueprint.daily_metrics %}
-        sum({{ metric.daily_users }}) as counted_{{ metric.key }},
-        {{ moments(metric.daily_columns, '_%d' % metric.key) }},
+        sum({{ metric.users }}) as counted_{{ metric.key }},
+        {{ moments(metric.bucket_columns, '_%d' % metric.key) }},
         {% endfor %}
         experiment_key,
         variant_key,

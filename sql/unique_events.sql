@@ -22,7 +22,7 @@ numbered as (
                 events.{{ alias }},
                 {% endfor %}
                 events.event,
-                events.user_id
+                cast(events.user_id as varchar)
         ) as copy_number
     from {{ ref('needed_events') }} as events
     inner join repeated on events.event_id = repeated.event_id

@@ -45,10 +45,10 @@ def bootstrap_variance(arm: Ints, sums: Floats, statistic: Statistic) -> Floats:
     return np.concatenate(variances)[np.argsort(np.concatenate(order))]
 
 
-def ratio_variances(arm: Ints, x: Floats, y: Floats) -> Floats:
-    """Of Σx / Σy for each arm and each column of x and y."""
-    metrics = x.shape[1]
-    return bootstrap_variance(arm, np.hstack([x, y]), lambda s, _: s[:, :metrics] / s[:, metrics:])
+def ratio_variances(arm: Ints, sums: Floats, ratios: Ints) -> Floats:
+    """Of Σx / Σy for each arm and each row of `ratios`, which holds the columns of x and y."""
+    x, y = ratios.T
+    return bootstrap_variance(arm, sums, lambda resampled, _: resampled[:, x] / resampled[:, y])
 
 
 def _batches(arm: Ints, sums: Floats) -> Iterator[tuple[Ints, Floats]]:

@@ -1,6 +1,6 @@
 """Everything that the SQL models need to know of the config and of the files' columns."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
@@ -58,6 +58,8 @@ class Blueprint:
         """Set where the events of all other UTC days have been counted before."""
         self.event_window: tuple[int, int] | None = None
         """Set where only the events between two instants are needed."""
+        self.resampled_metrics = [metric for metric in self.metrics if not metric.percentile]
+        self.bucket_sums = dict(ChainMap(*(metric.resampled for metric in self.resampled_metrics)))
         self._plan_days()
         self.user_columns = [column for metric in self.metrics for column in metric.user_columns]
         self.user_metrics = replace(
@@ -81,8 +83,8 @@ class Blueprint:
 
     def _plan_days(self) -> None:
         self.daily_metrics = [metric for metric in self.metrics if metric.is_daily]
-        columns = (c for metric in self.daily_metrics for c in metric.daily_columns.values())
-        users = (metric.daily_users for metric in self.daily_metrics)
+        columns = (c for metric in self.daily_metrics for c in metric.bucket_columns.values())
+        users = (metric.users for metric in self.daily_metrics)
         self.daily_sums = list(dict.fromkeys(filter(None, [*users, *columns])))
         self.booked_with_users: dict[int, dict[str, str]] = {}
         for metric in self.daily_metrics:

@@ -15,7 +15,7 @@ def microseconds(duration: timedelta | None) -> int:
 
 @dataclass(frozen=True)
 class Part:
-    """A numerator or a denominator, from events (`signal`) or from an outcome column (`outcome`)."""
+    """A numerator or a denominator, from events (`signal`) or from a column (`outcome`)."""
 
     name: str = field(compare=False)
     signal: Signal | None
@@ -94,24 +94,33 @@ class MetricPlan:
         return {side: part for side, part in sides if part.signal and not self.within}
 
     @property
-    def daily_users(self) -> str:
-        """The running count of its users. Metrics that count everyone share one."""
+    def users(self) -> str:
+        """The column that counts its users in a bucket. Metrics that count everyone share one."""
         return f"users_{self.key}" if self.after or self.within or self.added_columns else "users"
 
     @property
-    def daily_columns(self) -> dict[str, str | None]:
+    def user_count(self) -> str:
+        return "count(*)" if self.users == "users" else f"count({self.columns['x']})"
+
+    @property
+    def bucket_columns(self) -> dict[str, str | None]:
         """A bucket is a ratio: where a user's denominator is 1, the bucket's is its users."""
         return self.columns | {
-            under: self.daily_users
+            under: self.users
             for over, under in (("x", "y"), ("px", "py"))
             if self.columns[over] and not self.columns[under]
         }
 
     @property
+    def resampled(self) -> dict[str, str]:
+        """Its numerator and its denominator in `bucket_sums`, and how each is summed."""
+        x, y = f"x_{self.key}", self.columns["y"]
+        return {x: f"sum({x})"} | ({y: f"sum({y})"} if y else {self.users: self.user_count})
+
+    @property
     def booked_with_user(self) -> dict[str, str]:
         """Each running sum that is booked all at once, and what a group of users adds to it."""
-        users = "count(*)" if self.daily_users == "users" else f"count({self.columns['x']})"
-        return {self.daily_users: users} | {
+        return {self.users: self.user_count} | {
             column: f"sum({column})"
             for variable, column in self.columns.items()
             if column and variable not in self.booked_with_events

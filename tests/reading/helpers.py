@@ -19,13 +19,21 @@ class Loaded:
     source: LoadedSource
 
     def rows(self, columns="*"):
-        return CONNECTION.sql(
-            f"select {columns} from ({self.source.select}) order by all"
-        ).fetchall()
+        return self._select(columns, "all")
 
     def column(self, name, order="user_id"):
-        rows = CONNECTION.sql(f"select {name} from ({self.source.select}) order by {order}")
-        return [value for (value,) in rows.fetchall()]
+        return [value for (value,) in self._select(name, order)]
+
+    def _select(self, columns, order):
+        """Ids are given as text, whichever type they are joined as."""
+        rows = self.source.select
+        if "user_id" in CONNECTION.sql(rows).columns:
+            rows = f"select * replace (user_id::varchar as user_id) from ({rows})"
+        return CONNECTION.sql(f"select {columns} from ({rows}) order by {order}").fetchall()
+
+    @property
+    def id_type(self):
+        return str(CONNECTION.sql(self.source.select)["user_id"].types[0])
 
     @property
     def rejected(self):

@@ -37,7 +37,7 @@ def copies(folder):
 )
 def test_typed_parquet_is_read_where_it_lies(tmp_path, change):
     loaded = load(tmp_path, "events", {"e.parquet": CLEAN | change}, FIELDS)
-    assert loaded.rows(COLUMNS) == [(1, "view", AT, 1.5), (2, "buy", AT, None)]
+    assert loaded.rows(COLUMNS) == [("1", "view", AT, 1.5), ("2", "buy", AT, None)]
     assert loaded.source.files.loc[0, ["first_at", "last_at"]].tolist() == [AT, AT]
     assert copies(tmp_path) == []
 
@@ -65,7 +65,7 @@ def test_parquet_that_needs_mending_gives_the_same_rows(tmp_path, change):
 def test_rows_with_no_id_are_rejected_without_a_copy(tmp_path):
     change = {"user_id": [1, None], "timestamp": [AT, datetime(2027, 1, 1)]}
     loaded = load(tmp_path, "events", {"e.parquet": CLEAN | change})
-    assert loaded.column("user_id") == [1]
+    assert loaded.column("user_id") == ["1"]
     assert loaded.rejected == [(None, "the user id is missing")]
     assert loaded.source.files.loc[0, "last_at"] == AT
     assert copies(tmp_path) == []
@@ -89,14 +89,24 @@ def test_a_bad_typed_value_rejects_its_row(tmp_path, change):
     assert (loaded.column("event"), len(loaded.rejected)) == (["view"], 1)
 
 
-def test_ids_are_integers_only_where_every_file_stores_them_so(tmp_path):
+@pytest.mark.parametrize(
+    ("last_id", "joined_as"),
+    [("0", "BIGINT"), ("8" * 19, "BIGINT"), ("9" * 19, "VARCHAR"), ("1" * 20, "VARCHAR")]
+    + [(text, "VARCHAR") for text in ("03", "+3", "3a", "-0", "1_000")],
+)
+def test_ids_are_joined_as_numbers_only_where_that_keeps_all_of_them(tmp_path, last_id, joined_as):
     files = {"a.parquet": {"user_id": [1]}, "b.parquet": {"user_id": [2], "plan": [" x"]}}
-    assert load(tmp_path, "users", files, {"plan": "text"}).column("user_id") == [1, 2]
-    assert load(tmp_path, "users", files | {"c.csv": "user_id\n3\n"}).column("user_id") == [
-        "1",
-        "2",
-        "3",
-    ]
+    files |= {"c.csv": f"user_id\n3\n{last_id}\n"}
+    loaded = load(tmp_path, "users", files, {"plan": "text"})
+    assert (loaded.id_type, loaded.column("user_id")) == (joined_as, sorted([*"123", last_id]))
+
+
+def test_one_early_id_of_text_keeps_a_long_file_text(tmp_path):
+    text = "user_id\n007\n" + "".join(f"{10**17 + n}\n" for n in range(600_000))
+    assert load(tmp_path, "users", {"u.csv": text}).rows("min(user_id)") == [("007",)]
+
+
+def test_an_unsigned_id_past_the_largest_bigint_is_kept(tmp_path):
     huge = {"user_id": pa.array([2**64 - 1], pa.uint64())}
     assert load(tmp_path, "users", {"d.parquet": huge}).column("user_id") == [str(2**64 - 1)]
 

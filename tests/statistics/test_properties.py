@@ -127,7 +127,7 @@ def test_bootstrap_of_a_ratio_agrees_with_scipy():
         n_resamples=3000,
         rng=0,
     )
-    found = ratio_variances(np.zeros(1500, int), clicks[:, None], views[:, None])
+    found = ratio_variances(np.zeros(1500, int), np.c_[clicks, views], np.array([[0, 1]]))
     assert np.sqrt(found.item()) == pytest.approx(expected.standard_error, rel=0.05)
 
 

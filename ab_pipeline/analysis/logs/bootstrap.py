@@ -19,10 +19,12 @@ def bootstrap_variances(
     percentile_arms: pd.DataFrame,
 ) -> pd.DataFrame:
     found = [percentile_arms[percentile_arms["dimension_key"] == EVERYONE]]
-    keys = [metric.key for metric in blueprint.metrics if not metric.percentile]
+    keys = [metric.key for metric in blueprint.resampled_metrics]
     if keys and len(bucket_sums):
-        x, y = (bucket_sums[[f"{side}_{key}" for key in keys]].to_numpy(float) for side in "xy")
-        variances = ratio_variances(group_numbers(bucket_sums, ARM_KEY), x, y)
+        names = list(blueprint.bucket_sums)
+        ratios = [list(map(names.index, m.resampled)) for m in blueprint.resampled_metrics]
+        sums = np.ascontiguousarray(bucket_sums[names], float)
+        variances = ratio_variances(group_numbers(bucket_sums, ARM_KEY), sums, np.array(ratios))
         rows = bucket_sums[ARM_KEY].drop_duplicates()
         found.append(
             rows.loc[rows.index.repeat(len(keys))].assign(

@@ -15,7 +15,6 @@ from ab_pipeline.warehouse.reading.columns import REQUIRED_COLUMNS
 from ab_pipeline.warehouse.reading.facts import DataFile, Facts, Piece
 from ab_pipeline.warehouse.reading.formats import read_rows
 from ab_pipeline.warehouse.reading.formats.rows import BOOKKEEPING, Style, data_columns, of_file
-from ab_pipeline.warehouse.reading.in_place import fits_bigint
 from ab_pipeline.warehouse.reading.judging import judge
 from ab_pipeline.warehouse.reading.plan import Plan
 from ab_pipeline.warehouse.reading.stops import check_required_columns
@@ -144,5 +143,3 @@ class _Typist:
             )
         facts.found = list(dict.fromkeys([*facts.found, *matches]))
         facts.made_by_query = list(header) if self.plan.query else []
-        if "user_id" in matches:
-            facts.has_integer_ids = fits_bigint(table[matches["user_id"][0]].type)

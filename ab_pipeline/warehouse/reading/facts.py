@@ -36,6 +36,7 @@ class Facts:
     currencies: dict[str, dict[str, tuple[int, str]]] = field(default_factory=dict)
     """For each number column and currency, the first line and cell that have it."""
     has_integer_ids: bool = False
+    """Such ids are joined as numbers, which is twice as fast."""
     in_place: dict[str, str] | None = None
     """For Parquet that is read where it lies: the SQL of each column."""
     stored_types: str = ""

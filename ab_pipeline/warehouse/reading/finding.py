@@ -71,13 +71,13 @@ def _is_data(folder: Path, path: Path) -> bool:
 
 
 def _refuse_delta_tables(folder: Path, paths: Iterable[Path]) -> None:
-    for parent in {path.parent for path in paths}:
-        for table in (parent, *parent.parents):
-            if (table / _DELTA_LOG).is_dir():
-                raise UserError(
-                    f"{shown_name(folder, table)}: this is a Delta table, whose folder keeps "
-                    "deleted and rewritten rows as well. Export it as plain Parquet."
-                )
+    parents = {path.parent for path in paths}
+    for table in parents.union(*(above.parents for above in parents)):
+        if (table / _DELTA_LOG).is_dir():
+            raise UserError(
+                f"{shown_name(folder, table)}: this is a Delta table, whose folder keeps "
+                "deleted and rewritten rows as well. Export it as plain Parquet."
+            )
 
 
 def _no_file(folder: Path, source: SourceName, pattern: str) -> UserError:

@@ -27,7 +27,7 @@ def _require(condition: object) -> None:
         raise _NeedsMendingError
 
 
-def fits_bigint(stored: pa.DataType) -> bool:
+def _fits_bigint(stored: pa.DataType) -> bool:
     return pa.types.is_integer(stored) and stored != pa.uint64()
 
 
@@ -79,7 +79,7 @@ class _Inspection:
             rows=self.opened.metadata.num_rows - anonymous,
             incomplete=anonymous,
             span=2 * self._span(names, anonymous) if "timestamp" in names else [],
-            has_integer_ids=fits_bigint(self.leaves[names["user_id"]][1]),
+            has_integer_ids=_fits_bigint(self.leaves[names["user_id"]][1]),
             in_place=columns,
             stored_types=str([self.opened.schema_arrow.field(root).type for root in roots]),
         )
@@ -98,7 +98,7 @@ class _Inspection:
                 self._check_text(wanted, text)
             return f"cast({column} as varchar)" if wanted.kind != "name" else column
         _require(pa.types.is_integer(stored) or pa.types.is_boolean(stored))
-        is_key = wanted.alias == "user_id" and fits_bigint(stored)
+        is_key = wanted.alias == "user_id" and _fits_bigint(stored)
         return column if is_key else f"cast({column} as varchar)"
 
     def _check_text(self, wanted: Wanted, text: pa.Array) -> None:
@@ -182,7 +182,7 @@ class _Inspection:
             yield from self._scan(name)
             return
         with pq.ParquetFile(
-            self.file.path, metadata=self.opened.metadata, read_dictionary=[name]
+            self.file.path, metadata=self.opened.metadata, read_dictionary=[name], pre_buffer=False
         ) as file:
             for batch in file.iter_batches(parquet.ROWS_AT_ONCE, columns=[name]):
                 for cells in parquet.flattened(pa.table(batch))[name].chunks:

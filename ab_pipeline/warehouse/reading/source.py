@@ -61,9 +61,11 @@ def load_source(
 ) -> LoadedSource:
     """`fields` maps an alias to a further column. No other process may be using `cache`."""
     store = Store(cache.absolute() / _folder_name(source))
-    with workbench(connection) as private:
-        gatherer = Gatherer(private, config.folder.absolute(), store)
-        blocks = list(_read_blocks(gatherer, config, source, fields, sample, emptied))
+    blocks = []
+    if getattr(config.sources, source):
+        with workbench(connection) as private:
+            gatherer = Gatherer(private, config.folder.absolute(), store)
+            blocks = list(_read_blocks(gatherer, config, source, fields, sample, emptied))
     store.remember_digests()
     plan = plan_for(config, source, Source(path=("",)), fields)
     files = [file for block in blocks for file in block.files]

@@ -18,6 +18,7 @@ from ab_pipeline.warehouse.reading.judging import INCOMPLETE, Judged
 from ab_pipeline.warehouse.reading.plan import Plan
 from ab_pipeline.warehouse.reading.store import written_whole
 from ab_pipeline.warehouse.reading.values.arrays import Hint, Mask, Values, mask
+from ab_pipeline.warehouse.reading.values.words import are_plain_integers
 
 OTHER = "__other"
 """Ends the name of the column with the second readings, which are chosen only when selecting."""
@@ -76,8 +77,11 @@ class PieceWriter:
             usual, other = rows["timestamp"], rows["timestamp" + OTHER]
             readings = (usual, pc.coalesce(other, usual) if other.null_count < len(rows) else usual)
             times = [reading.cast(pa.int64()).to_numpy() for reading in readings]
+        ids = rows["user_id"].chunks if "user_id" in rows.column_names else ()
+        has_integer_ids = bool(ids) and all(map(are_plain_integers, ids))
         for index, run in _runs(rows):
             facts = self._facts[index]
+            facts.has_integer_ids = has_integer_ids and (facts.has_integer_ids or not facts.rows)
             facts.rows += run.stop - run.start
             span = [int(bound) for time in times for bound in (time[run].min(), time[run].max())]
             before = zip(facts.span or span, span, (min, max, min, max), strict=False)

@@ -72,8 +72,11 @@ def read_parquet(file: Path | IO[bytes], request: Request) -> Iterator[Rows]:
         wanted = {name: kind for name, (_, kind) in columns.items() if request.wants(name)}
         schema = pa.schema(wanted.items())
         done = 0
-        for batch in parquet.iter_batches(ROWS_AT_ONCE, columns=list(wanted)) if wanted else ():
-            table = flattened(pa.table(batch)).select(list(wanted)).cast(schema)
+        # Handing a small file's columns to threads costs more than reading them.
+        batches = parquet.iter_batches(ROWS_AT_ONCE, columns=list(wanted), use_threads=False)
+        for batch in batches if wanted else ():
+            table = flattened(pa.table(batch)).select(list(wanted))
+            table = table if table.schema == schema else table.cast(schema)
             yield Rows("parquet", tuple(columns), numbered(table, done))
             done += len(table)
         if not done:

@@ -6,6 +6,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ab_pipeline.warehouse.reading.values.arrays import (
     EMPTY_WORDS,
@@ -25,6 +26,7 @@ FALSE_WORDS = ("false", "f", "no", "n", "off", "falsch", "nein", "faux", "non", 
 
 SPACES = " \t\n\r\f\v\0\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _UNDECODABLE = "\ufffd"
+_BIGINT_DIGITS = 19
 
 
 def tidy(text: pa.Array) -> pa.Array:
@@ -89,7 +91,7 @@ def odd_variants(variants: pa.Array) -> list[str]:
 
 def read_ids(text: pa.Array) -> Values:
     content, bounds = bytes_of(text)
-    if not content.size or (content.min() >= ord("0") and content.max() <= ord("9")):
+    if _are_digits(content):
         return Values(text)
     if np.diff(bounds).min() <= max(map(len, MISSING_IDS)):
         text = emptied(text, pc.is_in(pc.ascii_lower(text), pa.array(MISSING_IDS)))
@@ -103,6 +105,20 @@ def read_ids(text: pa.Array) -> Values:
         text = pc.if_else(grouped, pc.replace_substring_regex(text, r",|\.0+$", ""), text)
     lost = mask(pc.match_substring_regex(text, rf"^\d[.,]\d+[eE]\+\d+$|{_UNDECODABLE}"))
     return Values(emptied(text, lost), lost)
+
+
+def are_plain_integers(ids: pa.Array) -> bool:
+    """Whether each id would come back from a bigint as the same text: `007` would not."""
+    content, bounds = bytes_of(ids)
+    if ids.null_count or not _are_digits(content):
+        return False
+    lengths, firsts = np.diff(bounds), content[bounds[:-1]]
+    is_too_long = lengths + (firsts == ord("9")) > _BIGINT_DIGITS
+    return not (is_too_long | (firsts == ord("0")) & (lengths > 1)).any()
+
+
+def _are_digits(content: NDArray[np.uint8]) -> bool:
+    return not content.size or bool(content.min() >= ord("0") and content.max() <= ord("9"))
 
 
 def read_flags(cells: pa.Array) -> Values:
