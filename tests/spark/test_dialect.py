@@ -28,3 +28,8 @@ def test_events_are_not_joined_for_a_key_that_is_their_own_id():
         translated(f"select k.user_key {lookup}").rows.sql == "SELECT e.user_id AS user_key FROM e"
     )
     assert "JOIN" in translated(f"select k.user_key, k.bucket {lookup}").rows.sql
+
+
+def test_a_join_that_asks_whether_a_user_was_assigned_stays():
+    shared = "select 1 from e inner join user_keys as k on e.user_id = k.user_id"
+    assert "JOIN" in translated(shared).rows.sql

@@ -87,7 +87,7 @@ def _skip_key_lookup(join: exp.Join) -> None:
         return
     table = join.alias_or_name
     used = [column for column in select.find_all(exp.Column) if column.table == table]
-    if {column.name for column in used} <= {"user_id", "user_key"}:
+    if {column.name for column in used} == {"user_id", "user_key"}:
         (own,) = (column for column in match.find_all(exp.Column) if column.table != table)
         for column in used:
             is_output = column.parent is select
