@@ -13,17 +13,7 @@ with repeated as (
 numbered as (
     select
         events.*,
-        -- Every column breaks ties, so the order of the rows changes nothing.
-        row_number() over (
-            partition by events.event_id
-            order by
-                events.timestamp,
-                {% for alias in blueprint.event_fields %}
-                events.{{ alias }},
-                {% endfor %}
-                events.event,
-                cast(events.user_id as varchar)
-        ) as copy_number
+        {{ copy_number() }} as copy_number
     from {{ ref('needed_events') }} as events
     inner join repeated on events.event_id = repeated.event_id
 )

@@ -25,7 +25,7 @@ select
     {{ events_since('history_from') }} as is_in_span,
     {{ in_history() }} as is_before_assignment,
     events.event_id is not null and (
-        row_number() over (partition by events.event_id order by events.happened_at) > 1
+        {{ copy_number() }} > 1
         or events.event_id not in (select kept.event_id from kept)
     ) as is_repeat
 from own as events

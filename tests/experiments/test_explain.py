@@ -16,6 +16,7 @@ ASSIGNMENTS = """user_id,experiment,variant,timestamp
     007,test,new,2026-03-02 10:00:00
     3,test,new,2026-02-01 10:00:00
 """
+HEADER = "user_id,event,timestamp,amount,device,event_id"
 OUTCOMES = {
     "purchase,2026-01-15 00:00:00,1,mobile,a": "not counted: before entry",
     "purchase,2026-03-01 09:59:00,2,mobile,b": "before entry, but part of the history",
@@ -30,9 +31,7 @@ OUTCOMES = {
 
 @pytest.fixture
 def explain(tmp_path):
-    events = "user_id,event,timestamp,amount,device,event_id\n" + "\n".join(
-        f"007,{row}" for row in OUTCOMES
-    )
+    events = "\n".join([HEADER, *(f"007,{row}" for row in OUTCOMES)])
     write_project(tmp_path, CONFIG, assignments=ASSIGNMENTS, events=events)
     return lambda *words: CliRunner().invoke(app, ["explain", *words, "--project", str(tmp_path)])
 
@@ -59,3 +58,13 @@ def test_a_user_who_was_left_out_is_told_why(explain, user, why):
 )
 def test_an_unknown_name_is_a_message(explain, words, message):
     assert message in str(explain(*words).exception)
+
+
+@pytest.mark.parametrize("amounts", [(3, 5), (5, 3)])
+def test_of_two_copies_at_one_instant_the_one_in_the_total_is_told_as_counted(tmp_path, amounts):
+    rows = [f"007,purchase,2026-03-01 11:00:00,{amount},mobile,a" for amount in amounts]
+    events = "\n".join([HEADER, *rows, "007,view,2026-03-09,,mobile,b"])
+    write_project(tmp_path, CONFIG, assignments=ASSIGNMENTS, events=events)
+    told = CliRunner().invoke(app, ["explain", "test", "007", "--project", str(tmp_path)]).output
+    assert ["revenue", "3"] in [line.split() for line in told.splitlines()]
+    assert "counted, 3" in told
