@@ -7,9 +7,10 @@ select
     {% if metric.cap and name in metric.capped %}
     {% set per = metric.columns[name | replace('x', 'y')] %}
     -- A ratio's cap is on the user's own ratio: a cap on the numerator alone would bias it.
-    {% set most = 'caps_%d.cap' % metric.key ~ (' * nullif(uncapped.uncapped_%s, 0)' % per if per else '') %}
+    {% set cap = 'caps_%d.cap' % metric.key %}
     case
-        when uncapped.uncapped_{{ column }} > {{ most }} then {{ most }}
+        when uncapped.uncapped_{{ column }}{{ ' / nullif(uncapped.uncapped_%s, 0)' % per if per }} > {{ cap }}
+            then {{ cap }}{{ ' * uncapped.uncapped_%s' % per if per }}
         else uncapped.uncapped_{{ column }}
     end as {{ column }},
     {% else %}
