@@ -43,7 +43,7 @@ class Blueprint:
 
     def __init__(self, config: Config, loaded: Mapping[SourceName, LoadedSource]) -> None:
         metrics = used_metrics(config)
-        signals = Signals(list(metrics.values()))
+        signals = Signals(metrics.values())
         parts: dict[Part, Part] = {}
         self.metrics = [
             MetricPlan(key, name, metric, signals, parts)

@@ -1,7 +1,8 @@
 """What is taken from each event. Metrics that take the same thing share one signal."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -29,7 +30,8 @@ class Test:
 class Signal:
     kind: Literal["count", "sum", "distinct", "observation"]
     events: tuple[str, ...]
-    exact_case: bool
+    """Names that match in any letter case."""
+    exact_events: tuple[str, ...]
     tests: tuple[Test, ...]
     field: str | None
     name: str = ""
@@ -38,22 +40,29 @@ class Signal:
     """Counts share columns, a bit each, which makes the events much quicker to sort."""
 
 
+def events_of(metrics: Iterable[Metric]) -> list[str]:
+    return sorted({name for metric in metrics for part in metric.parts for name in part.event})
+
+
+def told_apart(metrics: Iterable[Metric]) -> set[str]:
+    """Letter case only tells events apart where the config itself spells one both ways."""
+    names = events_of(metrics)
+    spellings = Counter(name.lower() for name in names)
+    return {name for name in names if spellings[name.lower()] > 1}
+
+
 class Signals:
-    def __init__(self, metrics: Sequence[Metric]) -> None:
-        self._named = {event for m in metrics for part in m.parts for event in part.event}
+    def __init__(self, metrics: Iterable[Metric]) -> None:
+        self._exact = told_apart(metrics)
         self._known: dict[Signal, Signal] = {}
 
     def all(self) -> list[Signal]:
         return list(self._known.values())
 
     def of(self, metric: Metric, part: Measure) -> Signal:
-        # Letter case only tells events apart where the config itself spells one both ways.
-        exact_case = any(
-            other != event and other.lower() == event.lower()
-            for event in part.event
-            for other in self._named
-        )
-        signal = Signal("count", part.event, exact_case, tuple(_tests(part)), None)
+        any_case = tuple(name for name in part.event if name not in self._exact)
+        exact = tuple(name for name in part.event if name in self._exact)
+        signal = Signal("count", any_case, exact, tuple(_tests(part)), None)
         if part.distinct:
             signal = replace(signal, kind="distinct", field=_alias(part.distinct, "text"))
         if part.value:

@@ -1,7 +1,11 @@
 {% macro is_named(signal) -%}
-{% if signal.exact_case %}events.event{% else %}lower(events.event){% endif %} in (
-{%- for name in signal.events %}{{ bind(name) if signal.exact_case else 'lower(%s)' % bind(name) }}{{ ', ' if not loop.last }}{% endfor -%}
-)
+({{ 'lower(events.event) in (%s)' % lowered(signal.events) if signal.events }}
+{{- ' or ' if signal.events and signal.exact_events }}
+{%- for name in signal.exact_events %}events.event = {{ bind(name) }}{{ ' or ' if not loop.last }}{% endfor %})
+{%- endmacro %}
+
+{% macro lowered(texts) -%}
+{% for text in texts %}lower({{ bind(text) }}){{ ', ' if not loop.last }}{% endfor %}
 {%- endmacro %}
 
 {# Whether a row of the events is one that a signal picks. #}
@@ -11,9 +15,7 @@
 
 {% macro passes(test) -%}
 {% if test.operator in ('in', 'not in') -%}
-lower(coalesce(events.{{ test.field }}, '')) {{ test.operator }} (
-{%- for value in test.values %}lower({{ bind(value) }}){{ ', ' if not loop.last }}{% endfor -%}
-)
+lower(coalesce(events.{{ test.field }}, '')) {{ test.operator }} ({{ lowered(test.values) }})
 {%- else -%}
 coalesce(events.{{ test.field }} {{ test.operator }} {{ bind(test.values[0]) }}, false)
 {%- endif %}

@@ -193,6 +193,34 @@ def test_names_that_differ_in_letter_case_are_one_and_the_health_says_so(tmp_pat
     assert "'NEW' and 'new'" in check(tables, "letter_case").detail
 
 
+def test_letter_case_tells_apart_only_the_events_that_the_config_spells_both_ways(tmp_path):
+    config = """
+    metrics:
+      upper: {type: mean, event: [Buy, view], value: amount, where: {amount: {below: 16}}}
+      lower: {type: mean, event: buy, value: amount}
+    """
+    rows = [("Buy", 1), ("buy", 2), ("view", 4), ("VIEW", 8), ("view", 16)]
+    events = EVENTS + "\n".join(f"2,{name},2026-03-02,{amount}" for name, amount in rows)
+    tables = run_project(tmp_path, config, assignments=ASSIGNED, events=events)
+    assert (value_of(tables, "2", "upper"), value_of(tables, "2", "lower")) == (13, 2)
+
+
+def test_a_spelling_that_is_told_apart_and_never_occurs_fails_a_check(tmp_path):
+    config = "metrics: {upper: {type: mean, event: Buy}, lower: {type: mean, event: buy}}"
+    events = EVENTS + "2,buy,2026-03-02,1"
+    tables = run_project(tmp_path, config, assignments=ASSIGNED, events=events)
+    assert "'Buy' never occurs. Did you mean 'buy'" in check(tables, "events_found").detail
+
+
+def test_a_ratios_cap_holds_where_a_users_denominator_is_negative(tmp_path):
+    users = one_row_per_user({"control": [1, -50], "new": [50, 50]}, per=[-1, -1, 2, 0])
+    config = """
+    metrics: {r: {type: ratio, numerator: {column: y}, denominator: {column: per}, cap: 10}}
+    """
+    found = run_project(tmp_path, config, assignments=users).user_metrics.sort_values("user_id")
+    assert list(found.r_numerator) == [1, -10, 20, 50]
+
+
 def test_history_ends_at_the_first_assignment_even_before_the_start(tmp_path):
     assigned = ASSIGNED + "2,test,new,2026-02-25 00:00:00"
     history = {"02-10": 1, "02-11": 2, "02-24": 4, "02-26": 8}

@@ -1,6 +1,6 @@
 """Which experiments and arms the logs hold, and which instants count for each."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +23,9 @@ from ab_pipeline.tables.internal import (
     DAY_LENGTH,
     SPANS,
 )
+from ab_pipeline.warehouse.fields import used_metrics
 from ab_pipeline.warehouse.metric_plans import microseconds
+from ab_pipeline.warehouse.signals import events_of, told_apart
 from ab_pipeline.wording import listed
 
 MOST_VARIANTS = 1000
@@ -54,7 +56,7 @@ def scope(
         spelled[names[experiment]].append((experiment, variant))
     variants_of = variant_names(config, ((names[e], v, rows) for (e, v), rows in counts.items()))
     timed = {names[name] for name in assignment_days.dropna()["experiment"].unique()}
-    events = _EventNames(event_days["event"].unique())
+    events = _EventNames(event_days["event"].unique(), told_apart(used_metrics(config).values()))
 
     spans, arms, keys = [], [], []
     for key, name in enumerate(sorted(spelled)):
@@ -160,23 +162,23 @@ def _alike(name_of: dict[str, str]) -> Iterable[set[str]]:
 
 
 class _EventNames:
-    def __init__(self, seen: Iterable[str]) -> None:
+    def __init__(self, seen: Iterable[str], exact: set[str]) -> None:
+        self._exact = exact
         self._spellings: dict[str, set[str]] = defaultdict(set)
         for name in seen:
             self._spellings[name.lower()].add(name)
         self._hints: dict[str, str] = {}
 
     def merged(self, metrics: list[Metric]) -> list[set[str]]:
-        """The spellings of each event, unless the metrics tell them apart."""
-        named = Counter(name.lower() for name in _events_of(metrics))
-        return [self._spellings.get(name, set()) for name, count in named.items() if count == 1]
+        """For each event, the spellings that count as it."""
+        return [self._matches(name) for name in events_of(metrics)]
 
     def missing(self, metrics: list[Metric]) -> str:
-        absent = [name for name in _events_of(metrics) if name.lower() not in self._spellings]
+        absent = [name for name in events_of(metrics) if not self._matches(name)]
         for name in set(absent) - set(self._hints):
             self._hints[name] = did_you_mean(name, map(min, self._spellings.values()))
         return " ".join(f"The event '{name}' never occurs.{self._hints[name]}" for name in absent)
 
-
-def _events_of(metrics: list[Metric]) -> list[str]:
-    return sorted({name for metric in metrics for part in metric.parts for name in part.event})
+    def _matches(self, name: str) -> set[str]:
+        spellings = self._spellings.get(name.lower(), set())
+        return spellings & {name} if name in self._exact else spellings
