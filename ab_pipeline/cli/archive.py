@@ -39,7 +39,12 @@ def archive(
     ]
     if done.unfinished:
         lines.append(f"Still running, so not archived: {listed(done.unfinished)}.")
+    if done.undecided:
+        lines.append(
+            f"No verdict, so not archived: {listed(done.undecided)}. Mend the failed health checks"
+            " and run again, or archive by name with --experiment."
+        )
     if done.spare_files:
-        lines.append(f"No unarchived experiment needs {counted(len(done.spare_files), 'file')}:")
+        lines.append(f"Files that no unarchived experiment needs ({len(done.spare_files):,}):")
         lines += [f"  {name}" for name in done.spare_files]
     print(*map(printable, lines), sep="\n")

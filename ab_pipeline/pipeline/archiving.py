@@ -7,8 +7,9 @@ from pathlib import Path
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.pipeline.archive import Archive
+from ab_pipeline.pipeline.lock import taking_turns
 from ab_pipeline.pipeline.losses import files_by_experiment
-from ab_pipeline.pipeline.run import last_results, taking_turns
+from ab_pipeline.pipeline.run import last_results
 from ab_pipeline.warehouse.published import database_path
 from ab_pipeline.warehouse.versions import Output
 
@@ -18,12 +19,14 @@ class Archived:
     path: Path
     added: list[str]
     unfinished: list[str]
+    undecided: list[str]
+    """Ended with no verdict, as for want of a control. Only their logs can still give one."""
     spare_files: list[str]
     """The files that no unarchived experiment needs."""
 
 
 def archive_experiments(folder: Path, named: Sequence[str] = ()) -> Archived:
-    """The named ones as they stand, or else all in the logs that have ended. No log is read."""
+    """The named ones as they stand, or else all with a final verdict from logs. Reads no log."""
     config = load_config(folder)
     with taking_turns(folder):
         archive, last = Archive.of(folder), last_results(Output(folder).current())
@@ -35,7 +38,9 @@ def archive_experiments(folder: Path, named: Sequence[str] = ()) -> Archived:
         _require_known(named, set(experiments["experiment"]), "The last results have")
         live = experiments[~archive.holds(config, experiments["experiment"])]
         names, has_ended = live["experiment"], live["has_ended"]
-        is_chosen = names.isin(named) if named else has_ended & (live["source"] == "logs")
+        is_due = has_ended & (live["source"] == "logs")
+        has_verdict = names.isin(last["decisions"]["experiment"])
+        is_chosen = names.isin(named) if named else is_due & has_verdict
         added, feeding = list(names[is_chosen]), files_by_experiment(last)
         if added:
             archive.add(config, {name: feeding.get(name, []) for name in added}, last)
@@ -43,7 +48,9 @@ def archive_experiments(folder: Path, named: Sequence[str] = ()) -> Archived:
         files = last["source_files"]
         is_spare = ~files["file"].isin(needed) & (files["source"] != "users")
         spare = list(files["file"][is_spare].unique())
-        return Archived(archive.path, added, list(names[~is_chosen & ~has_ended]), spare)
+        unfinished = list(names[~is_chosen & ~has_ended])
+        undecided = list(names[~is_chosen & is_due & ~has_verdict])
+        return Archived(archive.path, added, unfinished, undecided, spare)
 
 
 def restore_experiments(folder: Path, named: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""A whole run: take the project's lock, bring every table up to date, and publish."""
+"""A whole run: bring every table up to date, and publish."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -11,13 +11,13 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import pandas as pd
-from filelock import BaseFileLock, FileLock, Timeout
 
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.pipeline.archive import Archive
 from ab_pipeline.pipeline.build import Build
 from ab_pipeline.pipeline.graph import PUBLISHED
 from ab_pipeline.pipeline.history import changed_verdicts, with_this_run
+from ab_pipeline.pipeline.lock import taking_turns
 from ab_pipeline.pipeline.refresh import Refresh, emptied_paths
 from ab_pipeline.pipeline.workspace import work_folder
 from ab_pipeline.tables.runs import RUNS
@@ -36,33 +36,8 @@ class Outcome:
     notices: list[str]
 
 
-@contextmanager
-def taking_turns(folder: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """Dagster's queue does not see the command line, so this is a file lock. A kill frees it."""
-    lock = _lock(folder)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        on_wait()
-        lock.acquire()
-    try:
-        shutil.rmtree(work_folder(folder) / "spill", ignore_errors=True)
-        yield
-    finally:
-        lock.release()
-
-
-def is_running(folder: Path) -> bool:
-    with suppress(Timeout), _lock(folder).acquire(blocking=False):
-        return False
-    return True
-
-
-def _lock(folder: Path) -> BaseFileLock:
-    return FileLock(work_folder(folder) / "lock", thread_local=False)
-
-
 def last_results(version: Version | None) -> Snapshot | None:
+    """None where they are gone or damaged, so that everything is computed anew."""
     with suppress(FileNotFoundError, BadZipFile):
         if version and version.private_database.exists():
             return Snapshot(version.tables)
@@ -105,7 +80,7 @@ class Run:
         self._draft = cleanup.enter_context(self._output.draft())
         self.build = Refresh(config, work_folder(folder), last, accept_loss=accept_loss)
         cleanup.enter_context(closing(self.build.engine))
-        self._file = ExitStack()
+        self._open_database = ExitStack()
         self._background = cleanup.enter_context(ThreadPoolExecutor(max_workers=1))
         self._writer: Writer | None = None
         self._writes: list[Future[None]] = []
@@ -125,6 +100,7 @@ class Run:
             self._reuse_files()
         else:
             self._write_files()
+        changes = changed_verdicts(build)
         self._add_history()
         move_stray_log(self._output)
         version = self._output.publish(draft)
@@ -134,14 +110,14 @@ class Run:
         with suppress(OSError):
             prune_cache(build.work / "cache", build.loaded.values())
             notices = retire_versions(self._output, version, self._previous, ours)
-        return Outcome(build.frames, self._changed_verdicts, notices)
+        return Outcome(build.frames, changes, notices)
 
     def _write_user_metrics(self) -> None:
         """By far the largest table, so it is written while the Python steps run."""
         build, table = self.build, self.build.blueprint.user_metrics
         if build.engine.user_store:
-            file = database_file(build.engine.connection, self._draft.private_database)
-            self._writer = self._file.enter_context(file)
+            # The users stay in Spark, and only the other tables go into the file.
+            self._open_writer()
             return
         last = self._previous.private_database if self._previous else None
         # Deleted rows linger inside a file, so it is written anew when an experiment has left.
@@ -149,8 +125,7 @@ class Run:
         is_update = bool(build.fresh) and before <= {*build.fresh, *build.stale}
         if last and is_update:
             shutil.copyfile(last, self._draft.private_database)
-        file = database_file(build.engine.connection, self._draft.private_database)
-        writer = self._writer = self._file.enter_context(file)
+        writer = self._open_writer()
         if not is_update:
             is_computed = table.name in build.statements
             self._in_background(
@@ -158,6 +133,11 @@ class Run:
             )
         elif build.stale:
             self._in_background(partial(writer.update_relation, table, build.stale))
+
+    def _open_writer(self) -> Writer:
+        file = database_file(self.build.engine.connection, self._draft.private_database)
+        self._writer = self._open_database.enter_context(file)
+        return self._writer
 
     def _in_background(self, write: Callable[[], None]) -> None:
         self._writes.append(self._background.submit(write))
@@ -171,7 +151,7 @@ class Run:
         draft.report.write_text(_report(build), encoding="utf-8")
         for write in self._writes:
             write.result()
-        self._file.close()
+        self._open_database.close()
         if store := build.engine.user_store:
             table, reach = build.blueprint.user_metrics, build.frames["reach"]
             is_computed = table.name in build.statements
@@ -192,7 +172,6 @@ class Run:
         build, draft, last = self.build, self._draft, self._previous
         shutil.copyfile(draft.private_database, draft.database)
         earlier = Snapshot(last.history)[RUNS.name] if last and build.last else RUNS.empty()
-        self._changed_verdicts = changed_verdicts(build)
         runs = build.frames[RUNS.name] = with_this_run(earlier, build, self._started_at)
         save_snapshot(draft.history, {RUNS.name: runs}, {})
         with database_file(build.engine.connection, draft.database) as writer:

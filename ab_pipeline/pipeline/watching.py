@@ -11,7 +11,7 @@ from ab_pipeline.config.operations import Schedule
 from ab_pipeline.errors import UserError
 from ab_pipeline.pipeline.archive import ARCHIVE_NAME
 from ab_pipeline.pipeline.graph import SOURCES
-from ab_pipeline.pipeline.run import is_running
+from ab_pipeline.pipeline.lock import is_running
 from ab_pipeline.warehouse.reading import find_files
 from ab_pipeline.warehouse.reading.store import address, signature
 

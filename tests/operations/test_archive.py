@@ -43,6 +43,15 @@ def test_finished_experiments_keep_every_result_after_their_logs_are_deleted(sho
     assert "user_1" not in done.path.read_text()
 
 
+def test_an_experiment_with_no_verdict_is_not_frozen_and_its_logs_are_still_needed(tmp_path):
+    rows = "experiment,variant,y\n" + "a,control,1\na,new,2\nb,old,1\nb,new,2\n" * 2
+    write_project(tmp_path, "metrics: {y: {type: mean, column: y}}", assignments=rows)
+    run_project(tmp_path)
+    done = archive_experiments(tmp_path)
+    assert (done.added, done.undecided, done.spare_files) == (["a"], ["b"], [])
+    assert archive_experiments(tmp_path, ["b"]).spare_files == ["assignments.csv"]
+
+
 def test_the_archive_alone_is_enough_even_after_the_logs_vanished_first(shop, tmp_path):
     before = published(shop)
     for path in list(shop.rglob("*.csv")):

@@ -4,7 +4,7 @@ from ab_pipeline.assets import upkeep
 from ab_pipeline.assets.jobs import JOB, definitions_for
 from ab_pipeline.assets.launch import materialize, open_instance
 from ab_pipeline.assets.project import Project
-from ab_pipeline.pipeline.run import taking_turns
+from ab_pipeline.pipeline.lock import taking_turns
 from ab_pipeline.pipeline.watching import Watch
 from tests.operations import mishaps
 from tests.operations.shop import published, settings, write_settings
