@@ -1,6 +1,7 @@
 """The statistics across experiments, for notebooks. docs/python-api.md has examples."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -31,6 +32,12 @@ __all__ = ["UserError", "plan", "pool", "synthesize"]
 
 Names = str | Sequence[str]
 Settings = TypeVar("Settings", bound=BaseModel)
+
+_FIX_BY_SETTING = {
+    "columns": "If the totals have it under another name, map it in `columns`: {'users': 'n'}.",
+    "control": "Give `control` or `first_row_is_control`.",
+    "query": "Check the totals, and `query` if you gave one.",
+}
 
 
 def synthesize(
@@ -66,7 +73,7 @@ def synthesize(
         "tags": named_tags(settings),
     }
     primary = metrics[0] if metrics else None
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, _messages_name_keywords():
         config = _validated(
             Config,
             sources={"summaries": {**source, "path": _as_files(totals, Path(folder))}},
@@ -78,6 +85,8 @@ def synthesize(
             config = config.in_folder(Path(folder))
         upstream = [name for name in synthesis.inputs if name != "config"]
         tables = analyse_totals(config, *upstream, "rejected_rows", "learnt_priors")
+    if config.defaults.control:
+        _require_variant(config.defaults.control, list(tables["populations"].variant.unique()))
     known = list(tables["arm_statistics"].metric.unique())
     _require_metrics([*metrics, *config.metrics], known)
     chosen = {name: settings.model_copy(update={"metric": name}) for name in metrics or known}
@@ -120,6 +129,14 @@ def plan(project: str | Path | None = None, **question: Any) -> pd.DataFrame:
     return answers.plan_from_results(read_published(folder, history.TABLES), config, asked)
 
 
+@contextmanager
+def _messages_name_keywords() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise error.without_a_project(_FIX_BY_SETTING) from None
+
+
 def _pooled_row(fit: Pooled) -> dict[str, Any]:
     return {
         "estimate": fit.mean.estimate,
@@ -144,6 +161,15 @@ def _require_metrics(named: list[str], known: list[str]) -> None:
                 f"The totals have no metric named '{name}'.{did_you_mean(name, known)} "
                 f"They have {wording.listed(known)}."
             )
+
+
+def _require_variant(control: str, known: list[str]) -> None:
+    """A mistyped control would give way to the marked or first row, and could flip every sign."""
+    if control.casefold() not in map(str.casefold, known):
+        raise UserError(
+            f"The totals have no variant named '{control}'.{did_you_mean(control, known)} "
+            f"They have {wording.listed(known)}."
+        )
 
 
 def _all(names: Names) -> tuple[str, ...]:

@@ -105,8 +105,8 @@ def _require_named_metrics(config: Config, rows: pd.DataFrame) -> None:
     named = {name for settings in config.all_settings for name in settings.named_metrics}
     for name in sorted(named - known):
         raise UserError(
-            f"ab.yaml: no metric is named '{name}', under `metrics` or in the summaries."
-            f"{did_you_mean(name, known)} There are {listed(sorted(known))}."
+            f"ab.yaml: no metric is named '{name}'.{did_you_mean(name, known)}"
+            f" The metrics are {listed(sorted(known))}."
         )
 
 

@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from ab_pipeline.cli.terminal import Tables
 
 Many = list[str] | None
-_PLACES_IN_A_PROJECT = ("ab.yaml", "sources:", "sources.summaries")
 _FIX_BY_SETTING = {
-    "`columns:": "If the file has it under another name, give that as in --column users=visitors.",
-    "`control`": "Give --control NAME or --first-row-is-control.",
-    "`query`": "Check the files, and --query if you gave one.",
+    "columns": "If the file has it under another name, give that as in --column users=visitors.",
+    "control": "Give --control NAME or --first-row-is-control.",
+    "query": "Check the files, and --query if you gave one.",
+    "tags": "Give it one value, or leave it out of --tag, --where and --order-by.",
 }
 
 
@@ -81,7 +81,7 @@ def synthesize(
             alpha=alpha,
         )
     except UserError as error:
-        raise UserError(_without_a_project(str(error))) from None
+        raise error.without_a_project(_FIX_BY_SETTING) from None
     if table and table not in tables:
         hint = did_you_mean(table, tables) or f" Choose from {', '.join(tables)}."
         raise UserError(f"--table: there is no table named '{table}'.{hint}")
@@ -106,17 +106,6 @@ def _write_report(path: Path, tables: "Tables", files: list[Path]) -> None:
     page = render_syntheses(tables, ", ".join(file.name for file in files))
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page, encoding="utf-8")
-
-
-def _without_a_project(message: str) -> str:
-    """A message is a place, a cause and a fix. Here there is no ab.yaml to name or to mend."""
-    while message.startswith(_PLACES_IN_A_PROJECT):
-        message = message.partition(": ")[2]
-    cause, _, fix = message.rpartition(". ")
-    for setting, with_options in _FIX_BY_SETTING.items():
-        if cause and setting in fix:
-            return f"{cause}. {with_options}"
-    return message
 
 
 def _pairs(option: str, given: Many) -> dict[str, list[str]]:

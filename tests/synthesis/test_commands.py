@@ -111,6 +111,24 @@ def test_messages_name_options_since_there_is_no_project(sheet, content, cause, 
     assert not re.search(r"ab\.yaml|sources[.:]|`", str(refusal.value))
 
 
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({"control": "old"}, "no variant named 'old'"),
+        ({"columns": {"users": "n"}}, "no column 'n'.* `columns`"),
+        ({"query": "select * from source where nope"}, "^query.* column 'nope'"),
+        ({"query": "selec"}, "^query: write one select"),
+        ({"query": "select * from source where false"}, "no experiment.* `query`"),
+        ({"tags": "aloc"}, "Did you mean 'alloc'"),
+        ({"metric": "converson"}, "Did you mean 'conversion'"),
+    ],
+)
+def test_messages_in_python_name_keywords_since_there_is_no_project(sheet, keywords, words):
+    with pytest.raises(UserError, match=words) as refusal:
+        api.synthesize(pd.read_csv(sheet), **keywords)
+    assert not re.search(r"ab\.yaml|sources[.:]", str(refusal.value))
+
+
 def test_winners_are_picked_on_the_metric_that_was_asked_for():
     errors = conversion_arms(*[[(500, 20_000), (500, 20_000)]] * 3).assign(metric="errors")
     bought = conversion_arms(*[[(1000, 20_000), (1300, 20_000)]] * 3).assign(metric="bought")

@@ -21,7 +21,7 @@ def control_known(evidence: Evidence) -> pd.DataFrame:
         opening = "No control is named" if named is None else f"No variant is named '{named}'"
         return (
             f"{opening}, and the variants of '{name}' are {listed(variants[rows_of[name]])}."
-            " Which is the control? Set `control` for this experiment in ab.yaml."
+            " Which is the control? Set `control` for this experiment."
         )
 
     return findings(
