@@ -125,6 +125,14 @@ def test_arms_that_differ_with_no_noise_get_a_verdict(tmp_path):
     )
 
 
+def test_a_clear_win_of_few_users_ships_and_the_reason_names_the_shortage(tmp_path):
+    # Fisher's exact test gives p = 0.001.
+    arms = {"control": converting(50, 5), "new": converting(50, 20)}
+    tables = run_values(tmp_path, arms, "type: conversion")
+    assert verdict(tables) == "ship"
+    assert "the smallest arm has 50 users" in tables.decisions.reason.item()
+
+
 def test_the_verdict_uses_cuped(tmp_path):
     before = np.tile(normal(USERS, 0, 3, seed=9), 2)
     users = one_row_per_user(shifted(4), before=before).assign(y=lambda users: users.y + before)

@@ -11,6 +11,8 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.tables.internal import EVERYONE, FIRST_VARIANTS
 from ab_pipeline.tables.results import DECISIONS
 
+_WARN_IN_REASON = ("events_found", "enough_data")
+
 
 @step(DECISIONS, group="verdicts")
 def decisions(
@@ -22,7 +24,7 @@ def decisions(
     for check in health[~health["passed"]].itertuples():
         if check.invalidates:
             faults[check.experiment].append(f"{check.check_name} failed. {check.detail}")
-        elif check.check_name == "events_found":
+        elif check.check_name in _WARN_IN_REASON:
             warnings[check.experiment].append(check.detail)
 
     primaries = findings[findings["is_primary"] & (findings["dimension_key"] == EVERYONE)]
