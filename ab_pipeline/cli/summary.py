@@ -62,10 +62,9 @@ def _changes(verdicts: list[str]) -> Iterator[RenderableType]:
 
 
 def _verdicts(decisions: pd.DataFrame) -> Iterator[RenderableType]:
-    counts = decisions["verdict"].value_counts()
-    yield text(
-        f"Verdicts: {', '.join(f'{n:,} {verdict}' for verdict, n in counts.items())}", "bold"
-    )
+    counts = [f"{n:,} {verdict}" for verdict, n in decisions["verdict"].value_counts().items()]
+    tally = ", ".join(counts) or "none. The failed health checks below say why."
+    yield text(f"Verdicts: {tally}", "bold")
     for row in decisions[:MOST_ROWS].itertuples():
         verdict = text(f"{row.verdict:<14}", _STYLES.get(row.verdict, "bold"))
         yield Text.assemble(verdict, text(f"{row.experiment} / {row.variant}"))
@@ -90,7 +89,8 @@ def _results(tables: Tables) -> Iterator[RenderableType]:
         for row in plain[:MOST_ROWS].itertuples()
     ]
     headers = ("experiment", "metric", "control", "variant", "lift", "interval", "p")
-    yield table("Results, for one look and without CUPED", headers, rows)
+    if rows:
+        yield table("Results, for one look and without CUPED", headers, rows)
     yield from _more(plain, "results")
 
 

@@ -40,6 +40,13 @@ def test_a_changed_verdict_is_told_and_a_failed_check_is_still_a_result(shop):
     assert query(shop, "select changed_verdicts from runs") == [(None,), (change,)]
 
 
+def test_a_run_with_no_verdict_says_so_and_why(tmp_path):
+    rows = "experiment,variant,y\ntest,control,1\ntest,control,2"
+    write_project(tmp_path, "metrics: {y: {type: mean, column: y}}", assignments=rows)
+    printed = invoke("run", tmp_path).stdout
+    assert "Verdicts: none." in printed and "'control' is the only variant" in printed
+
+
 def test_a_project_may_lie_in_a_folder_named_like_a_url(shop, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     moved = shop.rename(shop.with_name("10%20off"))
