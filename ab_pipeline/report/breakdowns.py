@@ -6,7 +6,6 @@ from ab_pipeline import wording
 from ab_pipeline.report.comparisons import COMPARISON, LIFT, Comparisons
 from ab_pipeline.report.display import (
     View,
-    brief,
     changes,
     count,
     levels,
@@ -90,6 +89,6 @@ def _benefits(comparisons: Comparisons) -> dict[str, View]:
         "benefits": keys(summary, "variant") | view(summary, "variant", "sentence", "note"),
         "groups": keys(groups, "variant")
         | view(groups, "covariate", "user_group", "tone", users=count)
-        | bars(groups.assign(**in_points), list(in_points), COMPARISON, brief)
+        | bars(groups.assign(**in_points), list(in_points), COMPARISON, wording.brief)
         | {"effect": changes(groups, "effect"), "interval": spans(*ends)},
     }

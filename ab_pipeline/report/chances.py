@@ -6,17 +6,15 @@ import pandas as pd
 from ab_pipeline.report.comparisons import Comparisons
 from ab_pipeline.report.display import (
     View,
-    brief,
     chance,
     changes,
     interval,
-    signed,
     texts,
     view,
 )
 from ab_pipeline.report.embedding import keys
 from ab_pipeline.report.plots import place_on_bell
-from ab_pipeline.wording import number, percent
+from ab_pipeline.wording import brief, number, percent, signed
 
 _DECISIVE = 1000
 

@@ -32,15 +32,6 @@ def rate(fraction: float) -> str:
     return f"{wording.number(100 * fraction)}%"
 
 
-def brief(value: float) -> str:
-    """Three significant digits, also of a large number: 122,695 is 123,000."""
-    return wording.number(float(f"{value:.3g}"))
-
-
-def signed(value: float) -> str:
-    return "+" * (value > 0) + brief(value)
-
-
 def chance(fraction: float) -> str:
     """Never rounded to a certainty."""
     if not 0.001 <= fraction <= 0.999:
@@ -50,10 +41,6 @@ def chance(fraction: float) -> str:
 
 def share(fraction: float) -> str:
     return f"{wording.number(100 * fraction, 2)}%"
-
-
-def p_value(p: float) -> str:
-    return wording.p_value(p).removeprefix("p ").removeprefix("= ")
 
 
 def day(moment: pd.Timestamp) -> str:
@@ -86,13 +73,13 @@ def levels(frame: pd.DataFrame, column: str) -> list[str]:
     return _by_kind(frame, column, _conversion_rate, wording.number)
 
 
-def changes(frame: pd.DataFrame, column: str, form: Form = signed) -> list[str]:
+def changes(frame: pd.DataFrame, column: str, form: Form = wording.signed) -> list[str]:
     """A difference in its metric's unit: for a conversion, percentage points."""
     return _by_kind(frame, column, lambda value: f"{form(100 * value)} pp", form)
 
 
 def _conversion_rate(fraction: float) -> str:
-    return f"{fraction:.2%}" if fraction >= 0.01 else f"{brief(100 * fraction)}%"
+    return f"{fraction:.2%}" if fraction >= 0.01 else f"{wording.brief(100 * fraction)}%"
 
 
 def _by_kind(frame: pd.DataFrame, column: str, as_rate: Form, as_other: Form) -> list[str]:

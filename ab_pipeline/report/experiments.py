@@ -13,7 +13,6 @@ from ab_pipeline.report.display import (
     count,
     interval,
     levels,
-    signed,
     spans,
     texts,
     view,
@@ -21,6 +20,7 @@ from ab_pipeline.report.display import (
 from ab_pipeline.report.embedding import keys
 from ab_pipeline.report.intervals import lifts
 from ab_pipeline.report.terms import METHODS, check_title, fault_title
+from ab_pipeline.wording import bare_p_value, signed
 
 
 def experiment_views(comparisons: Comparisons) -> dict[str, View]:
@@ -88,7 +88,7 @@ def _headlines(frame: pd.DataFrame) -> View:
 def _methods(frame: pd.DataFrame) -> View:
     place = frame["method"].map({name: at for at, name in enumerate(METHODS)})
     frame = frame.iloc[np.argsort(place.to_numpy(), kind="stable")]
-    tests = view(frame, "tone", p_value=display.p_value, p_adjusted=display.p_value)
+    tests = view(frame, "tone", p_value=bare_p_value, p_adjusted=bare_p_value)
     repeats_note = frame.duplicated(["experiment", "metric", "variant", "note"])
     return (keys(frame, "metric", "variant") | tests | lifts(frame, ["experiment"])) | {
         "method": texts(frame["method"], METHODS.__getitem__),

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.report.display import Tables, brief, plain, rows, share, slug, texts, tones, view
+from ab_pipeline.report.display import Tables, plain, rows, share, slug, texts, tones, view
 from ab_pipeline.report.intervals import lifts
 from ab_pipeline.report.templating import plot_macros
 from ab_pipeline.report.terms import MODELS
+from ab_pipeline.wording import brief
 
 MOST_TESTS = 100
 HEAVIEST = 30

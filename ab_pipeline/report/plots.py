@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ab_pipeline.report.display import Form, brief, rate
+from ab_pipeline.report.display import Form, rate
 from ab_pipeline.stats.arrays import Floats
+from ab_pipeline.wording import brief
 
 SIDE = 1000
 """Shapes are drawn in a square of this side, which the page stretches."""

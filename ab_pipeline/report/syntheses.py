@@ -10,14 +10,11 @@ from ab_pipeline.report.comparisons import LIFT
 from ab_pipeline.report.display import (
     Tables,
     View,
-    brief,
     count,
     interval,
-    p_value,
     plain,
     rows,
     share,
-    signed,
     slug,
     texts,
     tones,
@@ -72,13 +69,15 @@ def _page(tables: Tables, name: str) -> Page:
 
 def _pooled(frame: pd.DataFrame, better: str) -> View:
     tone = tones(frame["ci_low"], frame["ci_high"], better).tolist()
-    return view(frame, "note", k=count, p_value=p_value) | lifts(frame) | {"tone": tone}
+    return (
+        view(frame, "note", k=count, p_value=wording.bare_p_value) | lifts(frame) | {"tone": tone}
+    )
 
 
 def _models(frame: pd.DataFrame) -> list[Page]:
     words = view(frame, "metric", "verdict", "reason", model=MODELS.__getitem__)
-    figures = view(frame, ssmu=number, tau2=brief, i2="{:.0%}".format)
-    spans = {"ci": interval(frame, "ci", brief), "next": interval(frame, "prediction_lift")}
+    figures = view(frame, ssmu=number, tau2=wording.brief, i2="{:.0%}".format)
+    spans = {"ci": interval(frame, "ci", wording.brief), "next": interval(frame, "prediction_lift")}
     figures["p"] = texts(frame["p_value"], wording.p_value)
     return rows(words | figures | spans | _pooled(frame, frame["better"].iloc[0]))
 
@@ -99,7 +98,9 @@ def _subgroups(frame: pd.DataFrame, better: str) -> list[Page]:
     found = []
     for _, groups in frame.groupby("tag", sort=False):
         shown = groups.nlargest(MOST_SUBGROUPS, "k").sort_index()
-        columns = view(shown, "tag", "value", p_difference=p_value) | _pooled(shown, better)
+        columns = view(shown, "tag", "value", p_difference=wording.bare_p_value) | _pooled(
+            shown, better
+        )
         found.append({"rows": rows(columns), "unshown": len(groups) - len(shown)})
     return found
 
@@ -114,7 +115,7 @@ def _impact(frame: pd.DataFrame) -> Page | None:
     if frame.empty:
         return None
     columns = view(frame, "reason", "note", claimed_lift=percent, corrected_lift=percent)
-    columns |= view(frame, claimed_impact=signed, corrected_impact=signed)
+    columns |= view(frame, claimed_impact=wording.signed, corrected_impact=wording.signed)
     sizes = frame[["claimed_lift", "corrected_lift"]].iloc[0].astype(float).abs()
     return rows(columns)[0] | {
         "winners": int(frame["winners"].iloc[0]),

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ab_pipeline import wording
 from ab_pipeline.report import display, plots, render_report
 from ab_pipeline.report.intervals import bars, lifts
 
@@ -18,9 +19,9 @@ INTERVALS = st.lists(st.lists(LIFTS, min_size=3, max_size=3).map(sorted), min_si
         (display.chance, 0.996, "99.6%"),
         (display.chance, 0.841, "84%"),
         (display.chance, 0.0, "<0.1%"),
-        (display.signed, 122_695.0, "+123,000"),
-        (display.signed, -0.0012345, "-0.00123"),
-        (display.p_value, 1e-30, "< 0.0001"),
+        (wording.signed, 122_695.0, "+123,000"),
+        (wording.signed, -0.0012345, "-0.00123"),
+        (wording.bare_p_value, 1e-30, "< 0.0001"),
     ],
 )
 def test_numbers_show_the_digits_that_they_deserve(form, value, text):
