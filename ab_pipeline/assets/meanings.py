@@ -84,12 +84,7 @@ _MEANINGS = {
 
 @cache
 def meaning_of(column: str) -> str | None:
-    if found := _any_name().fullmatch(column):
-        pattern, meaning = list(_MEANINGS.items())[int(str(found.lastgroup).removeprefix("at"))]
-        return re.sub(f"^(?:{pattern})$", meaning, column) if "\\" in meaning else meaning
+    for pattern, meaning in _MEANINGS.items():
+        if found := re.fullmatch(pattern, column):
+            return found.expand(meaning)
     return None
-
-
-@cache
-def _any_name() -> re.Pattern[str]:
-    return re.compile("|".join(f"(?P<at{at}>{name})" for at, name in enumerate(_MEANINGS)))

@@ -9,7 +9,7 @@ from ab_pipeline.warehouse.models import models
 
 PUBLICATION = "published_results"
 
-STORY = (
+GROUPS = (
     *("loading", "entries", "users", "statistics", "results"),
     *("verdicts", "synthesis", "bayesian", "publishing"),
 )
@@ -51,12 +51,12 @@ def check_specs() -> list[dg.AssetCheckSpec]:
     return [dg.AssetCheckSpec(c.__name__, asset="health", description=c.__doc__) for c in CHECKS]
 
 
-def schema_of(table: Table) -> dg.TableSchema:
+def _schema_of(table: Table) -> dg.TableSchema:
     return dg.TableSchema([dg.TableColumn(c.name, c.type, c.comment) for c in table.columns])
 
 
 def _group(name: str) -> str:
-    return f"{STORY.index(name) + 1}_{name}" if name in STORY else name
+    return f"{GROUPS.index(name) + 1}_{name}"
 
 
 def _spec(name: str) -> dg.AssetSpec:
@@ -73,7 +73,7 @@ def _spec(name: str) -> dg.AssetSpec:
             description=TABLES[name].comment,
             group_name=_group(STEP_OF[name].group if name in STEP_OF else "loading"),
             kinds={"python"},
-            metadata={"dagster/column_schema": schema_of(TABLES[name])},
+            metadata={"dagster/column_schema": _schema_of(TABLES[name])},
         )
     model = models()[name]
     return spec.replace_attributes(

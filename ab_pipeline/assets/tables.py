@@ -1,11 +1,10 @@
 """The one computation behind all assets, so that a run holds one lock and one database."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import dagster as dg
 
-from ab_pipeline.assets.metadata import check_result, describe
+from ab_pipeline.assets.metadata import Metadata, check_result, describe
 from ab_pipeline.assets.project import Project
 from ab_pipeline.assets.specs import PUBLICATION, check_specs, table_specs
 from ab_pipeline.assets.upkeep import tending_history
@@ -15,7 +14,8 @@ from ab_pipeline.pipeline.run import Outcome, Run, open_run
 from ab_pipeline.warehouse.published import database_path, report_path
 
 Result = dg.MaterializeResult[None] | dg.AssetCheckResult
-Metadata = dict[str, Any]
+
+_WAITING = "Waiting for another run of this project"
 
 
 @dg.multi_asset(specs=table_specs(), check_specs=check_specs(), can_subset=True)
@@ -42,12 +42,9 @@ def tables(
     for message in [*outcome.notices, *(f"Changed: {c}" for c in outcome.changed_verdicts)]:
         context.log.warning(message)
     # Only now, so that the UI never calls a table materialized that no reader can see.
-    yield from _report(context, made | {PUBLICATION: _publication(project, outcome)})
+    yield from _materializations(context, made | {PUBLICATION: _publication(project, outcome)})
     for key in context.selected_asset_check_keys:
         yield check_result(key.name, outcome.tables["health"])
-
-
-_WAITING = "Waiting for another run of this project"
 
 
 def _make_tables(project: Project, run: Run) -> dict[str, Metadata]:
@@ -71,7 +68,9 @@ def _publication(project: Project, outcome: Outcome) -> Metadata:
     }
 
 
-def _report(context: dg.AssetExecutionContext, made: dict[str, Metadata]) -> Iterator[Result]:
+def _materializations(
+    context: dg.AssetExecutionContext, made: dict[str, Metadata]
+) -> Iterator[Result]:
     selected = context.selected_asset_keys
     for name, metadata in made.items():
         if dg.AssetKey(name) in selected:
