@@ -19,6 +19,8 @@ class Field:
 
     column: str
     kind: FieldKind
+    is_optional: bool = False
+    """Nobody named it, so several columns that it could be are no mistake."""
 
 
 OWN_COLUMNS: dict[SourceName, dict[str, Kind]] = {
@@ -50,7 +52,10 @@ REQUIRED_COLUMNS: dict[SourceName, tuple[str, ...]] = {
     "summaries": ("variant", "experiment", "users"),
 }
 
-OTHER_SPELLINGS = {"standard_deviation": ("sd", "std", "stdev", "std_dev")}
+OTHER_SPELLINGS = {
+    "standard_deviation": ("sd", "std", "stdev", "std_dev"),
+    "currency": ("currency_code",),
+}
 
 SQL_TYPES: dict[Kind, str] = {
     "id": "varchar",

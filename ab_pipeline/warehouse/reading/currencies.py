@@ -1,11 +1,15 @@
 """Amounts in different currencies cannot be added up."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ab_pipeline.config.metrics import Measure
+from ab_pipeline.config.sources import Source
 from ab_pipeline.errors import UserError
+from ab_pipeline.warehouse.reading.columns import key
 from ab_pipeline.warehouse.reading.facts import ReadFile
 from ab_pipeline.warehouse.reading.formats.rows import at_line
 from ab_pipeline.warehouse.reading.plan import Plan
@@ -15,6 +19,25 @@ from ab_pipeline.warehouse.reading.values.arrays import Mask, mask
 _CURRENCY = r"(?P<currency>[A-Z]*\p{Sc}|\pL{2,})"
 _SAME_AS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "BRL": "R$", "PLN": "zł"}
 _SAME_AS |= {"JPY": "¥", "CZK": "Kč", "CHF": "Fr", "Rs": "₹"}
+# Any other word, as in amount_usd or total_items, may say that the column is converted or no money.
+_MONEY = re.compile(
+    "(order|purchase|transaction|payment|cart|item|unit|event|gross|net|local|original|sub)*"
+    "(amount|revenue|price|value|total|spend|spent|sales|gmv|paid)+(local|(in)?cents|(in)?micros)?"
+)
+
+
+def may_mix_currencies(part: Measure, blocks: Sequence[Source]) -> bool:
+    """Whether it takes money from the events as they stand, whatever their currency."""
+    if not part.value or any("currency" in key(column) for column in part.where):
+        return False
+    for block in blocks:
+        stored = {key(ours): theirs for ours, theirs in block.columns.items()}
+        names = (part.value, stored.get(key(part.value), part.value))
+        if not all(_MONEY.fullmatch(key(name.rpartition(".")[2])) for name in names):
+            return False
+        if re.search(rf'(?i)\bas\s+"?{re.escape(names[1])}\b', block.query or ""):
+            return False
+    return True
 
 
 def currencies_in(cells: pa.Array) -> Iterator[tuple[str, Mask]]:

@@ -39,6 +39,7 @@ class Wanted:
     constant: str | None = None
     for_events: tuple[str, ...] = ()
     """The only events whose values matter. Empty for all."""
+    is_optional: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,8 @@ def _one(wanted: Wanted, found: list[str], file: str, sparse: bool) -> list[str]
         return found
     if len(exact) == 1:
         return exact
+    if wanted.is_optional:
+        return found[:1]
     raise UserError(
         f"{file}: the columns {listed(name.strip() for name in found)} could each be "
         f"'{wanted.name}'. Write the full name of the right one in ab.yaml, or rename the other."
@@ -126,14 +129,14 @@ def plan_for(
     columns = {key(ours): theirs for ours, theirs in block.columns.items()}
     constants = {key(name): value for name, value in block.constants.items()}
 
-    def wanted(alias: str, column: str, kind: Kind) -> Wanted:
+    def wanted(alias: str, column: str, kind: Kind, is_optional: bool = False) -> Wanted:
         name = columns.get(key(column), column)
         is_value = source == "events" and kind in ("number", "flag")
         events = _events_that_use(config, column) if is_value else ()
-        return Wanted(alias, kind, name, constants.get(key(column)), events)
+        return Wanted(alias, kind, name, constants.get(key(column)), events, is_optional)
 
     own = [wanted(name, name, kind) for name, kind in OWN_COLUMNS[source].items()]
-    further = [wanted(alias, field.column, field.kind) for alias, field in fields.items()]
+    further = [wanted(alias, f.column, f.kind, f.is_optional) for alias, f in fields.items()]
     return Plan(
         source=source,
         wanted=(*own, *further),

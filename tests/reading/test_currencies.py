@@ -1,0 +1,91 @@
+"""An amount beside a column that names its currency."""
+
+import io
+
+import pandas as pd
+import pytest
+
+from ab_pipeline.errors import UserError
+from tests.projects import run_project
+
+ASSIGNMENTS = """
+    user_id,experiment,variant,timestamp
+    1,e,control,2026-03-02
+    2,e,new,2026-03-02
+    3,abroad,control,2026-03-02"""
+EVENTS = """user_id,event,timestamp,amount,currency,shop
+1,buy,2026-03-03,10,USD,main
+2,buy,2026-03-03,20,usd,main
+"""
+YEN = "2,buy,2026-03-03,3000,JPY,outlet\n"
+
+
+def spent(folder, events, metric=None, block=None):
+    config = {
+        "metrics": {"spent": {"type": "mean", "event": "buy", "value": "amount"} | (metric or {})},
+        "sources": {"events": block or {}},
+    }
+    users = run_project(folder, config, assignments=ASSIGNMENTS, events=events).user_metrics
+    return users.set_index("user_id")["spent"]["2"]
+
+
+@pytest.mark.parametrize("name", ["currency", "Currency Code", "properties.currency"])
+@pytest.mark.parametrize("is_parquet", [False, True])
+def test_dollars_are_not_added_to_yen(tmp_path, name, is_parquet):
+    events = EVENTS.replace("currency", name) + YEN
+    if is_parquet:
+        events = pd.read_csv(io.StringIO(events), parse_dates=["timestamp"])
+    with pytest.raises(UserError, match=r"metrics.spent: in 'e', 'amount' .*'JPY' and 'USD'"):
+        spent(tmp_path, events)
+    assert spent(tmp_path, events, {"where": {"currency": "JPY"}}) == 3000
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "2,view,2026-03-03,3000,JPY,main",
+        "2,buy,2026-03-01,3000,JPY,main",
+        "2,buy,2026-03-03,0,JPY,main",
+        "2,buy,2026-03-03,,JPY,main",
+        "3,buy,2026-03-03,3000,JPY,main",
+        "4,buy,2026-03-03,3000,JPY,main",
+    ],
+)
+def test_a_currency_that_adds_nothing_to_the_test_stops_nothing(tmp_path, row):
+    assert spent(tmp_path, EVENTS + row) == 20
+
+
+@pytest.mark.parametrize(
+    ("metric", "block", "total"),
+    [
+        ({"where": {"shop": "Main"}}, {}, 20),
+        ({"where": {"shop": {"not": "outlet"}}}, {}, 20),
+        ({"where": {"amount": {"below": 100}}}, {}, 20),
+        ({"value": "converted"}, {"columns": {"converted": "amount"}}, 3020),
+        (
+            {},
+            {"query": "select *, amount / if(currency = 'JPY', 150, 1) as amount from source"},
+            40,
+        ),
+    ],
+)
+def test_amounts_that_are_filtered_or_converted_are_added(tmp_path, metric, block, total):
+    assert spent(tmp_path, EVENTS + YEN, metric, block) == total
+
+
+@pytest.mark.parametrize("name", ["amount_usd", "eurAmount", "quantity", "total_items"])
+def test_a_column_that_is_named_as_converted_or_as_no_money_is_added(tmp_path, name):
+    assert spent(tmp_path, EVENTS.replace("amount", name) + YEN, {"value": name}) == 3020
+
+
+def test_two_columns_that_could_be_the_currency_are_no_mistake(tmp_path):
+    events = EVENTS.replace("currency,shop", "cart.currency,shop.currency")
+    assert spent(tmp_path, events) == 20
+
+
+def test_a_file_of_rates_converts_the_amounts(tmp_path):
+    (tmp_path / "rates.csv").write_text("currency,rate\nUSD,1\nusd,1\nJPY,0.01\n")
+    query = (
+        "select *, amount * rate::double as amount from source join 'rates.csv' using (currency)"
+    )
+    assert spent(tmp_path, EVENTS + YEN, block={"query": query}) == 50
