@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pyarrow as pa
 import pytest
@@ -34,6 +34,8 @@ NOON = datetime(2026, 3, 14, 12, 30)
         "12,50\xa0€": 12.5,
         "R$ 7,5": 7.5,
         "EUR 3": 3,
+        " $ -   ": 0,
+        "- €": 0,
         "12.5%": 0.125,
         "1e5": 100000,
         "1,5E+03": 1500,
@@ -249,6 +251,11 @@ def test_an_id_that_was_rounded_is_rejected(tmp_path, files):
     assert "lost digits" in loaded.rejected[0][1]
 
 
+def test_a_round_id_is_read_as_r_writes_it(tmp_path):
+    loaded = load(tmp_path, "users", {"u.csv": '"","user_id"\n"1",99999\n"2",1e+05\n"3",3e+06\n'})
+    assert loaded.column("user_id") == ["100000", "3000000", "99999"]
+
+
 def test_long_json_ids_do_not_collide(tmp_path):
     ids = [12345678901234567890123, 12345678901234567890124]
     loaded = load(tmp_path, "users", {"u.jsonl": [{"user_id": id} for id in ids]})
@@ -298,3 +305,36 @@ def test_a_query_can_convert_currencies(tmp_path):
 def test_a_currency_and_its_code_are_one(tmp_path):
     written = ["$5", "USD 6", "1e1", "NA", "8"]
     assert cells(tmp_path, "number", written) == [5, 6, 10, None, 8]
+
+
+def stored_times(folder, form, numbers, **block):
+    rows = [{"user_id": user, "event": "e", "timestamp": at} for user, at in enumerate(numbers)]
+    content = {
+        "csv": "user_id,event,timestamp\n" + "".join(f"{u},e,{n}\n" for u, n in enumerate(numbers)),
+        "jsonl": rows,
+        "parquet": pa.Table.from_pylist(rows).to_pydict(),
+    }[form]
+    return load(folder, "events", {f"e.{form}": content}, **block).column("timestamp", "timestamp")
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet"])
+class TestDatesWithNoSeparators:
+    def test_a_day_a_minute_and_a_second_are_read(self, tmp_path, form):
+        read = stored_times(tmp_path, form, [20260314, 202603141230, 20260314123000])
+        assert read == [datetime(2026, 3, 14), NOON, NOON]
+
+    @pytest.mark.parametrize("number", [2026031412, 2603141230, 2026031412300000])
+    def test_one_of_the_size_of_an_epoch_is_refused(self, tmp_path, form, number):
+        with pytest.raises(UserError, match=f"'{number}', which may be a date.* or an epoch"):
+            stored_times(tmp_path, form, [number, number + 1, 2026031499])
+
+    def test_the_query_in_the_message_reads_hours(self, tmp_path, form):
+        with pytest.raises(UserError) as raised:
+            stored_times(tmp_path, form, [2026031412])
+        query = str(raised.value).split("`")[3]
+        assert stored_times(tmp_path, form, [2026031412], query=query) == [NOON.replace(minute=0)]
+
+    def test_true_epochs_of_2034_are_read_though_some_spell_a_date(self, tmp_path, form):
+        seconds = range(2026030100, 2026030200)
+        expected = [datetime(1970, 1, 1) + timedelta(seconds=second) for second in seconds]
+        assert stored_times(tmp_path, form, seconds) == expected

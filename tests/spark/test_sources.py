@@ -49,6 +49,16 @@ STORED = {
         "timestamp": [1772366400, 1772366400123456789, 5],
         "amount": [True, False, True],
     },
+    "no separators": {
+        "user_id": ["1e+05", "2", "3", "4"],
+        "timestamp": [20260301, 202603011230, 20260301123015, 20261301],
+        "amount": [1] * 4,
+    },
+    "epochs of 2034": {
+        "user_id": [1, 2, 3],
+        "timestamp": [2026030109, 2026030150, 2026030199],
+        "amount": [1] * 3,
+    },
     "nested": {"User Id": [1], "timestamp": [date(2026, 3, 1)], "cart": [{"amount": 3}]},
 }
 
@@ -97,6 +107,16 @@ def test_a_mistake_in_a_source_gets_one_line(spark, tmp_path, block, message):
     with pytest.raises(UserError, match=message) as raised:
         read_events(twin)
     assert "\n" not in str(raised.value)
+
+
+def test_hours_with_no_separators_are_not_taken_for_epochs(spark, tmp_path):
+    cells = {"user_id": [1], "timestamp": [2026030112], "amount": [1]}
+    with pytest.raises(UserError, match=r"'2026030112' may be a date.* or an epoch"):
+        read_events(with_events(tmp_path / "bare", cells))
+    hour = "to_timestamp(string(timestamp), 'yyyyMMddHH') as timestamp"
+    query = f"select user_id, event, amount, {hour} from source"
+    rows, _ = read_events(with_events(tmp_path / "told", cells, "UTC", query=query))
+    assert list(rows["timestamp"]) == [NOON]
 
 
 def test_euros_are_never_added_to_dollars(spark, tmp_path):

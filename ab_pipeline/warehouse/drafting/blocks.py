@@ -11,9 +11,10 @@ from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.drafting import roles as find
 from ab_pipeline.warehouse.drafting import vocabulary as usual
 from ab_pipeline.warehouse.drafting.file_names import above_series, are_variants, series_of
-from ab_pipeline.warehouse.drafting.profiles import Column, Profile
+from ab_pipeline.warehouse.drafting.profiles import Column, Profile, mostly_match
 from ab_pipeline.warehouse.quoting import identifier
-from ab_pipeline.warehouse.reading.columns import OWN_COLUMNS, spelt_like
+from ab_pipeline.warehouse.reading.columns import OWN_COLUMNS, key, spelt_like
+from ab_pipeline.warehouse.reading.values.timestamps import SPELLS_AN_HOUR
 from ab_pipeline.wording import listed
 
 
@@ -30,7 +31,7 @@ class Block:
     def columns(self) -> dict[str, str]:
         """Only where the file's name is not ours."""
         names = {role: column.name for role, column in self.roles.items()}
-        if self._clock:
+        if self._made_timestamp:
             del names["timestamp"]
         return {role: name for role, name in names.items() if not spelt_like(role, [name])}
 
@@ -48,23 +49,33 @@ class Block:
 
     @property
     def query(self) -> str | None:
-        made = condition = ""
-        if self._clock:
-            day, time = identifier(self.roles["timestamp"].name), identifier(self._clock.name)
-            made = f", {day} || ' ' || {time} as timestamp"
-        variant = self.roles.get("variant")
-        if self.source == "assignments" and variant and variant.cells.null_count:
-            is_event_log = self.profile.named("event", "text")
-            condition = f" where {identifier(variant.name)} is not null" if is_event_log else ""
+        made = f", {self._made_timestamp} as timestamp" if self._made_timestamp else ""
+        is_unwanted = self.source == "events" and "event_id" not in self.roles
+        if is_unwanted and key("event_id") in self.profile.layout:
+            made += ", null as event_id"
+        condition = ""
+        if (mark := self._mark) and mark.cells.null_count:
+            condition = f" where {identifier(mark.name)} is not null"
         return f"select *{made} from source{condition}" if made or condition else None
 
     @property
-    def _clock(self) -> Column | None:
-        """The time of day, where it is in a column of its own."""
+    def _mark(self) -> Column | None:
+        """The column that only this source's rows fill, in a log that has other kinds of row."""
+        if self.source == "assignments" and self.profile.named("event", "text"):
+            return self.roles.get("variant")
+        # Segment's `identify` and `page` calls have a type, and no event.
+        return self.roles.get("event") if "type" in self.profile.layout else None
+
+    @property
+    def _made_timestamp(self) -> str | None:
+        """SQL for an hour such as 2026030109, or for a time of day in a column of its own."""
         day = self.roles.get("timestamp")
         if not day or pc.any(pc.match_substring(day.distinct, ":")).as_py():
             return None
-        return find.first(c for c in self.profile.named("timestamp", "clock") if c.filled > 0.95)
+        if mostly_match(day.cells, f"{SPELLS_AN_HOUR}$"):
+            return f"try_strptime({identifier(day.name)}::varchar, '%Y%m%d%H')"
+        clock = find.first(c for c in self.profile.named("timestamp", "clock") if c.filled > 0.95)
+        return f"{identifier(day.name)} || ' ' || {identifier(clock.name)}" if clock else None
 
 
 @dataclass(eq=False)
@@ -196,7 +207,7 @@ def _log_blocks(layout: _Layout, logs: Sequence[_Layout]) -> Iterator[Block]:
     experiment = find.experiment_of(file, variant, user)
     event = layout.given.get("event") or find.event_of(file, user, variant, experiment)
     roles = {"user_id": user, "timestamp": moment, "variant": variant, "experiment": experiment}
-    roles |= {"event": event, "event_id": find.first(file.named("event_id"))}
+    roles |= {"event": event, "event_id": find.event_id_of(file, user, event)}
     if layout.assigns:
         is_entry = moment and (len(logs) > 1 or event or moment.name not in usual.BEFORE_THE_TEST)
         yield _block("assignments", layout, roles if is_entry else roles | {"timestamp": None})

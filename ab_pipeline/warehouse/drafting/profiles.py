@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ab_pipeline.warehouse.drafting.vocabulary import HEADER_KEYS, rank
-from ab_pipeline.warehouse.reading.columns import Kind, key
+from ab_pipeline.warehouse.reading.columns import Kind, is_id, key
 from ab_pipeline.warehouse.reading.formats.rows import FAULT, Request, data_columns
 from ab_pipeline.warehouse.reading.tidying import read_table
 from ab_pipeline.warehouse.reading.values import read_values
+from ab_pipeline.warehouse.reading.values.timestamps import SPELLS_A_DATE
 from ab_pipeline.warehouse.reading.values.words import as_text, read_ids
 
 SAMPLED_ROWS = 200_000
@@ -101,10 +102,14 @@ def _content(connection: duckdb.DuckDBPyConnection, name: str, cells: pa.Array) 
     is_number, moments = read("number") is not None, read("timestamp")
     if moments is not None and (not is_number or _is_epoch(name, moments)):
         return "timestamp"
+    text = as_text(connection, cells)
     if is_number:
-        return "number"
-    is_clock = pc.match_substring_regex(as_text(connection, cells), r"^\d\d?:\d\d")
-    return "clock" if pc.all(is_clock).as_py() else "text"
+        return "timestamp" if mostly_match(text, SPELLS_A_DATE) and not is_id(name) else "number"
+    return "clock" if mostly_match(text, r"^\d\d?:\d\d") else "text"
+
+
+def mostly_match(text: pa.Array, pattern: str) -> bool:
+    return bool(pc.mean(pc.match_substring_regex(text, pattern)).as_py() >= 0.95)
 
 
 def _is_epoch(name: str, moments: pa.Array) -> bool:
@@ -112,5 +117,5 @@ def _is_epoch(name: str, moments: pa.Array) -> bool:
     if rank("timestamp", name) is not None:
         return True
     first, last = (end.as_py() for end in pc.min_max(moments).values())
-    is_id = rank("user_id", name) is not None or name.lower().endswith("id")
-    return not is_id and first.year >= 2005 and 1 <= (last - first).days < 2000
+    names_an_id = rank("user_id", name) is not None or name.lower().endswith("id")
+    return not names_an_id and first.year >= 2005 and 1 <= (last - first).days < 2000

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from ab_pipeline.warehouse.drafting import vocabulary as usual
@@ -92,6 +93,18 @@ def event_of(file: Profile, user: Column | None, *taken: Column | None) -> Colum
     words = [c for c in words if c not in (user, *taken) and c.filled > 0.95]
     best = max(words, key=lambda column: file.combinations(user, column), default=None)
     return best if best and file.combinations(user, best) > 1.05 * len(user.distinct) else None
+
+
+def event_id_of(file: Profile, user: Column | None, event: Column | None) -> Column | None:
+    """Not a counter, nor the id of a message that several events are about."""
+
+    def is_one_event(ids: Column) -> bool:
+        columns = [column.cells for column in (ids, user, event) if column]
+        table = pa.table({str(i): cells for i, cells in enumerate(columns)})
+        events = table.filter(ids.cells.is_valid()).group_by(table.column_names).aggregate([])
+        return len(ids.distinct) >= 0.995 * len(events)
+
+    return first(filter(is_one_event, file.named("event_id")))
 
 
 def totals_roles(file: Profile, is_file_per_variant: bool) -> Roles | None:

@@ -76,7 +76,8 @@ MONEY = Words("amount revenue price value total spend* spent sales gmv")
 LOG = Words("event* order* purchase* conversion* click* transaction* payment* signup* log*")
 ATTRIBUTE = Words(
     "age tenure year month weekday day hour zip* postcode gender sex mobile new premium type tier "
-    "pre prior previous before index unnamed column bot staff internal"
+    "pre prior previous before index unnamed column bot staff internal version lat lng "
+    "latitude longitude"
 )
 BEFORE_THE_TEST = Words("creat* signup signed regist* birth* born join* activat*")
 HARM = Words("error* churn* latency ms load refund* bounce* crash* cancel* unsubscri* fail*")

@@ -14,7 +14,7 @@ from ab_pipeline.warehouse.reading.facts import DataFile, Facts
 from ab_pipeline.warehouse.reading.formats import naming_the_file, parquet
 from ab_pipeline.warehouse.reading.plan import Plan, Wanted
 from ab_pipeline.warehouse.reading.values import is_numeric, read_values
-from ab_pipeline.warehouse.reading.values.timestamps import epoch_unit
+from ab_pipeline.warehouse.reading.values.timestamps import DOUBTFUL_SECONDS, epoch_unit
 from ab_pipeline.warehouse.reading.values.words import odd_variants, tidy
 
 
@@ -122,7 +122,7 @@ class _Inspection:
         stored, bounds = self.leaves[name][1], self._bounds(name)
         if pa.types.is_integer(stored):
             first, last = map(epoch_unit, bounds.to_pylist())
-            _require(first and first == last)
+            _require(first and first == last and bounds[1].as_py() < DOUBTFUL_SECONDS * first)
             scale = "// 1000" if first == 10**9 else f"* {10**6 // (first or 1)}"
             return f"make_timestamp(cast({column} as bigint) {scale})"
         _require(pa.types.is_timestamp(stored) or pa.types.is_date(stored))

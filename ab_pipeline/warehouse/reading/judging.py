@@ -9,12 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ab_pipeline.errors import UserError
+from ab_pipeline.warehouse.quoting import identifier
 from ab_pipeline.warehouse.reading.columns import OWN_COLUMNS, Kind
 from ab_pipeline.warehouse.reading.formats.rows import FAULT, FILE, LINE, at_line
 from ab_pipeline.warehouse.reading.plan import Plan, Wanted
 from ab_pipeline.warehouse.reading.tidying import TOTAL
 from ab_pipeline.warehouse.reading.values import read_values
 from ab_pipeline.warehouse.reading.values.arrays import Hint, Mask, Values, emptied, mask
+from ab_pipeline.warehouse.reading.values.timestamps import SPELLS_A_DATE
 from ab_pipeline.warehouse.reading.values.words import as_text, odd_variants
 
 NO_ID = "the user id is missing"
@@ -31,6 +33,8 @@ COMPLAINTS = {
     "flag": "is not true or false",
     "timestamp": "is not a date, or a date and time",
 }
+DATE_OR_EPOCH = "may be a date with no separators, or an epoch; say which with `query`"
+_AS_AN_HOUR = ", as in `select *, strptime({}::varchar, '%Y%m%d%H') as timestamp from source`"
 NEVER_EMPTY = ("experiment", "event", "timestamp", "users")
 
 
@@ -83,8 +87,11 @@ def judge(
 def unreadable_reasons(
     connection: duckdb.DuckDBPyConnection, cells: pa.Array, name: str, kind: Kind
 ) -> pa.Array:
-    start, end = f"'{name}' holds '", f"', which {COMPLAINTS[kind]}"
-    return pc.binary_join_element_wise(start, _shown(connection, cells), end, "")
+    shown, complaint = _shown(connection, cells), COMPLAINTS[kind]
+    if kind == "timestamp":
+        doubt = DATE_OR_EPOCH + _AS_AN_HOUR.format(identifier(name))
+        complaint = pc.if_else(pc.match_substring_regex(shown, SPELLS_A_DATE), doubt, complaint)
+    return pc.binary_join_element_wise(f"'{name}' holds '", shown, "', which ", complaint, "")
 
 
 def _shown(connection: duckdb.DuckDBPyConnection, cells: pa.Array) -> pa.Array:

@@ -18,7 +18,7 @@ from ab_pipeline.warehouse.reading.plan import plan_for
 from ab_pipeline.warehouse.reading.reporting import files_table, rejected_table
 from ab_pipeline.warehouse.reading.selecting import ReadBlock, select_rows
 from ab_pipeline.warehouse.reading.settling import second_readings
-from ab_pipeline.warehouse.reading.stops import check_block
+from ab_pipeline.warehouse.reading.stops import check_block, check_event_ids
 from ab_pipeline.warehouse.reading.store import Store
 from ab_pipeline.warehouse.reading.totals import check_totals, finished_totals
 from ab_pipeline.warehouse.reading.values.arrays import workbench
@@ -71,6 +71,8 @@ def load_source(
     files = [file for block in blocks for file in block.files]
     require_one_currency(plan, files)
     select = select_rows(blocks, plan)
+    if source == "events" and "event_id" in _present(blocks):
+        check_event_ids(connection, select)
     if source == "summaries":
         check_totals(connection, select)
         select = finished_totals(select, fields)

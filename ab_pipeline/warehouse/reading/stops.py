@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+import duckdb
+
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import Source
 from ab_pipeline.errors import UserError, did_you_mean
@@ -19,6 +21,13 @@ from ab_pipeline.wording import counted, listed
 
 MOST_OF_A_FILE = 20
 """A file with this many unreadable rows, and fewer readable ones, is not of the block's layout."""
+_SHARED_EVENT_IDS = """
+    with ids as (
+        select event_id, least(count(distinct user_id), count(distinct timestamp)) as events
+        from (from ({events}) limit 20000) where event_id is not null group by event_id
+    )
+    select max_by(event_id, events) from ids
+    having sum(events - 1) >= greatest(10, 0.01 * sum(events))"""
 
 
 def check_required_columns(
@@ -36,6 +45,17 @@ def check_block(config: Config, plan: Plan, block: Source, files: Sequence[ReadF
         _check_columns(plan, block, filled)
         _check_ids(config, plan, filled)
     _check_unreadable_rows(plan, block, files)
+
+
+def check_event_ids(connection: duckdb.DuckDBPyConnection, select: str) -> None:
+    """Amplitude's event_id is a counter on each device, and would make most events repeats."""
+    for (example,) in connection.sql(_SHARED_EVENT_IDS.format(events=select)).fetchall():
+        raise UserError(
+            f"ab.yaml, sources.events: different users have the event_id '{example}' at different "
+            "times, and only one of those events would count. Name a column that is unique to each "
+            "event with `columns: {event_id: its name}`, or do without one, with "
+            "`query: select *, null as event_id from source`."
+        )
 
 
 def _no_column(plan: Plan, file: str, wanted: Wanted, header: Sequence[str]) -> UserError:

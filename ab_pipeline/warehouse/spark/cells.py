@@ -13,7 +13,13 @@ from ab_pipeline.warehouse.reading.values.timestamps import (
     LATEST,
     PER_SECOND,
 )
-from ab_pipeline.warehouse.reading.values.words import FALSE_WORDS, MISSING_IDS, SPACES, TRUE_WORDS
+from ab_pipeline.warehouse.reading.values.words import (
+    FALSE_WORDS,
+    MISSING_IDS,
+    ROUND_ID,
+    SPACES,
+    TRUE_WORDS,
+)
 
 _TIME = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
 _OFFSET = r" ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
@@ -76,6 +82,8 @@ def _id(cell: Column, stored: types.DataType) -> Cell:
     plain = f.regexp_replace(text, r"^(-?\d+)[.,]0{1,2}$|^(-?\d{4,}|0)\.0+$", "$1$2")
     is_grouped = plain.rlike(r"^[1-9]\d{0,2}(,\d{3})+(\.0+)?$")
     plain = f.when(is_grouped, f.regexp_replace(plain, r",|\.0+$", "")).otherwise(plain)
+    whole = text.try_cast("double").try_cast("bigint").cast("string")
+    plain = f.when(text.rlike(ROUND_ID), whole).otherwise(plain)
     is_lost = text.rlike("^\\d[.,]\\d+[eE]\\+\\d+$|\ufffd")
     return Cell(f.when(~is_lost & ~f.lower(text).isin(*MISSING_IDS), plain), is_lost)
 
@@ -102,14 +110,15 @@ def _moment(cell: Column, stored: types.DataType, zone: str) -> Column:
     if isinstance(stored, types.TimestampNTZType | types.DateType):
         return _in_zone(cell.cast("timestamp"), zone)
     if isinstance(stored, types.NumericType):
-        return _from_epoch(cell.cast("bigint") if isinstance(stored, types.IntegralType) else cell)
+        number = cell.cast("bigint") if isinstance(stored, types.IntegralType) else cell
+        return _from_number(number, zone)
     # Spark alone would also take '2026' for a date, and '10:00' for a time of today.
     text = as_text(cell, stored)
     moment = text.try_cast("timestamp")
     return (
         f.when(text.rlike(f"{_TIME}$"), _in_zone(moment, zone))
         .when(text.rlike(_TIME + _OFFSET), moment)
-        .when(text.rlike(_NUMBER), _from_epoch(text.try_cast("decimal(28, 6)")))
+        .when(text.rlike(_NUMBER), _from_number(text.try_cast("decimal(28, 6)"), zone))
     )
 
 
@@ -122,14 +131,17 @@ def _in_zone(clock: Column, zone: str) -> Column:
     return f.when(f.from_utc_timestamp(later, zone) == clock, later).otherwise(first)
 
 
-def _from_epoch(number: Column) -> Column:
-    """The size of a number tells its unit."""
+def _from_number(number: Column, zone: str) -> Column:
+    """The size of a number tells an epoch's unit, or that it spells a date, as 20260301 does."""
     low, high = EPOCH_SECONDS
     readings = (
         f.when((number >= low * unit) & (number < high * unit), _microseconds(number, unit))
         for unit in PER_SECOND
     )
-    return f.timestamp_micros(f.coalesce(*readings))
+    digits = number.try_cast("bigint").cast("string")
+    clock = f.try_to_timestamp(f.rpad(digits, 14, "0"), f.lit("yyyyMMddHHmmss"))
+    spelt = f.when(f.length(digits).isin(8, 12, 14), _in_zone(clock, zone))
+    return f.coalesce(f.timestamp_micros(f.coalesce(*readings)), spelt)
 
 
 def _microseconds(number: Column, per_second: int) -> Column:

@@ -13,7 +13,7 @@ from typing import Any
 from uuid import uuid4
 
 import pandas as pd
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession, types
 from pyspark.sql import functions as f
 
 from ab_pipeline.config.project import Config
@@ -23,12 +23,13 @@ from ab_pipeline.tables.files import REJECTED_ROWS
 from ab_pipeline.tables.internal import DAY_LENGTH
 from ab_pipeline.warehouse.reading import Field, LoadedSource
 from ab_pipeline.warehouse.reading.facts import DataFile, Facts, Piece, ReadFile
-from ab_pipeline.warehouse.reading.judging import INCOMPLETE
+from ab_pipeline.warehouse.reading.judging import DATE_OR_EPOCH, INCOMPLETE
 from ab_pipeline.warehouse.reading.plan import Plan, plan_for
 from ab_pipeline.warehouse.reading.reporting import files_table
 from ab_pipeline.warehouse.reading.selecting import ReadBlock
 from ab_pipeline.warehouse.reading.stops import check_block, check_required_columns
 from ab_pipeline.warehouse.reading.store import address
+from ab_pipeline.warehouse.reading.values.timestamps import DOUBTFUL_SECONDS, SPELLS_A_DATE
 from ab_pipeline.warehouse.spark.dialect import quoted
 from ab_pipeline.warehouse.spark.judging import NOT_A_FLAG, REASON, judged, leaves
 from ab_pipeline.warehouse.spark.session import failures_explained
@@ -36,6 +37,7 @@ from ab_pipeline.warehouse.spark.workspace import Workspace
 
 MOST_REJECTED_ROWS = 1_000
 """How many of a block's rejected rows are listed. All are counted."""
+_DOUBTFUL = DOUBTFUL_SECONDS * 10**6
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,13 @@ def load_block(
         f"sources.{source}", f"Check {name}{', and `query`' * bool(block.query)}."
     ):
         stored = _opened(workspace.session, block)
-        rows, layout = _typed(_queried(workspace.session, stored, block.query), plan, name)
+        queried = _queried(workspace.session, stored, block.query)
+        rows, layout, has_typed_times = _typed(queried, plan, name)
         rows = workspace.stored(f"{source}_{uuid4().hex}", rows)
         delivered_at = 0 if block.table else _last_written(stored)
     files = [_as_file(name, day, layout) for day in _days(rows)] or [_as_file(name, {}, layout)]
+    if not has_typed_times and any(max(file.facts.span, default=0) >= _DOUBTFUL for file in files):
+        _require_true_epochs(rows, name)
     rejected = _rejected(rows, source, name, files)
     # Rows with no readable time share a day, which is no file of another layout. A limit that is
     # set, even to its default, is the only one that applies.
@@ -94,14 +99,30 @@ def _queried(session: SparkSession, rows: DataFrame, query: str | None) -> DataF
     return session.sql(f"select * from (\n{query.strip().rstrip(';')}\n)")
 
 
-def _typed(rows: DataFrame, plan: Plan, name: str) -> tuple[DataFrame, Facts]:
+def _typed(rows: DataFrame, plan: Plan, name: str) -> tuple[DataFrame, Facts, bool]:
     stored = leaves(rows.schema)
     matches = plan.match(tuple(stored), name, sparse=False)
     check_required_columns(plan, name, matches, list(stored))
     if "user_id" not in matches:
         check_required_columns(replace(plan, source="users"), name, matches, list(stored))
     columns = {alias: stored[found[0]] for alias, found in matches.items()}
-    return judged(rows, columns, plan), Facts("parquet", list(stored), found=list(matches))
+    times = columns["timestamp"][1] if "timestamp" in columns else None
+    has_typed_times = not isinstance(times, types.NumericType | types.StringType)
+    layout = Facts("parquet", list(stored), found=list(matches))
+    return judged(rows, columns, plan), layout, has_typed_times
+
+
+def _require_true_epochs(rows: DataFrame, name: str) -> None:
+    """2026030109 is an epoch in 2034 only among others that mostly spell no date."""
+    digits = f.unix_seconds("timestamp").cast("string")
+    is_date = digits.rlike(SPELLS_A_DATE)
+    late = rows.where(f.unix_micros("timestamp") >= _DOUBTFUL)
+    share, example = late.agg(f.avg(is_date.cast("int")), f.min(f.when(is_date, digits))).head(1)[0]
+    if share > 0.5:
+        raise UserError(
+            f"{name}: the timestamp '{example}' {DATE_OR_EPOCH}, as in "
+            "`to_timestamp(string(hour), 'yyyyMMddHH') as timestamp`."
+        )
 
 
 def _last_written(files: DataFrame) -> int:

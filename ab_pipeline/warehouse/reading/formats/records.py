@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import IO, Any
 
@@ -102,6 +103,7 @@ def _unwrapped(values: Iterator[Record], request: Request) -> Iterator[Record]:
     first = list(islice(values, 2))
     if len(first) == 1 and isinstance(answer := first[0][1], dict):
         lists = [v for v in answer.values() if v and isinstance(v, list) and isinstance(v[0], dict)]
+        lists = lists or list(_from_pandas(answer))
         own_columns = [
             name for name, v in answer.items() if isinstance(v, str) and request.expects(name)
         ]
@@ -109,6 +111,19 @@ def _unwrapped(values: Iterator[Record], request: Request) -> Iterator[Record]:
             first = [(-place, item) for place, item in enumerate(lists[0], 1)]
     yield from first
     yield from values
+
+
+def _from_pandas(frame: dict[str, Any]) -> Iterator[list[dict[str, Any]]]:
+    """The records of `to_json`, by columns (its default), by index or split."""
+    parts = list(frame.values())
+    if frame.keys() - {"index"} == {"columns", "data"}:
+        with suppress(TypeError, ValueError):
+            yield [dict(zip(map(str, frame["columns"]), r, strict=True)) for r in frame["data"]]
+    elif parts and all(isinstance(p, dict) and p.keys() == parts[0].keys() for p in parts):
+        if all(map(str.isdigit, frame)):
+            yield parts
+        elif all(map(str.isdigit, parts[0])):
+            yield [{name: cells[row] for name, cells in frame.items()} for row in parts[0]]
 
 
 def _rows_of(records: Iterator[Record], columns: "_Columns") -> Rows:

@@ -13,7 +13,8 @@ unwrapped as (
         -- Nobody prices in thousandths of a dollar, so $1,234 has one reading.
         regexp_matches(cell, '^[-(]?[$£¥] ?-?\d') as is_point_currency,
         trim(regexp_replace(
-            cell,
+            -- A spreadsheet's accounting format shows 0 as a dash beside the currency.
+            regexp_replace(cell, '^(\p{Sc} ?-|- ?\p{Sc})$', '0'),
             '(?:US|[ACRS]|AU|CA|NZ|HK|MX)?\p{Sc}|zł|Kč|kr\.?|Fr\.|Rs\.?|'
             || 'USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|SGD|HKD',
             ''

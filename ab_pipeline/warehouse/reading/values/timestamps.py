@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ab_pipeline.warehouse.reading.values.arrays import (
+    Mask,
     Values,
     cast_or_none,
     emptied,
@@ -25,6 +26,12 @@ EARLIEST, LATEST = datetime(1900, 1, 1), datetime(2200, 1, 1)
 EPOCH_SECONDS = (6e8, 7e9)
 """From 1989 to 2191. In that span, the size of a number tells its unit."""
 PER_SECOND = (1, 10**3, 10**6, 10**9)
+DOUBTFUL_SECONDS = 1_900_000_000
+"""From here on, the digits of an epoch may spell a date instead."""
+_DAY_AND_HOUR = r"(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])"
+SPELLS_AN_HOUR = rf"^(19|20)\d\d{_DAY_AND_HOUR}"
+SPELLS_A_DATE = rf"({SPELLS_AN_HOUR}|^(19|[2-6]\d){_DAY_AND_HOUR}[0-5]\d)(\d{{3}})*(\.0+)?$"
+"""YYYYMMDDHH or YYMMDDHHMM, which about one true epoch in seventy also fits."""
 _SPREADSHEET_DAYS = (32_000, 73_000)
 _DAYS_BEFORE_1970 = 25_569
 
@@ -89,6 +96,7 @@ def _from_numbers(connection: duckdb.DuckDBPyConnection, cells: pa.Array, zone: 
         scaled = chosen // 1000 if per_second > 10**6 else chosen * (10**6 // per_second)
         microseconds[fits] = scaled.round()
         is_epoch |= fits
+    is_epoch &= ~_may_be_dates(microseconds)
     values = pa.array(microseconds, TIMESTAMP, mask=~is_epoch)
     is_filled = ~mask(cells.is_null(nan_is_null=True))
     if (is_filled & ~is_epoch).any():
@@ -98,13 +106,22 @@ def _from_numbers(connection: duckdb.DuckDBPyConnection, cells: pa.Array, zone: 
     return Values(values, is_filled & mask(values.is_null()))
 
 
+def _may_be_dates(microseconds: np.ndarray) -> Mask:
+    """2026030109 is an epoch in 2034 only among others that mostly spell no date."""
+    is_late = microseconds >= DOUBTFUL_SECONDS * 10**6
+    digits = pa.array(microseconds[is_late] // 10**6).cast(pa.string())
+    dates = np.count_nonzero(mask(pc.match_substring_regex(digits, SPELLS_A_DATE)))
+    return is_late & (2 * dates > len(digits))
+
+
 def _calendar_numbers(connection: duckdb.DuckDBPyConnection, numbers: pa.Array) -> pa.Array:
-    """A spreadsheet's day number, 20260301 or 20260301093000."""
+    """A spreadsheet's day number, 20260301, 202603010930 or 20260301093000."""
     sql = """
         select case
             when cell between $first and $last
                 then epoch_ms(round((cell - $before_1970) * 86400000.0)::bigint)
-            when cell between 1e7 and 1e8 or cell between 1e13 and 1e14
+            when cell between 1e7 and 1e8 or cell between 1e11 and 3e11
+                or cell between 1e13 and 1e14
                 then try_strptime(rpad(cell::bigint::varchar, 14, '0'), '%Y%m%d%H%M%S')
         end
         from cells"""

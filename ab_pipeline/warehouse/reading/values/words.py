@@ -27,6 +27,8 @@ FALSE_WORDS = ("false", "f", "no", "n", "off", "falsch", "nein", "faux", "non", 
 SPACES = " \t\n\r\f\v\0\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _UNDECODABLE = "\ufffd"
 _BIGINT_DIGITS = 19
+ROUND_ID = r"^[1-9]e\+(0[5-9]|1[0-4])$"
+"""R writes 100000 as 1e+05."""
 
 
 def tidy(text: pa.Array) -> pa.Array:
@@ -96,8 +98,11 @@ def read_ids(text: pa.Array) -> Values:
     if np.diff(bounds).min() <= max(map(len, MISSING_IDS)):
         text = emptied(text, pc.is_in(pc.ascii_lower(text), pa.array(MISSING_IDS)))
     raw = content.tobytes()
-    if b"." not in raw and b"," not in raw and raw.isascii():
+    if raw.isascii() and not any(sign in raw for sign in (b".", b",", b"+")):
         return Values(text)
+    if (is_round := mask(pc.match_substring_regex(text, ROUND_ID))).any():
+        whole = text.filter(is_round).cast(pa.float64()).cast(pa.int64())
+        text = pc.replace_with_mask(text, is_round, whole.cast(pa.string()))
     # 10522.0 and 10,522 are how spreadsheets write 10522; 1.05E+19 is an id that they rounded.
     text = pc.replace_substring_regex(text, r"^(-?\d+)[.,]0{1,2}$|^(-?\d{4,}|0)\.0+$", r"\1\2")
     grouped = pc.match_substring_regex(text, r"^[1-9]\d{0,2}(,\d{3})+(\.0+)?$")
