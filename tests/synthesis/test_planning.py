@@ -167,3 +167,8 @@ def test_a_test_with_nothing_measured_leaves_the_plan_alone_and_prints_no_warnin
     arms = mean_arms([(5, 4, 1000)] * 2)
     flat = mean_arms([(0, 0, 1000)] * 2).assign(experiment="flat")
     assert planned(inputs(pd.concat([arms, flat], ignore_index=True)), lift=0.02).baseline == 5
+
+
+def test_a_handful_of_users_is_no_history_to_plan_from():
+    with pytest.raises(UserError, match="No control has 50 users"):
+        planned(dated_project([6]), lift=0.05)

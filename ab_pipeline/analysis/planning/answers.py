@@ -11,6 +11,7 @@ import pandas as pd
 
 from ab_pipeline import wording
 from ab_pipeline.analysis.planning.history import (
+    FEWEST_USERS,
     PLAN_BY_HAND,
     History,
     history_of,
@@ -42,7 +43,7 @@ def plan_from_results(
 ) -> pd.DataFrame:
     names = question.metric or plannable_metrics(tables, question.like)
     if not names:
-        raise UserError(f"No control has a variance to plan from. {PLAN_BY_HAND}")
+        raise UserError(f"No control has {FEWEST_USERS} users whose values vary. {PLAN_BY_HAND}")
     has_numbers = question.difference or question.variance or question.baseline is not None
     if len(names) > 1 and has_numbers:
         raise UserError(f"Name the one metric that the numbers are for: {wording.listed(names)}.")

@@ -18,6 +18,7 @@ from ab_pipeline.tables.results import DECISIONS
 
 TABLES = (ARM_STATISTICS, DAILY_ENTRIES, EXPERIMENTS, DECISIONS)
 LATEST = 5
+FEWEST_USERS = 50  # the variance of fewer is a guess, and CUPED can seem to remove all of it
 FULL_WEIGHT_USERS = 10_000  # so that one huge test does not stand for all
 PLAN_BY_HAND = "Give a baseline and a variance, and name no project, metric or experiment."
 
@@ -70,26 +71,29 @@ def history_of(tables: Mapping[str, pd.DataFrame], metric: str, like: tuple[str,
 
 
 def plannable_metrics(tables: Mapping[str, pd.DataFrame], like: tuple[str, ...]) -> list[str]:
-    controls = _varying_controls(tables["arm_statistics"])
+    controls = _usable_controls(tables["arm_statistics"])
     chosen = controls[controls.experiment.isin(like)]
     return list((controls if chosen.empty else chosen).metric.unique())
 
 
-def _varying_controls(arms: pd.DataFrame) -> pd.DataFrame:
-    return arms[arms.is_control & (arms.variance > 0) & arms.value.notna()]
+def _usable_controls(arms: pd.DataFrame) -> pd.DataFrame:
+    is_known = (arms.variance > 0) & arms.value.notna()
+    return arms[arms.is_control & is_known & (arms.users >= FEWEST_USERS)]
 
 
 def _reference_controls(
     arms: pd.DataFrame, experiments: pd.DataFrame, finished: pd.Series, like: tuple[str, ...]
 ) -> pd.DataFrame:
-    controls, metric = _varying_controls(arms), arms.metric.iloc[0]
+    controls, metric = _usable_controls(arms), arms.metric.iloc[0]
     for name in sorted(set(like) - set(controls.experiment)):
         raise UserError(
-            f"No experiment named '{name}' has a control whose {metric} varies."
+            f"No experiment named '{name}' has {FEWEST_USERS} control users whose {metric} varies."
             f"{did_you_mean(name, controls.experiment)}"
         )
     if controls.empty:
-        raise UserError(f"No control has a variance of {metric}. {PLAN_BY_HAND}")
+        raise UserError(
+            f"No control has {FEWEST_USERS} users whose {metric} varies. {PLAN_BY_HAND}"
+        )
     if like:
         return controls[controls.experiment.isin(like)]
     if (is_finished := controls.experiment.isin(finished)).any():
