@@ -27,7 +27,7 @@ _SHARED_EVENT_IDS = """
         from (from ({events}) limit 20000) where event_id is not null group by event_id
     )
     select max_by(event_id, events) from ids
-    having sum(events - 1) >= greatest(10, 0.01 * sum(events))"""
+    having sum(events - 1) >= greatest(10, sum(events) / 2)"""
 
 
 def check_required_columns(
