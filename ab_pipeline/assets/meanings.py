@@ -44,6 +44,7 @@ _MEANINGS = {
     "window_open": "Of those, the users whose window is still open.",
     "conflicting_field": "A column in which the user's rows disagree, if any.",
     "problem|place|other_id": "What is wrong with the files, where, and an example.",
+    "currency|other_currency": "Two of the currencies that the metric's amounts are in.",
     # Users' values.
     r"flags_\d+": "A bit for each thing that a metric counts, set if the event is one.",
     r"signal_\d+": "What a metric takes from the event.",

@@ -16,9 +16,11 @@ from ab_pipeline.tables.internal import (
     MOMENT_COLUMNS,
     MOMENT_VARIABLES,
 )
-from ab_pipeline.warehouse.fields import Need, needs, sources_holding, used_metrics
+from ab_pipeline.warehouse.fields import CURRENCY, Need, needs, sources_holding, used_metrics
 from ab_pipeline.warehouse.metric_plans import MetricPlan, Part
 from ab_pipeline.warehouse.reading import LoadedSource
+from ab_pipeline.warehouse.reading.currencies import may_mix_currencies
+from ab_pipeline.warehouse.reading.values.arrays import NO_VALUE
 from ab_pipeline.warehouse.signals import Signals
 
 
@@ -32,6 +34,8 @@ class UserField:
 
 class Blueprint:
     beginning = BEGINNING
+    currency = CURRENCY.alias
+    no_value = NO_VALUE
     everyone = EVERYONE
     first_variants = FIRST_VARIANTS
     moment_pairs = tuple(combinations_with_replacement(MOMENT_VARIABLES, 2))
@@ -54,6 +58,13 @@ class Blueprint:
         self.has_distinct_counts = any(part.is_distinct for part in self.parts)
         self.has_percentiles = any(metric.percentile for metric in self.metrics)
         self.has_event_ids = "event_id" in loaded["events"].present
+        self.amounts_with_currency = [
+            (plan, part)
+            for plan in self.metrics
+            for measure, part in zip(plan.metric.parts, plan.parts, strict=True)
+            if CURRENCY.alias in loaded["events"].present
+            and may_mix_currencies(measure, config.sources.events)
+        ]
         self.days_to_count: range | None = None
         """Set where the events of all other UTC days have been counted before."""
         self.event_window: tuple[int, int] | None = None

@@ -1,23 +1,17 @@
 """The columns of users' files that the config asks for, beyond each source's own."""
 
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from ab_pipeline.config.metrics import Measure, Metric
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError, did_you_mean
-from ab_pipeline.warehouse.engine import DuckDBEngine
 from ab_pipeline.warehouse.reading import Field, LoadedSource
 from ab_pipeline.warehouse.reading.columns import FieldKind
 from ab_pipeline.warehouse.reading.currencies import may_mix_currencies
-from ab_pipeline.warehouse.reading.values.arrays import NO_VALUE
-from ab_pipeline.wording import listed
 
 Level = Literal["event", "attribute", "outcome", "tag"]
 
@@ -28,17 +22,6 @@ _SOURCES: dict[Level, tuple[SourceName, ...]] = {
     "tag": ("summaries",),
 }
 COMPARISONS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<="}
-
-_MIXED_CURRENCIES = """
-    with priced as not materialized (
-        select user_id, timestamp, upper({currency}) as currency from ({events})
-        where {conditions} and {amount} <> 0 and upper({currency}) not in $no_currency
-    )
-    select experiment, list(distinct currency order by currency) as currencies
-    from priced join ({assignments}) as assignments
-        on cast(priced.user_id as varchar) = cast(assignments.user_id as varchar)
-    where coalesce(priced.timestamp >= assignments.timestamp, true)
-    group by experiment having len(currencies) > 1 order by experiment"""
 
 
 @dataclass(frozen=True)
@@ -54,7 +37,7 @@ class Need:
         return f"{self.level}_{self.kind}_{name}"
 
 
-_CURRENCY = Need("currency", "text", "event")
+CURRENCY = Need("currency", "text", "event")
 
 
 def used_metrics(config: Config) -> dict[str, Metric]:
@@ -81,8 +64,9 @@ def source_fields(config: Config) -> dict[SourceName, dict[str, Field]]:
     fields: dict[SourceName, dict[str, Field]] = {
         source: {} for sources in _SOURCES.values() for source in sources
     }
-    if any(_amounts(config)):
-        fields["events"][_CURRENCY.alias] = Field(_CURRENCY.column, "text", is_optional=True)
+    parts = (part for metric in used_metrics(config).values() for part in metric.parts)
+    if any(may_mix_currencies(part, config.sources.events) for part in parts):
+        fields["events"][CURRENCY.alias] = Field(CURRENCY.column, "text", is_optional=True)
     for need in needs(config):
         for source in _SOURCES[need.level]:
             fields[source][need.alias] = Field(need.column, need.kind)
@@ -103,60 +87,6 @@ def require_columns(config: Config, loaded: Mapping[SourceName, LoadedSource]) -
                 f" '{need.column}'.{did_you_mean(need.column, header)}"
                 f" The columns are: {', '.join(dict.fromkeys(header))}."
             )
-    if _CURRENCY.alias in loaded["events"].present:
-        for metric, part in _amounts(config):
-            _require_one_currency(config, loaded, metric, part)
-
-
-def _amounts(config: Config) -> Iterator[tuple[str, Measure]]:
-    for name, metric in used_metrics(config).items():
-        yield from ((name, p) for p in metric.parts if may_mix_currencies(p, config.sources.events))
-
-
-def _require_one_currency(
-    config: Config, loaded: Mapping[SourceName, LoadedSource], metric: str, part: Measure
-) -> None:
-    """Tests in different countries may each have their own."""
-    conditions, values = _picked(part)
-    sql = _MIXED_CURRENCIES.format(
-        currency=_CURRENCY.alias,
-        amount=Need(part.value or "", "number", "event").alias,
-        conditions=conditions,
-        events=loaded["events"].select,
-        assignments=loaded["assignments"].select,
-    )
-    values["no_currency"] = [word.upper() for word in NO_VALUE]
-    with (
-        tempfile.TemporaryDirectory() as spill,
-        closing(DuckDBEngine(Path(spill), config.limits)) as engine,
-    ):
-        mixed = engine.connection.execute(sql, values).fetchall()
-    for experiment, currencies in mixed:
-        if metric in config.metrics_of(config.experiment(experiment)):
-            raise UserError(
-                f"ab.yaml: metrics.{metric}: in '{experiment}', '{part.value}' is in several"
-                f" currencies: {listed(currencies)}. Keep one with `where: {{currency:"
-                f" {currencies[0]}}}`, or convert them with the events' `query`. If they are"
-                f" converted already, write `value: converted`, and give the events"
-                f" `columns: {{converted: {part.value}}}`."
-            )
-
-
-def _picked(part: Measure) -> tuple[str, dict[str, object]]:
-    """SQL for the events that it takes, and the values to bind."""
-    tests: list[tuple[str, object]] = [("lower(event) in", [name.lower() for name in part.event])]
-    for column, condition in part.where.items():
-        text, number = (Need(column, kind, "event").alias for kind in ("text", "number"))
-        for operator, words in (("in", condition.is_), ("not in", condition.not_)):
-            if words:
-                tests.append(
-                    (f"lower(coalesce({text}, '')) {operator}", [w.lower() for w in words])
-                )
-        for key, operator in COMPARISONS.items():
-            if (bound := getattr(condition, key)) is not None:
-                tests.append((f"{number} {operator}", bound))
-    conditions = " and ".join(f"{test} $v{index}" for index, (test, _) in enumerate(tests))
-    return conditions, {f"v{index}": value for index, (_, value) in enumerate(tests)}
 
 
 def _needs(config: Config) -> Iterator[tuple[Need, str]]:

@@ -27,8 +27,8 @@ def create_in_slices(
         f"create or replace table {identifier(name)} as {statement.sql}\nwith no data",
         statement.parameters,
     )
-    slices = _user_ranges(connection, statement.by_user[0])
     [(threads,)] = connection.sql("select current_setting('threads')").fetchall()
+    slices = _user_ranges(connection, statement.by_user[0], threads)
     callers = min(threads, len(slices))
     # DuckDB then keeps that many fewer threads of its own, so `limits.threads` holds.
     connection.execute(f"set external_threads = {callers}")
@@ -37,11 +37,13 @@ def create_in_slices(
     connection.execute("reset external_threads")
 
 
-def _user_ranges(connection: duckdb.DuckDBPyConnection, table: str) -> list[range]:
+def _user_ranges(connection: duckdb.DuckDBPyConnection, table: str, threads: int) -> list[range]:
     """Keys are in the order of a hash, so ranges of one length hold about as many rows."""
     extent = f"select count(*), coalesce(max(user_key), 0) + 1 from {table}"
     [(rows, keys)] = connection.sql(extent).fetchall()
     count = max(1, rows // ROWS_PER_SLICE)
+    if count > threads:
+        count -= count % threads  # so that no thread idles through the last round
     return [range(keys * at // count, keys * (at + 1) // count) for at in range(count)]
 
 

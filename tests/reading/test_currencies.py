@@ -25,8 +25,8 @@ def spent(folder, events, metric=None, block=None):
         "metrics": {"spent": {"type": "mean", "event": "buy", "value": "amount"} | (metric or {})},
         "sources": {"events": block or {}},
     }
-    users = run_project(folder, config, assignments=ASSIGNMENTS, events=events).user_metrics
-    return users.set_index("user_id")["spent"]["2"]
+    tables = run_project(folder, config, assignments=ASSIGNMENTS, events=events)
+    return tables.row("arm_statistics", experiment="e", variant="new").value
 
 
 @pytest.mark.parametrize("name", ["currency", "Currency Code", "properties.currency"])
@@ -89,3 +89,7 @@ def test_a_file_of_rates_converts_the_amounts(tmp_path):
         "select *, amount * rate::double as amount from source join 'rates.csv' using (currency)"
     )
     assert spent(tmp_path, EVENTS + YEN, block={"query": query}) == 50
+
+
+def test_a_currency_from_after_the_metrics_window_stops_nothing(tmp_path):
+    assert spent(tmp_path, EVENTS + YEN.replace("03-03", "03-09"), {"within": "2d"}) == 20

@@ -127,6 +127,12 @@ def test_euros_are_never_added_to_dollars(spark, tmp_path):
     assert (len(rows), len(rejected)) == (1, 3)
 
 
+def test_a_column_that_names_several_currencies_stops_the_run(spark, tmp_path):
+    cells = {"user_id": [1, 1], "timestamp": [NOON] * 2, "amount": [5, 7], "currency": ["$", "€"]}
+    with pytest.raises(UserError, match="'amount' is in several currencies"):
+        run_project(with_events(tmp_path, cells))
+
+
 PIECES = st.sampled_from([*"0017.,- eE+", ".0", ",000", "NA", "null", "\xa0", "ü"])
 
 

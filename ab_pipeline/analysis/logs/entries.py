@@ -3,9 +3,9 @@
 import pandas as pd
 
 from ab_pipeline.analysis.logs.calendar import as_dates
+from ab_pipeline.analysis.logs.refusals import refuse_input_problems, refuse_mixed_currencies
 from ab_pipeline.analysis.step import step
 from ab_pipeline.config.project import Config
-from ab_pipeline.errors import UserError
 from ab_pipeline.tables.experiments import DAILY_ENTRIES
 from ab_pipeline.tables.internal import DIMENSIONS, FIRST_VARIANTS, LOG_POPULATIONS
 from ab_pipeline.warehouse.blueprint import Blueprint
@@ -17,13 +17,17 @@ _COUNTS = ["assigned", "outside_dates", "multiple_variants", "analysed", "window
 
 @step(LOG_POPULATIONS, DAILY_ENTRIES, group="entries")
 def log_populations(
+    config: Config,
     blueprint: Blueprint,
     spans: pd.DataFrame,
     arms: pd.DataFrame,
     entry_days: pd.DataFrame,
     input_problems: pd.DataFrame,
+    mixed_currencies: pd.DataFrame | None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    _refuse(input_problems, blueprint)
+    refuse_input_problems(input_problems, blueprint)
+    if mixed_currencies is not None:
+        refuse_mixed_currencies(mixed_currencies.merge(spans), config, blueprint)
     counts = entry_days.groupby(ARM_KEY, as_index=False)[_COUNTS].sum()
     populations = arms.merge(counts, on=ARM_KEY, how="left").fillna(dict.fromkeys(_COUNTS, 0))
     timed = spans.loc[spans["has_entry_times"], "experiment_key"]
@@ -51,20 +55,3 @@ def share_in_several_variants(populations: pd.DataFrame) -> pd.Series:
     filled = populations[populations["analysed"] > 0].groupby("experiment")["analysed"].min()
     several = populations.groupby("experiment")["multiple_variants"].sum()
     return (several / filled.reindex(several.index, fill_value=1)).astype(float)
-
-
-def _refuse(problems: pd.DataFrame, blueprint: Blueprint) -> None:
-    for row in problems.sort_values(["problem", "place"]).itertuples():
-        if row.problem == "no_shared_id":
-            raise UserError(
-                f"ab.yaml: sources.{row.place}: no user id is also in the assignments. Theirs look"
-                f" like '{row.user_id}', and the assignments' like '{row.other_id}'. Map `user_id`"
-                " to the right column under `columns`, or make them alike with `query`."
-            )
-        source, alias = row.place.split(".")
-        column = next(f.column for f in blueprint.user_level_fields if f.alias == alias)
-        raise UserError(
-            f"ab.yaml: sources.{source}: the rows of user '{row.user_id}' conflict in the column"
-            f" '{column}'. Keep one row per user or, if each row is an event, list the file under"
-            " `events`."
-        )

@@ -119,7 +119,7 @@ def _one(wanted: Wanted, found: list[str], file: str, sparse: bool) -> list[str]
         return found[:1]
     raise UserError(
         f"{file}: the columns {listed(name.strip() for name in found)} could each be "
-        f"'{wanted.name}'. Write the full name of the right one in ab.yaml, or rename the other."
+        f"'{wanted.name}'. Write the full name of the right one, or rename the other."
     )
 
 
