@@ -4,7 +4,7 @@
 select
     arms.experiment,
     arms.variant,
-    cast(user_keys.user_id as varchar) as user_id,
+    cast(user_values.user_id as varchar) as user_id,
     {% for output in blueprint.user_columns %}
     user_values.{{ output.source }} as {{ identifier(output.column.name) }},
     {% endfor %}
@@ -12,5 +12,4 @@ select
 from {{ ref('user_values') }} as user_values
 inner join {{ ref('arms') }} as arms
     on user_values.experiment_key = arms.experiment_key and user_values.variant_key = arms.variant_key
-inner join {{ ref('user_keys') }} as user_keys on user_values.user_key = user_keys.user_key
 where not user_values.saw_several_variants

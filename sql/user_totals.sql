@@ -1,6 +1,6 @@
 -- One row per experiment and user who entered: their totals after entry and before it, as logged.
 -- group: users
--- by user: entries, metric_events, distinct_values, entry_attributes
+-- by user: entries, user_keys, metric_events, distinct_values, entry_attributes
 -- Multiplying by a condition is twice as fast as `case` or `filter`.
 with summed as (
     select
@@ -41,6 +41,7 @@ select
     entries.experiment_key,
     entries.variant_key,
     entries.user_key,
+    user_keys.user_id,
     entries.bucket,
     entries.entered_at,
     {% for part in blueprint.parts if part.signal %}
@@ -54,6 +55,7 @@ select
     {% endfor %}
     entries.saw_several_variants
 from {{ ref('entries') }} as entries
+inner join {{ ref('user_keys') }} as user_keys on entries.user_key = user_keys.user_key
 left join summed
     on entries.experiment_key = summed.experiment_key and entries.user_key = summed.user_key
 {% if blueprint.has_distinct_counts %}
