@@ -1,6 +1,7 @@
 """Each feature through each interface, on a small input and on a large one."""
 
 import shutil
+import subprocess
 import sys
 import time
 
@@ -90,7 +91,7 @@ def _launched_from_the_ui(project):
     with (project / "ab.yaml").open("a") as config:
         config.write("schedule: {cron: 'off', on_new_files: false}\n")
     seconds = []
-    with serving([*AB, "ui", project], project) as server:
+    with serving([*AB, "ui", project], project, log=subprocess.DEVNULL) as server:
         for _ in range(3):
             forget_results(project)
             before, started = len(server.successes()), time.perf_counter()

@@ -1,5 +1,6 @@
--- One row per experiment, arm, bucket and day: what that day's events add to the running sums.
+-- One row per experiment, arm, bucket, day and slice of users: what its events add to the running sums.
 -- group: statistics
+-- by user: entries, metric_events
 {% if blueprint.daily_event_parts %}
 -- Each side does its own arithmetic before the join multiplies its rows.
 with dated as (

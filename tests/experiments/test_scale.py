@@ -21,6 +21,12 @@ def test_users_taken_in_slices_have_the_values_that_pandas_gives(tmp_path, monke
         row = tables.row("results", experiment="two_arms", metric=metric, method="bootstrap")
         assert (row.control_value, row.variant_value) == pytest.approx((values["a"], values["b"]))
     assert tables.populations.query("experiment == 'two_arms'").analysed.sum() == len(table)
+    until = dirty.START + 6 * dirty.DAY
+    early = dirty.user_table(logs, users.query("entry < @until"), until).query("variant == 'b'")
+    day = {"experiment": "two_arms", "variant": "b", "day": until - dirty.DAY}
+    assert tables.row("daily_arms", metric="views", **day).value == pytest.approx(
+        early.views.mean()
+    )
 
 
 def test_more_counts_than_one_column_has_bits_stay_apart(tmp_path):

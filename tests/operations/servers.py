@@ -42,7 +42,7 @@ class Server:
 
 
 @contextmanager
-def serving(line, folder, on_interrupt=signal.SIG_DFL):
+def serving(line, folder, on_interrupt=signal.SIG_DFL, log=None):
     with socket.create_server(("127.0.0.1", 0)) as free:
         server = Server(free.getsockname()[1])
     ours = ("DAGSTER_HOME", "AB_PIPELINE_PROJECT")
@@ -51,6 +51,7 @@ def serving(line, folder, on_interrupt=signal.SIG_DFL):
     with subprocess.Popen(
         line,
         cwd=folder,
+        stdout=log,
         env=environment,
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, on_interrupt),
