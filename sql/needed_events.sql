@@ -1,5 +1,5 @@
 -- One row per logged event that can affect the experiments which this run computes.
--- group: users
+-- group: entries
 -- view
 {% if blueprint.event_window %}
 {% set since, until = blueprint.event_window %}
