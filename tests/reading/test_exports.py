@@ -8,8 +8,8 @@ from ab_pipeline.pipeline.run import run_project
 from ab_pipeline.tables.results import RESULTS
 from ab_pipeline.warehouse.published import read_published
 from tests.projects import write_project
+from tests.reading.commands import arms, command, drafted
 from tests.reading.helpers import load, write
-from tests.reading.test_commands import arms, command, drafted
 
 ENTRY = pd.Timestamp("2026-03-01 09:00")
 ASSIGNMENTS = pd.DataFrame(
