@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, ValidationError
 
 from ab_pipeline import wording
-from ab_pipeline.analysis.planning import answers, history
+from ab_pipeline.analysis.planning import answers, baselines
 from ab_pipeline.analysis.planning.question import Question
 from ab_pipeline.analysis.synthesis.fit import CALIBRATED, CLASSIC_MODELS
 from ab_pipeline.analysis.synthesis.selection import named_tags
@@ -126,7 +126,7 @@ def plan(project: str | Path | None = None, **question: Any) -> pd.DataFrame:
     config = load_config(folder)
     if "alpha" not in asked.model_fields_set:
         asked = asked.model_copy(update={"alpha": config.defaults.alpha})
-    return answers.plan_from_results(read_published(folder, history.TABLES), config, asked)
+    return answers.plan_from_results(read_published(folder, baselines.TABLES), config, asked)
 
 
 @contextmanager

@@ -1,28 +1,26 @@
 """The one error that users are meant to see."""
 
-import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
-_PLACE_IN_A_PROJECT = re.compile(r"ab\.yaml[:,] (sources(\.\w+)?(\.|: ))?")
-_NAMED_SETTING = re.compile(r"`(\w+)[`:]")
-
 
 class UserError(Exception):
-    """A mistake in a user's files or settings. The message names the place, cause and fix.
+    """A mistake in a user's files or settings. The message names the place, cause and fix."""
 
-    A place in the settings comes first, as in "ab.yaml: sources.events: ". The fix is the last
-    sentence, and has the setting to change in backticks.
-    """
+    def __init__(self, cause: str, fix: str = "", *, key: str = "", setting: str = "") -> None:
+        """`key` is the place in ab.yaml, and `setting` is the one that the fix would change."""
+        super().__init__(cause)
+        self.cause, self.fix, self.key, self.setting = cause, fix, key, setting
+
+    def __str__(self) -> str:
+        place = f"ab.yaml: {self.key}: " if self.key else ""
+        return f"{place}{self.cause} {self.fix}".rstrip()
 
     def without_a_project(self, fixes: Mapping[str, str]) -> "UserError":
         """For callers with no ab.yaml. `fixes` says how each setting is given instead."""
-        message = str(self)
-        place = _PLACE_IN_A_PROJECT.match(message)
-        message = message[place.end() :] if place else message
-        cause, _, fix = message.rpartition(". ")
-        known = [fixes[name] for name in _NAMED_SETTING.findall(fix) if name in fixes]
-        return UserError(f"{cause}. {known[0]}" if cause and known else message)
+        option = ".".join(self.key.split(".")[2:]) if self.key.startswith("sources") else self.key
+        cause = f"{option}: {self.cause}" if option else self.cause
+        return UserError(cause, fixes.get(self.setting, self.fix), setting=self.setting)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

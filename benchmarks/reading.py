@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 
 from ab_pipeline.config.project import Config
-from ab_pipeline.warehouse.reading import Field, load_source
+from ab_pipeline.sources import Field, load_source
 
 TYPES = "{user_id: 'varchar', event: 'varchar', timestamp: 'timestamp', amount: 'double'}"
 UUID = "md5(user_id::varchar)::uuid::varchar"

@@ -3,8 +3,8 @@
 from types import SimpleNamespace
 
 from ab_pipeline.config.project import Config
-from ab_pipeline.warehouse.blueprint import Blueprint
-from ab_pipeline.warehouse.fields import source_fields
+from ab_pipeline.metrics.context import TemplateContext
+from ab_pipeline.metrics.fields import source_fields
 
 _VIEW = {"event": "view"}
 _CONFIG = Config.model_validate(
@@ -27,11 +27,11 @@ _LOADED = {
     for source, fields in source_fields(_CONFIG).items()
 }
 
-blueprint = Blueprint(_CONFIG, _LOADED)
+context = TemplateContext(_CONFIG, _LOADED)
 ref = str
 identifier = str
-covariates = blueprint.user_level_fields
-parts = [part for part in blueprint.parts if part.signal]
+covariates = context.user_level_fields
+parts = [part for part in context.parts if part.signal]
 outcome = "x_0"
 most_users = 1
 experiment = experiment_key = user_id = user_key = 0
@@ -42,4 +42,4 @@ def bind(value):
 
 
 def rows(table):
-    return [{"since": 0, "shift": 1, "dimension_key": blueprint.first_variants, "band_low": 0}]
+    return [{"since": 0, "shift": 1, "dimension_key": context.first_variants, "band_low": 0}]

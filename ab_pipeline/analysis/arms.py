@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ab_pipeline.analysis.frames import floats, setting_of, with_history
+from ab_pipeline.analysis.frames import floats, setting_of, with_pre_period
 from ab_pipeline.analysis.step import step
 from ab_pipeline.config.project import Config
 from ab_pipeline.tables.experiments import ARM_STATISTICS, DAILY_ARMS
@@ -19,12 +19,14 @@ _PUBLIC_NAMES = {
 
 @step(ARM_STATISTICS, group="results")
 def arm_statistics(
-    config: Config, log_cells: pd.DataFrame, total_cells: pd.DataFrame
+    config: Config, log_statistics: pd.DataFrame, summary_statistics: pd.DataFrame
 ) -> pd.DataFrame:
-    cells = pd.concat([log_cells[log_cells["dimension_key"] == EVERYONE], total_cells])
+    cells = pd.concat(
+        [log_statistics[log_statistics["dimension_key"] == EVERYONE], summary_statistics]
+    )
     cells = cells.reset_index(drop=True)
     has_moments = cells["metric_type"] != "percentile"
-    adjusted = pd.Series(with_history(cells).least_variance() * floats(cells, "users")[0])
+    adjusted = pd.Series(with_pre_period(cells).least_variance() * floats(cells, "users")[0])
     return cells.assign(
         conversions=conversions_of(cells),
         guardrail_tolerance=_tolerances(config, cells),
@@ -35,9 +37,9 @@ def arm_statistics(
 
 @step(DAILY_ARMS, group="results")
 def daily_arms(
-    experiments: pd.DataFrame, daily_cells: pd.DataFrame, arm_statistics: pd.DataFrame
+    experiments: pd.DataFrame, daily_statistics: pd.DataFrame, arm_statistics: pd.DataFrame
 ) -> pd.DataFrame:
-    earlier = daily_cells.assign(conversions=conversions_of(daily_cells))
+    earlier = daily_statistics.assign(conversions=conversions_of(daily_statistics))
     return with_last_day(earlier, arm_statistics, arm_statistics, experiments)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ab_pipeline.analysis.arms import uses_cuped
 from ab_pipeline.analysis.comparisons import with_controls
-from ab_pipeline.analysis.frames import floats, joined_notes, note_where, whole, with_history
+from ab_pipeline.analysis.frames import floats, joined_notes, note_where, whole, with_pre_period
 from ab_pipeline.analysis.step import step
 from ab_pipeline.config.project import Config
 from ab_pipeline.stats.arrays import Bools, Floats
@@ -25,15 +25,15 @@ _SKEW_THAT_MISLEADS = 0.1
 @step(ESTIMATES, group="results")
 def estimates(
     config: Config,
-    log_cells: pd.DataFrame,
-    total_cells: pd.DataFrame,
+    log_statistics: pd.DataFrame,
+    summary_statistics: pd.DataFrame,
     bootstrap_variances: pd.DataFrame,
 ) -> pd.DataFrame:
     resampled = bootstrap_variances.assign(dimension_key=EVERYONE)
-    logged = log_cells.merge(resampled, how="left").assign(
-        is_resampled=log_cells["dimension_key"] == EVERYONE
+    logged = log_statistics.merge(resampled, how="left").assign(
+        is_resampled=log_statistics["dimension_key"] == EVERYONE
     )
-    cells = pd.concat([logged, total_cells.assign(is_resampled=False)], ignore_index=True)
+    cells = pd.concat([logged, summary_statistics.assign(is_resampled=False)], ignore_index=True)
     pairs = Pairs(config, cells, CELL)
     is_percentile = (pairs.variants["metric_type"] == "percentile").to_numpy()
     is_resampled = pairs.variants["is_resampled"].to_numpy(bool)
@@ -46,7 +46,7 @@ def estimates(
                 share_p_value=pairs.variants["share_p_value"]
             )[is_percentile],
             pairs.rows("bootstrap", bootstrap, skew)[is_resampled],
-            pairs.rows("cuped", pairs.adjusted, skew)[pairs.has_history],
+            pairs.rows("cuped", pairs.adjusted, skew)[pairs.has_pre_period],
             pairs.sequential(_either(is_percentile & is_resampled, bootstrap, pairs.best)),
         ]
     ).sort_index(kind="stable")
@@ -72,16 +72,16 @@ class Pairs:
         self.names = self.variants[list(dict.fromkeys([*by, *_NAMES, "all_users"]))]
         self.users = (floats(self.controls, "users")[0], floats(self.variants, "users")[0])
         self.plain = self.independent(*((a["variance"] / a["users"]).to_numpy() for a in self.arms))
-        self.adjusted = cuped(with_history(self.controls), with_history(self.variants))
+        self.adjusted = cuped(with_pre_period(self.controls), with_pre_period(self.variants))
         is_conversion = (self.variants["metric_type"] == "conversion").to_numpy()
         is_known = np.isfinite(self.plain.variance)
         self.is_sparse = is_conversion & is_known & counts_of(self.plain).is_sparse
-        self.has_history = (
+        self.has_pre_period = (
             is_known
             & np.isfinite(self.adjusted.variance)
             & uses_cuped(config, self.variants).to_numpy()
         )
-        self._is_helped = self.has_history & (self.adjusted.variance > 0) & ~self.is_sparse
+        self._is_helped = self.has_pre_period & (self.adjusted.variance > 0) & ~self.is_sparse
         self.best = _either(self._is_helped, self.adjusted, self.plain)
         self._note = self._arm_notes()
 

@@ -7,21 +7,24 @@ from ab_pipeline.analysis.step import step
 from ab_pipeline.analysis.summaries import named_summaries
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
+from ab_pipeline.metrics.fields import Need
 from ab_pipeline.tables.experiments import EXPERIMENT_TAGS, EXPERIMENTS, POPULATIONS
-from ab_pipeline.warehouse.fields import Need
 from ab_pipeline.wording import listed
 
 
 @step(POPULATIONS, group="results")
-def populations(log_populations: pd.DataFrame, total_cells: pd.DataFrame) -> pd.DataFrame:
+def populations(log_populations: pd.DataFrame, summary_statistics: pd.DataFrame) -> pd.DataFrame:
     logged = {name.casefold() for name in log_populations["experiment"].unique()}
-    for name in total_cells["experiment"].unique():
+    for name in summary_statistics["experiment"].unique():
         if name.casefold() in logged:
             raise UserError(
-                f"ab.yaml: sources: '{name}' is in the assignments and in the summaries, and would"
-                " count twice. Leave it out of one of them with `query`."
+                f"'{name}' is in the assignments and in the summaries, and would"
+                " count twice. Leave it out of one of them with `query`.",
+                key="sources",
             )
-    arms = total_cells.groupby(["experiment", "variant"], as_index=False, sort=False)["users"].max()
+    arms = summary_statistics.groupby(["experiment", "variant"], as_index=False, sort=False)[
+        "users"
+    ].max()
     totals = arms.assign(assigned=arms["users"], analysed=arms["users"])
     return pd.concat(
         [log_populations, totals.assign(outside_dates=0, multiple_variants=0, window_open=0)]
@@ -31,24 +34,27 @@ def populations(log_populations: pd.DataFrame, total_cells: pd.DataFrame) -> pd.
 @step(EXPERIMENTS, group="results")
 def experiments(
     config: Config,
-    spans: pd.DataFrame,
+    analysis_windows: pd.DataFrame,
     populations: pd.DataFrame,
     daily_entries: pd.DataFrame,
-    log_cells: pd.DataFrame,
-    total_cells: pd.DataFrame,
+    log_statistics: pd.DataFrame,
+    summary_statistics: pd.DataFrame,
 ) -> pd.DataFrame:
-    logged = spans[["experiment", "has_ended"]].assign(
-        source="logs", last_day=as_dates(spans["last_day"]).where(spans["is_dated"])
+    logged = analysis_windows[["experiment", "has_ended"]].assign(
+        source="logs",
+        last_day=as_dates(analysis_windows["last_day"]).where(analysis_windows["is_dated"]),
     )
     totals = (
-        total_cells[["experiment"]].drop_duplicates().assign(source="summaries", has_ended=True)
+        summary_statistics[["experiment"]]
+        .drop_duplicates()
+        .assign(source="summaries", has_ended=True)
     )
     rows = pd.concat([logged, totals]).set_index("experiment")
-    cells = pd.concat([log_cells, total_cells])
+    cells = pd.concat([log_statistics, summary_statistics])
     controls = cells[cells["is_control"]].drop_duplicates("experiment").set_index("experiment")
     entry_days = daily_entries.groupby("experiment")["day"]
     settings = [config.experiment(name) for name in rows.index]
-    measured = _metrics_by_experiment(config, spans, total_cells)
+    measured = _metrics_by_experiment(config, analysis_windows, summary_statistics)
     return rows.assign(
         control=controls["variant"],
         primary_metric=[_primary(config, name, measured[name]) for name in rows.index],
@@ -92,18 +98,21 @@ def _summary_tags(config: Config, summaries: pd.DataFrame) -> list[pd.DataFrame]
         values = values.drop_duplicates(["experiment", "value"])
         for row in values[values.duplicated("experiment")].itertuples():
             raise UserError(
-                f"{row.file}: the rows of '{row.experiment}' differ in the tag '{tag}'. A tag"
-                " describes a whole test: give it one value, or take it out of `tags`."
+                f"{row.file}: the rows of '{row.experiment}' differ in the tag '{tag}'.",
+                "A tag describes a whole test: give it one value, or take it out of `tags`.",
+                setting="tags",
             )
         found.append(values[["experiment", "tag", "value"]])
     return found
 
 
 def _metrics_by_experiment(
-    config: Config, spans: pd.DataFrame, total_cells: pd.DataFrame
+    config: Config, analysis_windows: pd.DataFrame, summary_statistics: pd.DataFrame
 ) -> dict[str, list[str]]:
-    measured = {name: config.metrics_of(config.experiment(name)) for name in spans["experiment"]}
-    for name, metric in total_cells[["experiment", "metric"]].drop_duplicates().to_numpy():
+    measured = {
+        name: config.metrics_of(config.experiment(name)) for name in analysis_windows["experiment"]
+    }
+    for name, metric in summary_statistics[["experiment", "metric"]].drop_duplicates().to_numpy():
         measured.setdefault(name, []).append(metric)
     return measured
 
@@ -113,8 +122,9 @@ def _primary(config: Config, name: str, measured: list[str]) -> str | None:
     # A default that does not fit this experiment says nothing about it.
     if settings.primary not in (*measured, None, config.defaults.primary):
         raise UserError(
-            f"ab.yaml: experiments.{name}.primary: it has no data for '{settings.primary}'."
-            f" Choose one of its metrics: {listed(measured)}."
+            f"it has no data for '{settings.primary}'."
+            f" Choose one of its metrics: {listed(measured)}.",
+            key=f"experiments.{name}.primary",
         )
     preferred = [settings.primary, *(settings.metrics or ()), *measured]
     return next((name for name in preferred if name in measured), None)

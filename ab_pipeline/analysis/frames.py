@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ab_pipeline.stats.arrays import Floats, Ints
-from ab_pipeline.stats.cuped import ArmWithHistory
+from ab_pipeline.stats.cuped import ArmWithPrePeriod
 from ab_pipeline.stats.moments import Moments
 
 
@@ -31,9 +31,9 @@ def moments_of(cells: pd.DataFrame, x: str = "x", y: str = "y") -> Moments:
     return Moments(*floats(cells, *names))
 
 
-def with_history(cells: pd.DataFrame) -> ArmWithHistory:
+def with_pre_period(cells: pd.DataFrame) -> ArmWithPrePeriod:
     users, *shared = floats(cells, "users", "cov_x_px", "cov_x_py", "cov_y_px", "cov_y_py")
-    return ArmWithHistory(users, moments_of(cells), moments_of(cells, "px", "py"), *shared)
+    return ArmWithPrePeriod(users, moments_of(cells), moments_of(cells, "px", "py"), *shared)
 
 
 def note_where(condition: ArrayLike, text: str | pd.Series) -> pd.Series:

@@ -36,11 +36,11 @@ def segment_results(experiments: pd.DataFrame, estimates: pd.DataFrame) -> pd.Da
 def daily_results(
     config: Config,
     experiments: pd.DataFrame,
-    daily_cells: pd.DataFrame,
+    daily_statistics: pd.DataFrame,
     arm_statistics: pd.DataFrame,
     results: pd.DataFrame,
 ) -> pd.DataFrame:
-    pairs = Pairs(config, daily_cells, [*CELL, "day"])
+    pairs = Pairs(config, daily_statistics, [*CELL, "day"])
     rows = _effects(pairs.sequential(pairs.best), experiments)
     rows["p_adjusted"] = holm(
         floats(rows, "p_value")[0], group_numbers(rows, ["experiment", "day"])

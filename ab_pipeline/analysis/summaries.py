@@ -7,14 +7,14 @@ from ab_pipeline.analysis.names import canonical, choose_control, variant_names
 from ab_pipeline.analysis.step import step
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
-from ab_pipeline.tables.internal import EVERYONE, MOMENT_COLUMNS, TOTAL_CELLS
+from ab_pipeline.tables.internal import EVERYONE, MOMENT_COLUMNS, SUMMARY_STATISTICS
 from ab_pipeline.wording import listed
 
 _ARM = ["experiment", "metric", "variant"]
 
 
-@step(TOTAL_CELLS, group="statistics")
-def total_cells(config: Config, summaries: pd.DataFrame) -> pd.DataFrame:
+@step(SUMMARY_STATISTICS, group="statistics")
+def summary_statistics(config: Config, summaries: pd.DataFrame) -> pd.DataFrame:
     rows = named_summaries(config, summaries)
     _require_named_metrics(config, rows)
     if rows.empty:
@@ -105,8 +105,9 @@ def _require_named_metrics(config: Config, rows: pd.DataFrame) -> None:
     named = {name for settings in config.all_settings for name in settings.named_metrics}
     for name in sorted(named - known):
         raise UserError(
-            f"ab.yaml: no metric is named '{name}'.{did_you_mean(name, known)}"
-            f" The metrics are {listed(sorted(known))}."
+            f"no metric is named '{name}'.{did_you_mean(name, known)}"
+            f" The metrics are {listed(sorted(known))}.",
+            key="metrics",
         )
 
 

@@ -109,7 +109,7 @@ def _model(build: Build, name: str) -> Facts:
         # A description is Markdown, so it may not repeat a metric's name.
         columns = [
             (c.name, c.type, c.comment if c in USER_METRICS.columns else "The user's own value.")
-            for c in build.blueprint.user_metrics.columns
+            for c in build.context.user_metrics.columns
         ]
         return {_COLUMNS: columns, _ROWS: int(build.frames["log_populations"]["analysed"].sum())}
     if models()[name].is_view:

@@ -13,7 +13,7 @@ from ab_pipeline.wording import counted, listed
 if TYPE_CHECKING:
     from ab_pipeline.config.project import Config
     from ab_pipeline.pipeline.archive import Archive
-    from ab_pipeline.warehouse.preview import Preview, SourcePreview
+    from ab_pipeline.scaffold.preview import Preview, SourcePreview
 
 _MOST_SHOWN = 5
 
@@ -40,7 +40,7 @@ def check(
     from ab_pipeline.pipeline.archive import Archive
     from ab_pipeline.pipeline.refresh import emptied_paths
     from ab_pipeline.pipeline.run import last_results
-    from ab_pipeline.warehouse.preview import preview
+    from ab_pipeline.scaffold.preview import preview
     from ab_pipeline.warehouse.versions import Output
 
     archive = Archive.of(project)
@@ -66,10 +66,10 @@ def _check_analyses(config: "Config", found: "Preview", archive: "Archive") -> N
 
     from ab_pipeline.analysis.bayesian.settings import check_settings
     from ab_pipeline.analysis.bayesian.user_effects import require_bart_extra
-    from ab_pipeline.analysis.summaries import total_cells
+    from ab_pipeline.analysis.summaries import summary_statistics
     from ab_pipeline.analysis.synthesis.selection import syntheses_of
 
-    totals = total_cells.run({"config": config, "summaries": found.summaries})
+    totals = summary_statistics.run({"config": config, "summaries": found.summaries})
     arms = pd.concat([*totals.values(), archive.frames["arm_statistics"]])
     check_settings(config, dict(arms[["metric", "metric_type"]].to_numpy()))
     syntheses_of(config, arms)

@@ -15,7 +15,7 @@ from ab_pipeline.errors import UserError
 from ab_pipeline.wording import counted, listed, printable
 
 if TYPE_CHECKING:
-    from ab_pipeline.warehouse.drafting import Draft
+    from ab_pipeline.scaffold import Draft
 
 DateOrder = StrEnum("DateOrder", "day_first month_first")
 DecimalMark = StrEnum("DecimalMark", "point comma")
@@ -43,7 +43,7 @@ def init(
     """Draft an ab.yaml from your own files."""
     from ab_pipeline.config.loading import CONFIG_NAME
     from ab_pipeline.config.schema import SCHEMA_NAME, schema_text
-    from ab_pipeline.warehouse.drafting import Answers, draft_project, render
+    from ab_pipeline.scaffold import Answers, draft_project, render
 
     path = folder / CONFIG_NAME
     if folder.is_file():

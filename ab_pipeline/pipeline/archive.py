@@ -16,9 +16,9 @@ from pydantic import BaseModel, ValidationError
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
+from ab_pipeline.files import written_whole
 from ab_pipeline.pipeline.graph import TABLES
 from ab_pipeline.tables.schema import Table
-from ab_pipeline.warehouse.reading.store import written_whole
 
 ARCHIVE_NAME = "ab.archive"
 ARCHIVED_TABLES = (

@@ -9,10 +9,13 @@ from typing import Any
 import pandas as pd
 
 from ab_pipeline.analysis.health.evidence import Clock
+from ab_pipeline.analysis.health.setup import NAME_THE_CONTROL, no_control
 from ab_pipeline.analysis.step import Step
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
+from ab_pipeline.metrics.context import TemplateContext
+from ab_pipeline.metrics.fields import require_columns, source_fields
 from ab_pipeline.pipeline.graph import (
     FILE_TABLES,
     LOG_STEPS,
@@ -22,11 +25,10 @@ from ab_pipeline.pipeline.graph import (
     order,
     tables_read_by,
 )
-from ab_pipeline.warehouse.blueprint import Blueprint
+from ab_pipeline.sources import LoadedSource
+from ab_pipeline.sources.loading import align_ids, load
 from ab_pipeline.warehouse.engines import open_engine
-from ab_pipeline.warehouse.fields import require_columns, source_fields
 from ab_pipeline.warehouse.models import Model, Renderer, Statement, models, query
-from ab_pipeline.warehouse.reading import LoadedSource
 
 
 class Build:
@@ -66,8 +68,8 @@ class Build:
         return Clock(time.time_ns() // 1000, max(written))
 
     @cached_property
-    def blueprint(self) -> Blueprint:
-        return Blueprint(self.config, self.loaded)
+    def context(self) -> TemplateContext:
+        return TemplateContext(self.config, self.loaded)
 
     def frame(self, name: str) -> pd.DataFrame | None:
         """A table that has been made, or None for a model that this config has no use for."""
@@ -90,9 +92,10 @@ class Build:
     def _load(self, source: SourceName) -> None:
         fields = source_fields(self.config)[source]
         cache = self.work / "cache"
-        self.loaded[source] = self.engine.load(self.config, source, fields, cache, self._emptied)
+        self.loaded[source] = load(self.engine, self.config, source, fields, cache, self._emptied)
         self._in_engine.add(source)
         if len(self.loaded) == len(SOURCES):
+            align_ids(self.engine, self.loaded)
             loaded = self.loaded.values()
             parts = ([each.files for each in loaded], [each.rejected for each in loaded])
             for table, frames in zip(FILE_TABLES, parts, strict=True):
@@ -124,7 +127,7 @@ class Build:
 
     @cached_property
     def _renderer(self) -> Renderer:
-        return Renderer(self.blueprint, lambda name: self.engine.read(name).to_dict("records"))
+        return Renderer(self.context, lambda name: self.engine.read(name).to_dict("records"))
 
     def _run_step(self, step: Step) -> None:
         self.frames |= self._compute(step)
@@ -137,7 +140,7 @@ class Build:
         return step.run({name: self._input(step, name) for name in step.inputs})
 
     def _input(self, step: Step, name: str) -> Any:
-        if name in ("config", "blueprint", "clock"):
+        if name in ("config", "context", "clock"):
             return getattr(self, name)
         return self._users if name == "read_users" else self.frame(name)
 
@@ -146,10 +149,15 @@ class Build:
         controls = health[health["check_name"] == "control_known"]
         if controls.empty:
             raise UserError(
-                "ab.yaml: sources: the files hold no experiment. Check `path` and `query`."
+                "the files hold no experiment.",
+                "Check `path` and `query`.",
+                setting="query",
+                key="sources",
             )
         if not controls["passed"].any():
-            raise UserError(f"ab.yaml: {controls['detail'].iloc[0]}")
+            name, arms = controls["experiment"].iloc[0], self.frames["populations"]
+            cause = no_control(self.config, name, arms["variant"][arms["experiment"] == name])
+            raise UserError(cause, NAME_THE_CONTROL, key="experiments", setting="control")
 
     def _users(self, experiment: str, metric: str) -> pd.DataFrame:
         settings, per_fitted = (
@@ -157,8 +165,8 @@ class Build:
             self.engine.sample_per_fitted_user,
         )
         names = list(dict.fromkeys(settings.covariates))
-        fields = [self.blueprint.attribute(name) for name in names]
-        outcome = next(m.columns["x"] for m in self.blueprint.metrics if m.name == metric)
+        fields = [self.context.attribute(name) for name in names]
+        outcome = next(m.columns["x"] for m in self.context.metrics if m.name == metric)
         users = self.ask(
             "users_for_effects",
             experiment=experiment,

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from ab_pipeline.files import fingerprint
 from ab_pipeline.pipeline.build import Build
 from ab_pipeline.pipeline.reach import FileSpans, code_digest
 from ab_pipeline.tables.internal import DAY_LENGTH
-from ab_pipeline.warehouse.reading.store import address
 
 FileDays = dict[str, list[int]]
 """For each file of events, as this release reads it: its first and last UTC day."""
@@ -14,10 +14,12 @@ FileDays = dict[str, list[int]]
 def file_days(build: Build) -> FileDays:
     events = build.loaded["events"]
     files = FileSpans(events.files)
-    spans = zip(events.readings, files.first.tolist(), files.last.tolist(), strict=True)
+    analysis_windows = zip(events.readings, files.first.tolist(), files.last.tolist(), strict=True)
     return {
-        address(code_digest(), reading): [first // DAY_LENGTH, last // DAY_LENGTH]
-        for (reading, first, last), has_rows in zip(spans, files.of("events"), strict=True)
+        fingerprint(code_digest(), reading): [first // DAY_LENGTH, last // DAY_LENGTH]
+        for (reading, first, last), has_rows in zip(
+            analysis_windows, files.of("events"), strict=True
+        )
         if has_rows
     }
 

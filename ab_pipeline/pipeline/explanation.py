@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 
 from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.metrics.plans import MetricPlan, Part
 from ab_pipeline.pipeline.build import Build
+from ab_pipeline.sources.values.words import read_ids, tidy
 from ab_pipeline.tables.internal import BEGINNING
-from ab_pipeline.warehouse.metric_plans import MetricPlan, Part
-from ab_pipeline.warehouse.reading.values.words import read_ids, tidy
 from ab_pipeline.wording import listed, number
 
 
@@ -55,9 +55,11 @@ def explain_user(build: Build, experiment: str, user_id: str) -> Explanation:
 
 def _narrow_to(build: Build, experiment: str) -> int:
     """Leaves the other experiments out of the models."""
-    build.make("spans")
-    spans = build.frames["spans"]
-    keys = dict(zip(spans["experiment"], spans["experiment_key"], strict=True))
+    build.make("analysis_windows")
+    analysis_windows = build.frames["analysis_windows"]
+    keys = dict(
+        zip(analysis_windows["experiment"], analysis_windows["experiment_key"], strict=True)
+    )
     if experiment not in keys:
         raise UserError(
             f"The assignments hold no experiment '{experiment}'.{did_you_mean(experiment, keys)}"
@@ -73,8 +75,8 @@ class _Story:
         self._entry, self._zone = entry, ZoneInfo(build.config.timezone)
         self._settings = build.config.experiment(experiment)
         names = build.config.metrics_of(self._settings)
-        self._columns = build.blueprint.user_columns
-        self._metrics = [metric for metric in build.blueprint.metrics if metric.name in names]
+        self._columns = build.context.user_columns
+        self._metrics = [metric for metric in build.context.metrics if metric.name in names]
         self.parts = [(m, part) for m in self._metrics for part in m.parts if part.signal]
 
     def left_out(self, assignments: pd.DataFrame) -> str:
@@ -127,8 +129,8 @@ class _Story:
         elif row["happened_at"] >= self._entry["events_until"]:
             yield "not counted: after the end"
         elif row["happened_at"] < self._entry["entered_at"]:
-            is_history = row["is_in_span"] and row["is_before_assignment"]
-            yield "not counted: before entry" + ", but part of the history" * bool(is_history)
+            is_pre_period = row["is_in_span"] and row["is_before_assignment"]
+            yield "not counted: before entry" + ", but part of the history" * bool(is_pre_period)
         else:
             yield from (f"{m.name}: {_outcome(row, part)}" for m, part in named)
 

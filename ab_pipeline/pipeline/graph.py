@@ -8,14 +8,14 @@ from ab_pipeline.analysis.decisions import decisions
 from ab_pipeline.analysis.estimates import estimates
 from ab_pipeline.analysis.experiments import experiment_tags, experiments, populations
 from ab_pipeline.analysis.health import health
+from ab_pipeline.analysis.logs.arm_statistics import daily_statistics, log_statistics
 from ab_pipeline.analysis.logs.bootstrap import bootstrap_variances
-from ab_pipeline.analysis.logs.cells import daily_cells, log_cells
-from ab_pipeline.analysis.logs.entries import dimensions, log_populations
 from ab_pipeline.analysis.logs.percentiles import percentile_arms
-from ab_pipeline.analysis.logs.scope import scope
+from ab_pipeline.analysis.logs.populations import dimensions, log_populations
+from ab_pipeline.analysis.logs.windows import scope
 from ab_pipeline.analysis.results import daily_results, results, segment_results
 from ab_pipeline.analysis.step import Step
-from ab_pipeline.analysis.summaries import total_cells
+from ab_pipeline.analysis.summaries import summary_statistics
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES
 from ab_pipeline.tables.schema import InternalTable, Table
@@ -29,15 +29,15 @@ LOG_STEPS = (
     log_populations,
     dimensions,
     percentile_arms,
-    log_cells,
-    daily_cells,
+    log_statistics,
+    daily_statistics,
     bootstrap_variances,
 )
 """These and the SQL models have nothing to do in a project of totals alone."""
 
 STEPS = (
     *LOG_STEPS,
-    total_cells,
+    summary_statistics,
     populations,
     experiments,
     experiment_tags,
@@ -62,7 +62,7 @@ PUBLISHED = [table for table in TABLES.values() if not isinstance(table, Interna
 # What a step may ask for besides tables, and the tables that it then depends on.
 _SERVICES = {
     "config": [],
-    "blueprint": [],
+    "context": [],
     "clock": [],
     "read_users": ["user_values", "user_keys", "arms"],
 }

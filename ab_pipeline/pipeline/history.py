@@ -5,9 +5,9 @@ from importlib.metadata import version
 
 import pandas as pd
 
+from ab_pipeline.files import fingerprint
 from ab_pipeline.pipeline.refresh import Refresh
 from ab_pipeline.tables.runs import RUNS
-from ab_pipeline.warehouse.reading.store import address
 
 
 def changed_verdicts(build: Refresh) -> list[str]:
@@ -23,15 +23,15 @@ def with_this_run(earlier: pd.DataFrame, build: Refresh, started_at: datetime) -
     files = build.frames["source_files"]
     now, before = _digests(files), _digests(build.last["source_files"]) if build.last else {}
     config = build.settings
-    is_same_config = list(earlier["config_digest"][-1:]) == [address(config)]
+    is_same_config = list(earlier["config_digest"][-1:]) == [fingerprint(config)]
     row = {
         "run": max(earlier["run"], default=0) + 1,
         "started_at": started_at.replace(tzinfo=None),
         "seconds": (datetime.now(UTC) - started_at).total_seconds(),
         "version": version("ab-pipeline"),
-        "config_digest": address(config),
+        "config_digest": fingerprint(config),
         "config": None if is_same_config else config,
-        "files_digest": address(*now, *now.values()),
+        "files_digest": fingerprint(*now, *now.values()),
         "files": len(now),
         "new_files": _lines([name for name in now if now[name] != before.get(name)]),
         "removed_files": _lines([name for name in before if name not in now]),

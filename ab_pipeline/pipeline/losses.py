@@ -19,7 +19,7 @@ _NO_DAY = BEGINNING // DAY_LENGTH
 
 
 def require_no_loss(build: Build, last: Tables, archived: set[str]) -> None:
-    """`spans` must be made. Rows that moved to another file are not lost."""
+    """`analysis_windows` must be made. Rows that moved to another file are not lost."""
     files = last["source_files"]
     gone = _vanished(build, files)
     if not gone.any():
@@ -66,7 +66,7 @@ def require_no_loss_of_archive(build: Build, last: Snapshot, archive: Path) -> N
 def files_by_experiment(last: Snapshot) -> dict[str, list[str]]:
     """The files that can hold rows of each experiment of the last run."""
     files, names = FileSpans(last["source_files"]), last["source_files"]["file"].to_numpy()
-    found = dict.fromkeys(last["total_cells"]["experiment"], files.of("summaries"))
+    found = dict.fromkeys(last["summary_statistics"]["experiment"], files.of("summaries"))
     for row in last["reach"].itertuples():
         found[row.experiment] = (
             files.assignments(row.assignments_from, row.assignments_until)
@@ -111,7 +111,7 @@ def _fed_experiments(build: Build, last: Tables) -> Iterator[tuple[str, Bools]]:
     """Each experiment of the last run, and its files on whose days the number of rows changed."""
     now, files = build.frames, FileSpans(last["source_files"])
     totals = {name.casefold() for name in build.engine.read("summaries")["experiment"]}
-    for name in last["total_cells"]["experiment"].unique():
+    for name in last["summary_statistics"]["experiment"].unique():
         yield name, files.of("summaries") & (name.casefold() not in totals)
     if last["reach"].empty:
         return

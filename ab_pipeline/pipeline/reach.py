@@ -10,13 +10,13 @@ import pandas as pd
 
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
+from ab_pipeline.files import digest_of, fingerprint
+from ab_pipeline.metrics.fields import used_metrics
 from ab_pipeline.pipeline.build import Build
 from ab_pipeline.stats.arrays import Bools
 from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH
 from ab_pipeline.tables.runs import REACH
-from ab_pipeline.warehouse.fields import used_metrics
 from ab_pipeline.warehouse.models import shipped
-from ab_pipeline.warehouse.reading.store import address, digest_of
 
 # Only steps that every run repeats read these. A key that is not listed makes its experiment stale.
 _LATER_SETTINGS = {"tags", "description", "margin", "planned_users", "priors", "economics"}
@@ -29,7 +29,7 @@ def code_digest() -> str:
     folders = (shipped("pipeline").parent, shipped("sql"))
     paths = {path for folder in folders for path in folder.rglob("*.*") if path.suffix != ".pyc"}
     libraries = map(version, ("duckdb", "numpy", "pandas", "scipy"))
-    return address(*libraries, *(digest_of(path) for path in sorted(paths) if path.is_file()))
+    return fingerprint(*libraries, *(digest_of(path) for path in sorted(paths) if path.is_file()))
 
 
 class FileSpans:
@@ -56,16 +56,16 @@ class FileSpans:
 
 
 def named_assignment_days(frames: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """`assignment_days` of the experiments in `spans`, under the names that they have there."""
-    keys = frames["arm_keys"].merge(frames["spans"][["experiment_key", "experiment"]])
+    """`assignment_days` under the names that the experiments have in `analysis_windows`."""
+    keys = frames["arm_keys"].merge(frames["analysis_windows"][["experiment_key", "experiment"]])
     days = frames["assignment_days"].astype({"experiment": "str"})
     names = dict(zip(keys["experiment_spelling"], keys["experiment"], strict=True))
     return days.assign(experiment=days["experiment"].map(names)).dropna(subset="experiment")
 
 
 def reach_of(build: Build) -> pd.DataFrame:
-    """`spans` must be made."""
-    config, spans = build.config, build.frames["spans"]
+    """`analysis_windows` must be made."""
+    config, analysis_windows = build.config, build.frames["analysis_windows"]
     days = named_assignment_days(build.frames).astype({"utc_day": float})
     by_experiment = days.assign(untimed=days["utc_day"].isna()).groupby("experiment")
     extent = by_experiment.agg(
@@ -73,10 +73,12 @@ def reach_of(build: Build) -> pd.DataFrame:
     ).to_dict("index")
     fingerprints = _Fingerprints(build)
     rows = []
-    for span in spans.drop(columns=_LATER_SPAN_COLUMNS).to_dict("records"):
+    for span in analysis_windows.drop(columns=_LATER_SPAN_COLUMNS).to_dict("records"):
         row = _bounds(span, **extent[span["experiment"]]) | _uses(config, span["experiment"])
         rows.append(row | {"fingerprint": fingerprints.of(span, row)})
-    return REACH.conform(pd.DataFrame(rows).assign(experiment=spans["experiment"].to_numpy()))
+    return REACH.conform(
+        pd.DataFrame(rows).assign(experiment=analysis_windows["experiment"].to_numpy())
+    )
 
 
 def _bounds(span: dict[str, int], first: float, last: float, untimed: bool) -> dict[str, int | str]:
@@ -104,18 +106,18 @@ def _uses(config: Config, experiment: str) -> dict[str, int | str]:
 class _Fingerprints:
     def __init__(self, build: Build) -> None:
         config, loaded = build.config, build.loaded
-        self._config, self._has_event_ids = config, build.blueprint.has_event_ids
+        self._config, self._has_event_ids = config, build.context.has_event_ids
         self._files = FileSpans(build.frames["source_files"])
         self._readings = np.array([key for source in loaded.values() for key in source.readings])
         self._arms: dict[str, list[str]] = defaultdict(list)
         for experiment, variant in build.frames["arms"][["experiment", "variant"]].to_numpy():
             self._arms[experiment].append(variant)
         # `user_metrics` has a column for every metric in use, whichever experiment measures it.
-        self._shared = address(
+        self._shared = fingerprint(
             code_digest(),
             repr((config.engine, config.timezone, used_metrics(config), self._has_event_ids)),
-            repr(build.blueprint.user_level_fields),
-            repr(list(build.blueprint.segment_fields.values())),
+            repr(build.context.user_level_fields),
+            repr(list(build.context.segment_fields.values())),
         )
 
     def of(self, span: dict[str, str], reach: dict[str, int | str]) -> str:
@@ -127,7 +129,7 @@ class _Fingerprints:
             | files.events(events_from, int(reach["events_until"]))
             | files.of("users")
         )
-        return address(
+        return fingerprint(
             self._shared,
             repr((span, self._arms[name], _settings(self._config.experiment(name)))),
             *sorted(self._readings[feeding]),

@@ -13,6 +13,7 @@ from ab_pipeline.analysis.step import Step
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
+from ab_pipeline.files import fingerprint
 from ab_pipeline.pipeline.archive import ARCHIVED_TABLES, Archive, source_paths
 from ab_pipeline.pipeline.build import Build
 from ab_pipeline.pipeline.event_counts import changed_days, file_days, with_unchanged_days
@@ -24,19 +25,24 @@ from ab_pipeline.pipeline.losses import (
 )
 from ab_pipeline.pipeline.reach import code_digest, reach_of
 from ab_pipeline.tables.runs import REACH
-from ab_pipeline.warehouse.reading.store import address
 from ab_pipeline.warehouse.snapshot import Snapshot
 from ab_pipeline.wording import listed
 
-_SCOPE, _USER_EFFECTS = STEP_OF["spans"], STEP_OF["user_effects"]
+_SCOPE, _USER_EFFECTS = STEP_OF["analysis_windows"], STEP_OF["user_effects"]
 _DAY_COUNTS = ("assignment_days", "event_days")
 CARRIED = (
-    *("log_populations", "daily_entries", "log_cells", "daily_cells", "bootstrap_variances"),
+    *(
+        "log_populations",
+        "daily_entries",
+        "log_statistics",
+        "daily_statistics",
+        "bootstrap_variances",
+    ),
     *(table.name for table in _USER_EFFECTS.tables),
 )
 """What costs a pass over users. All later tables are recomputed, for all experiments."""
 _REMEMBERED = {
-    *(*CARRIED, *_DAY_COUNTS, "spans", "arm_keys", "total_cells", REACH.name),
+    *(*CARRIED, *_DAY_COUNTS, "analysis_windows", "arm_keys", "summary_statistics", REACH.name),
     *(table.name for table in PUBLISHED),
 }
 
@@ -70,10 +76,10 @@ class Refresh(Build):
 
     def _inputs(self, tables: Mapping[str, pd.DataFrame]) -> str:
         """A hash of everything that the results are a function of."""
-        return address(
+        return fingerprint(
             code_digest(),
             self.settings,
-            repr(overdue_experiments(self.config, tables["spans"], self.clock)),
+            repr(overdue_experiments(self.config, tables["analysis_windows"], self.clock)),
             *(entry.model_dump_json() for entry in self.archive.entries.values()),
             *(key for source in self.loaded.values() for key in source.readings),
             *self.frames["source_files"]["file"],
@@ -89,7 +95,7 @@ class Refresh(Build):
 
     def _recount_events(self, last: Snapshot) -> None:
         days = changed_days(last.notes["event_files"], file_days(self))
-        self.blueprint.days_to_count = days
+        self.context.days_to_count = days
         super()._make("event_days")
         if days is not None:
             counted = self.engine.read("event_days")
@@ -138,7 +144,7 @@ class Refresh(Build):
         if "experiment" in frame:
             return frame[frame["experiment"].isin(self.stale)].reset_index(drop=True)
         if "experiment_key" in frame:
-            keys = self._of_stale(self.frames["spans"])["experiment_key"]
+            keys = self._of_stale(self.frames["analysis_windows"])["experiment_key"]
             return frame[frame["experiment_key"].isin(keys)].reset_index(drop=True)
         return frame
 
@@ -154,12 +160,14 @@ class Refresh(Build):
 
     def _divide(self, scope: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
         """Sorts the experiments in the logs into archived, fresh and stale."""
-        spans = scope["spans"]
-        spans = spans[~self.archive.holds(self.config, spans["experiment"])]
-        self.frames |= scope | {"spans": spans.reset_index(drop=True)}
+        analysis_windows = scope["analysis_windows"]
+        analysis_windows = analysis_windows[
+            ~self.archive.holds(self.config, analysis_windows["experiment"])
+        ]
+        self.frames |= scope | {"analysis_windows": analysis_windows.reset_index(drop=True)}
         if self.last and not self._accept_loss:
             require_no_loss(self, self.last, set(self.archive.entries))
-        reach = reach_of(self) if len(spans) else REACH.empty()
+        reach = reach_of(self) if len(analysis_windows) else REACH.empty()
         if not self._accept_loss:
             self._require_files(reach)
         is_fresh = reach["fingerprint"].isin(self._reusable)
@@ -167,7 +175,7 @@ class Refresh(Build):
         self.fresh, self.stale = list(reach["experiment"][is_fresh]), list(stale["experiment"])
         if self.stale and (self.fresh or self.archive.entries):
             window = int(stale["events_from"].min()), int(stale["events_until"].max())
-            self.blueprint.event_window = window
+            self.context.event_window = window
         return {REACH.name: reach}
 
     def _require_files(self, reach: pd.DataFrame) -> None:
@@ -179,8 +187,9 @@ class Refresh(Build):
             paths = [path for block in getattr(self.config.sources, source) for path in block.path]
             if paths and len(names) and self.loaded[source].files.empty:
                 raise UserError(
-                    f"ab.yaml, sources.{source}.path: no file matches {listed(paths)}. Put"
-                    f" the files there, or archive what needs them: {listed(names)}."
+                    f"no file matches {listed(paths)}. Put"
+                    f" the files there, or archive what needs them: {listed(names)}.",
+                    key=f"sources.{source}.path",
                 )
 
     def _with_fresh(self, name: str, computed: pd.DataFrame) -> pd.DataFrame:

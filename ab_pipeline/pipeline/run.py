@@ -20,10 +20,10 @@ from ab_pipeline.pipeline.history import changed_verdicts, with_this_run
 from ab_pipeline.pipeline.lock import taking_turns
 from ab_pipeline.pipeline.refresh import Refresh, emptied_paths
 from ab_pipeline.pipeline.workspace import work_folder
+from ab_pipeline.sources import prune_cache
 from ab_pipeline.tables.runs import RUNS
 from ab_pipeline.warehouse.engine import shortages_explained
 from ab_pipeline.warehouse.publishing import Writer, database_file
-from ab_pipeline.warehouse.reading import prune_cache
 from ab_pipeline.warehouse.retiring import move_stray_log, retire_versions
 from ab_pipeline.warehouse.snapshot import Snapshot, save_snapshot
 from ab_pipeline.warehouse.versions import Output, Version
@@ -104,7 +104,7 @@ class Run:
         self._add_history()
         move_stray_log(self._output)
         version = self._output.publish(draft)
-        ours = [table.name for table in (*PUBLISHED, RUNS, build.blueprint.user_metrics)]
+        ours = [table.name for table in (*PUBLISHED, RUNS, build.context.user_metrics)]
         notices = []
         # The results are out, so what cannot be tidied now is left to the next run.
         with suppress(OSError):
@@ -114,7 +114,7 @@ class Run:
 
     def _write_user_metrics(self) -> None:
         """By far the largest table, so it is written while the Python steps run."""
-        build, table = self.build, self.build.blueprint.user_metrics
+        build, table = self.build, self.build.context.user_metrics
         if build.engine.user_store:
             # The users stay in Spark, and only the other tables go into the file.
             self._open_writer()
@@ -153,7 +153,7 @@ class Run:
             write.result()
         self._open_database.close()
         if store := build.engine.user_store:
-            table, reach = build.blueprint.user_metrics, build.frames["reach"]
+            table, reach = build.context.user_metrics, build.frames["reach"]
             is_computed = table.name in build.statements
             store.replace(table, is_computed, build.fresh, set(reach["fingerprint"]))
 

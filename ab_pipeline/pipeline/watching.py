@@ -9,11 +9,11 @@ from pydantic import BaseModel
 from ab_pipeline.config.loading import CONFIG_NAME, load_config
 from ab_pipeline.config.operations import Schedule
 from ab_pipeline.errors import UserError
+from ab_pipeline.files import fingerprint, signature
 from ab_pipeline.pipeline.archive import ARCHIVE_NAME
 from ab_pipeline.pipeline.graph import SOURCES
 from ab_pipeline.pipeline.lock import is_running
-from ab_pipeline.warehouse.reading import find_files
-from ab_pipeline.warehouse.reading.store import address, signature
+from ab_pipeline.sources import find_files
 
 
 class Watch(BaseModel):
@@ -64,4 +64,4 @@ def _state(folder: Path) -> str:
     for path in paths:
         with suppress(FileNotFoundError):
             found += [os.fspath(path), signature(path.stat())]
-    return address(*found)
+    return fingerprint(*found)

@@ -10,7 +10,7 @@ from ab_pipeline.stats.moments import Moments, without_rounding
 
 
 @dataclass(frozen=True)
-class ArmWithHistory:
+class ArmWithPrePeriod:
     users: Floats
     after: Moments
     before: Moments
@@ -44,7 +44,7 @@ class ArmWithHistory:
         return self.adjusted_variance(shared / history)
 
 
-def cuped(control: ArmWithHistory, variant: ArmWithHistory) -> Estimate:
+def cuped(control: ArmWithPrePeriod, variant: ArmWithPrePeriod) -> Estimate:
     """Both arms' values at their common history. NaN where history does not vary.
 
     The common history is itself estimated, which leaves the control's value with some of its

@@ -48,8 +48,8 @@ _CELL = (
     Column("better", "VARCHAR", "`higher` or `lower`."),
 )
 
-SPANS = InternalTable(
-    "spans",
+ANALYSIS_WINDOWS = InternalTable(
+    "analysis_windows",
     "One row per experiment in the logs: the instants and days that count.",
     (
         _EXPERIMENT_KEY,
@@ -148,16 +148,16 @@ PERCENTILE_ARMS = InternalTable(
     ),
 )
 
-LOG_CELLS = InternalTable(
-    "log_cells", "One row per experiment in the logs, metric, segment and arm.", _ARM_CELL
+LOG_STATISTICS = InternalTable(
+    "log_statistics", "One row per experiment in the logs, metric, segment and arm.", _ARM_CELL
 )
 
-TOTAL_CELLS = InternalTable(
-    "total_cells", "One row per experiment in the summaries, metric and arm.", _ARM_CELL
+SUMMARY_STATISTICS = InternalTable(
+    "summary_statistics", "One row per experiment in the summaries, metric and arm.", _ARM_CELL
 )
 
-DAILY_CELLS = InternalTable(
-    "daily_cells",
+DAILY_STATISTICS = InternalTable(
+    "daily_statistics",
     "One row per experiment, metric, arm and day before its last, cumulative, over buckets.",
     (DAY, *_ARM_CELL),
 )

@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,12 +10,9 @@ import duckdb
 import pandas as pd
 
 from ab_pipeline.config.operations import Limits
-from ab_pipeline.config.project import Config
-from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.models import Statement
 from ab_pipeline.warehouse.quoting import identifier
-from ab_pipeline.warehouse.reading import Field, LoadedSource, load_source
 from ab_pipeline.warehouse.slices import create_in_slices
 
 _SIGNS_OF_A_FULL_DISK = (
@@ -46,8 +43,9 @@ def shortages_explained(folder: Path) -> Iterator[None]:
             ) from error
         if isinstance(error, duckdb.OutOfMemoryException):
             raise UserError(
-                "ab.yaml: limits: the run needs more memory than it may use, even with spilling to"
-                " disk. Raise `limits.memory`, or lower `limits.threads`."
+                "the run needs more memory than it may use, even with spilling to"
+                " disk. Raise `limits.memory`, or lower `limits.threads`.",
+                key="limits",
             ) from error
         raise
 
@@ -58,33 +56,10 @@ class DuckDBEngine:
 
     def __init__(self, spill: Path, limits: Limits | None = None) -> None:
         self.connection = connect(spill)
-        self._id_types: dict[SourceName, tuple[str, object]] = {}
         if limits and limits.memory:
             self.connection.execute(f"set memory_limit = '{limits.memory}B'")
         if limits and limits.threads:
             self.connection.execute(f"set threads = {limits.threads}")
-
-    def load(
-        self,
-        config: Config,
-        source: SourceName,
-        fields: Mapping[str, Field],
-        cache: Path,
-        emptied: Collection[str],
-    ) -> LoadedSource:
-        loaded = load_source(self.connection, config, source, fields, cache, emptied=emptied)
-        self.create(source, Statement(loaded.select, {}), is_view=True)
-        if source != "summaries" and loaded.files["rows"].sum():
-            self._id_types[source] = loaded.select, self.connection.view(source)["user_id"].types[0]
-            self._align_ids()
-        return loaded
-
-    def _align_ids(self) -> None:
-        """Ids join as numbers only where all are numbers: DuckDB would make `007` equal to 7."""
-        if len({str(id_type) for _, id_type in self._id_types.values()}) > 1:
-            for source, (select, _) in self._id_types.items():
-                as_text = f"select * replace (cast(user_id as varchar) as user_id) from ({select})"
-                self.create(source, Statement(as_text, {}), is_view=True)
 
     def create(self, name: str, statement: Statement, *, is_view: bool) -> None:
         if statement.by_user:

@@ -1,6 +1,6 @@
 """What a build asks of an engine, and which engine a project gets."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
@@ -9,12 +9,10 @@ import duckdb
 import pandas as pd
 
 from ab_pipeline.config.project import Config
-from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
 from ab_pipeline.tables.schema import Table
 from ab_pipeline.warehouse.engine import DuckDBEngine
 from ab_pipeline.warehouse.models import Statement
-from ab_pipeline.warehouse.reading import Field, LoadedSource
 
 
 class UserStore(Protocol):
@@ -38,16 +36,6 @@ class Engine(Protocol):
     @property
     def user_store(self) -> UserStore | None: ...
 
-    def load(
-        self,
-        config: Config,
-        source: SourceName,
-        fields: Mapping[str, Field],
-        cache: Path,
-        emptied: Collection[str],
-    ) -> LoadedSource:
-        """Makes the source a relation of its name."""
-
     def create(self, name: str, statement: Statement, *, is_view: bool) -> None: ...
     def drop(self, name: str) -> None: ...
     def put(self, name: str, frame: pd.DataFrame) -> None: ...
@@ -62,8 +50,9 @@ def open_engine(config: Config, work: Path) -> Engine:
         return DuckDBEngine(work / "spill", config.limits)
     if not find_spec("pyspark"):
         raise UserError(
-            "ab.yaml: engine: `spark` needs the spark extra. Run"
-            " `pip install 'ab-pipeline[spark]'`, or remove `engine`."
+            "`spark` needs the spark extra. Run"
+            " `pip install 'ab-pipeline[spark]'`, or remove `engine`.",
+            key="engine",
         )
     from ab_pipeline.warehouse.spark.engine import SparkEngine
 

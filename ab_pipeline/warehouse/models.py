@@ -11,6 +11,9 @@ from jinja2 import Environment, StrictUndefined
 
 from ab_pipeline.warehouse.quoting import identifier, literal
 
+STAGES = ("exposures", "users", "statistics")
+"""The folders of `sql/` that hold models."""
+
 _PACKAGE = Path(__file__).parent.parent
 _REFERENCE = re.compile(r"\b(?:ref|rows)\('(\w+)'\)")
 
@@ -73,7 +76,8 @@ class Statement:
 
 @cache
 def models() -> dict[str, Model]:
-    return {path.stem: _read(path) for path in sorted(shipped("sql").glob("*.sql"))}
+    paths = (path for stage in STAGES for path in sorted(shipped("sql").glob(f"{stage}/*.sql")))
+    return {path.stem: _read(path) for path in paths}
 
 
 def query(name: str) -> Model:
@@ -93,12 +97,12 @@ def _macros() -> str:
 class Renderer:
     """Users' values become bound parameters, and their names quoted identifiers."""
 
-    def __init__(self, blueprint: Any, rows: Callable[[str], list[dict[str, Any]]]) -> None:
+    def __init__(self, project: Any, rows: Callable[[str], list[dict[str, Any]]]) -> None:
         self._names: dict[tuple[type, Any], str] = {}
         self._tables: dict[str, str] = {}
         self._jinja = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
         self._jinja.globals |= {
-            "blueprint": blueprint,
+            "context": project,
             "ref": lambda name: self._tables.setdefault(name, name),
             "rows": rows,
             "bind": self._bind,

@@ -56,8 +56,8 @@ def one_look_verdict_rate(scenario, tests, seed):
     verdicts = []
     for folder, config in _projects(scenario, tests, 0, seed):
         users, events = (pd.read_parquet(folder / f"{s}.parquet") for s in config["sources"])
-        is_history = events.timestamp < users.timestamp.to_numpy()[events.user_id]
-        for column, rows in (("before", events[is_history]), ("after", events[~is_history])):
+        is_pre_period = events.timestamp < users.timestamp.to_numpy()[events.user_id]
+        for column, rows in (("before", events[is_pre_period]), ("after", events[~is_pre_period])):
             users[column] = np.bincount(rows.user_id, rows.amount, len(users))
         users.drop(columns="timestamp").to_parquet(folder / "assignments.parquet")
         config["metrics"] = {"metric": {"type": "mean", "column": "after", "history": "before"}}

@@ -22,11 +22,11 @@ class Users:
     factor: np.ndarray
     """What the treatment multiplies."""
 
-    def events(self, counts, *, is_history=False):
+    def events(self, counts, *, is_pre_period=False):
         """The user of each event, and a frame of its user and time."""
         user = np.repeat(np.arange(len(counts)), counts)
         entered, share = self.entered[user], self.random.random(len(user))
-        second = entered - 1 - share * 13 * DAY if is_history else entered + share * DAY / 2
+        second = entered - 1 - share * 13 * DAY if is_pre_period else entered + share * DAY / 2
         return user, pd.DataFrame({"user_id": user, "timestamp": START + second.astype(int)})
 
 
@@ -34,9 +34,9 @@ def clicks(users):
     """Users differ much in how often they look and click, and keep their habits."""
     random, size = users.random, len(users.factor)
     activity, chance = random.gamma(1, 3, size), random.beta(2, 8, size) * 0.8
-    for is_history in (True, False):
-        user, views = users.events(random.poisson(activity), is_history=is_history)
-        clicked = random.random(len(user)) < (chance * (1 if is_history else users.factor))[user]
+    for is_pre_period in (True, False):
+        user, views = users.events(random.poisson(activity), is_pre_period=is_pre_period)
+        clicked = random.random(len(user)) < (chance * (1 if is_pre_period else users.factor))[user]
         yield views.assign(event="view")
         yield views[clicked].assign(event="click")
 
@@ -45,9 +45,9 @@ def purchases(users):
     """One user in six buys, and amounts are lognormal with a sigma of 1.5."""
     random, size = users.random, len(users.factor)
     appetite, wealth = random.gamma(0.5, 0.4, size), random.lognormal(2, 0.9, size)
-    for is_history in (True, False):
-        user, orders = users.events(random.poisson(appetite), is_history=is_history)
-        amount = (wealth * (1 if is_history else users.factor))[user]
+    for is_pre_period in (True, False):
+        user, orders = users.events(random.poisson(appetite), is_pre_period=is_pre_period)
+        amount = (wealth * (1 if is_pre_period else users.factor))[user]
         yield orders.assign(event="purchase", amount=amount * random.lognormal(0, 1.2, len(user)))
 
 

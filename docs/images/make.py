@@ -20,7 +20,15 @@ from ab_pipeline.pipeline.workspace import dagster_home
 HERE = Path(__file__).parent
 # All assets at once are too small to read, so the picture follows the way to a verdict.
 ASSETS = [
-    *("summaries", "spans", "user_cells", "arm_moments", "log_cells", "total_cells", "estimates"),
+    *(
+        "summaries",
+        "spans",
+        "user_segments",
+        "arm_moments",
+        "log_statistics",
+        "summary_statistics",
+        "estimates",
+    ),
     *("results", "health", "decisions", "synthesis", "bayesian_results", "published_results"),
 ]
 

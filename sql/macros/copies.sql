@@ -4,7 +4,7 @@ row_number() over (
             partition by events.event_id
             order by
                 events.timestamp,
-                {% for alias in blueprint.event_fields -%}
+                {% for alias in context.event_fields -%}
                 events.{{ alias }},
                 {% endfor -%}
                 events.event,

@@ -3,7 +3,7 @@
 {% for name, column in columns.items() -%}
 {{ 'avg(%s)' % column if column else 'cast(1 as double)' }} as mean_{{ name }}{{ suffix }},
     {% endfor -%}
-{% for one, other in blueprint.moment_pairs -%}
+{% for one, other in context.moment_pairs -%}
 {{ 'covar_samp(%s, %s)' % (columns[one], columns[other]) if columns[one] and columns[other] else 'cast(0 as double)' }} as cov_{{ one }}_{{ other }}{{ suffix }},
     {% endfor -%}
 count({{ columns.x }}) as units{{ suffix }}

@@ -9,7 +9,7 @@ cast(({{ instant }}
 
 {# A day, kept inside the experiment's days. #}
 {% macro inside_span(day) -%}
-least(greatest({{ day }}, spans.first_day), spans.last_day)
+least(greatest({{ day }}, windows.first_day), windows.last_day)
 {%- endmacro %}
 
 {# Whether an event lies in a metric's window after entry. #}
@@ -18,14 +18,14 @@ events.happened_at >= entries.entered_at{{ ' + %d' % metric.after if metric.afte
 {%- if metric.within %} and events.happened_at < entries.entered_at + {{ metric.within }}{% endif %}
 {%- endmacro %}
 
-{% macro in_history() -%}
-events.happened_at < entries.history_until
+{% macro in_pre_period() -%}
+events.happened_at < entries.pre_period_until
 {%- endmacro %}
 
 {# Whether a user counts for a metric: a window needs an entry time, and must have closed. #}
 {% macro window_closed(metric, user='entries') -%}
-{{ user }}.entered_at > {{ blueprint.beginning }}
-{%- if metric.within %} and {{ user }}.entered_at + {{ metric.within }} <= spans.events_until{% endif %}
+{{ user }}.entered_at > {{ context.beginning }}
+{%- if metric.within %} and {{ user }}.entered_at + {{ metric.within }} <= windows.events_until{% endif %}
 {%- endmacro %}
 
 {# Joins each entry to its user's events, from an instant to the experiment's end. #}

@@ -1,7 +1,7 @@
 -- One row for one user of one experiment: their entry, and the values that are analysed.
 select
     entries.*,
-    {% for output in blueprint.user_columns %}
+    {% for output in context.user_columns %}
     user_values.{{ output.source }} as value_{{ loop.index0 }},
     {% endfor %}
     user_keys.user_id

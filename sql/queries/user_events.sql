@@ -22,8 +22,8 @@ select
     {{ in_window(part) }} as {{ part.name }}_is_in_window,
     {{ 'events.' ~ part.signal.field if part.signal.field else 'null' }} as {{ part.name }}_value,
     {% endfor %}
-    {{ events_since('history_from') }} as is_in_span,
-    {{ in_history() }} as is_before_assignment,
+    {{ events_since('pre_period_from') }} as is_in_span,
+    {{ in_pre_period() }} as is_before_assignment,
     events.event_id is not null and (
         {{ copy_number() }} > 1
         or events.event_id not in (select kept.event_id from kept)

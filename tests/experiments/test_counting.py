@@ -229,7 +229,7 @@ def test_history_ends_at_the_first_assignment_even_before_the_start(tmp_path):
     )
     config = PURCHASES + "as_of: 2026-03-05\ndefaults: {start: 2026-03-01}"
     tables = run_project(tmp_path, config, assignments=assigned, events=events)
-    assert tables.row("log_cells", metric="revenue", variant="new").mean_px == 6
+    assert tables.row("log_statistics", metric="revenue", variant="new").mean_px == 6
 
 
 def test_a_segment_is_what_was_known_at_entry(tmp_path):

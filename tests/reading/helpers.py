@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ab_pipeline.config.project import Config
-from ab_pipeline.warehouse.reading import Field, LoadedSource, load_source
+from ab_pipeline.sources import Field, LoadedSource, load_source
 
 CONNECTION = duckdb.connect()
 

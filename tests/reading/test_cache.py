@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ab_pipeline.errors import UserError
-from ab_pipeline.warehouse.reading import converting, prune_cache, store
+from ab_pipeline.sources import converting, prune_cache, store
 from tests.reading.helpers import load, write
 
 

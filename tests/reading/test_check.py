@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from ab_pipeline.errors import UserError
-from ab_pipeline.warehouse import preview
-from ab_pipeline.warehouse.reading.source import Sample
+from ab_pipeline.scaffold import preview
+from ab_pipeline.sources.source import Sample
 from tests.reading.commands import command
 from tests.reading.helpers import write
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from ab_pipeline.errors import UserError
-from ab_pipeline.warehouse.reading.formats import opening
+from ab_pipeline.sources.formats import opening
 from tests.reading import forms
 from tests.reading.helpers import load
 
@@ -53,7 +53,7 @@ def test_a_bad_row_is_listed_with_its_line_and_takes_no_other_with_it(
 @pytest.mark.parametrize("block", [7, 64, 700, 1000])
 def test_lines_are_true_wherever_a_block_ends(tmp_path, monkeypatch, block):
     monkeypatch.setattr(opening, "BLOCK", block)
-    monkeypatch.setattr("ab_pipeline.warehouse.reading.formats.BLOCK", 40)
+    monkeypatch.setattr("ab_pipeline.sources.formats.BLOCK", 40)
     text = HEADER + (good(30) + '7,view,2026-03-01,"a\nb,c\n""d"""\n') * 10 + "oops\n" + good(2)
     loaded = load(tmp_path, "events", {"e.csv": text}, {"note": "text"})
     assert [line for line, _ in loaded.rejected] == [332]

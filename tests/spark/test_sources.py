@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from ab_pipeline.cli import app
 from ab_pipeline.errors import UserError
 from ab_pipeline.pipeline.run import open_build, run_project
-from ab_pipeline.warehouse.reading.values.words import read_ids, tidy
+from ab_pipeline.sources.values.words import read_ids, tidy
 from tests.projects import write_project
 from tests.spark.comparing import assert_same, published, read_published, spark_twin
 
@@ -139,7 +139,7 @@ PIECES = st.sampled_from([*"0017.,- eE+", ".0", ",000", "NA", "null", "\xa0", "Ã
 @settings(max_examples=5, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.lists(PIECES, max_size=6).map("".join), min_size=200, max_size=200))
 def test_any_id_is_spelt_as_the_local_reader_spells_it(spark, ids):
-    from ab_pipeline.warehouse.spark.cells import read_cell
+    from ab_pipeline.sources.spark.cells import read_cell
 
     rows = spark.createDataFrame(pa.table({"id": ids}))
     cell = read_cell("id", "UTC", rows["id"], rows.schema["id"].dataType)

@@ -12,7 +12,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 from ab_pipeline.stats import splits
 from ab_pipeline.stats.bootstrap import ratio_variances
-from ab_pipeline.stats.cuped import ArmWithHistory, cuped
+from ab_pipeline.stats.cuped import ArmWithPrePeriod, cuped
 from ab_pipeline.stats.estimates import Estimate
 from ab_pipeline.stats.families import holm
 from ab_pipeline.stats.moments import Moments
@@ -142,7 +142,7 @@ def test_cuped_lift_interval_covers_the_truth_on_a_low_noise_outcome():
             Moments(size, v.mean(1), one, v.var(1, ddof=1), zero, zero) for v in (after, before)
         ]
         shared = ((after - after.mean(1, keepdims=True)) * before).sum(1) / (n - 1)
-        return ArmWithHistory(size, *moments, shared, zero, zero, zero)
+        return ArmWithPrePeriod(size, *moments, shared, zero, zero, zero)
 
     low, high = cuped(arm(0), arm(0.2)).lift_interval(np.full(tests, 1.96))
     assert np.mean((low < 0.2) & (high > 0.2)) == pytest.approx(0.95, abs=0.012)

@@ -46,8 +46,9 @@ def check_settings(config: Config, found_types: Mapping[str, str]) -> None:
         for key, metrics in (("priors", settings.priors), ("economics", settings.economics)):
             for name in sorted(metrics.keys() - types.keys()):
                 raise UserError(
-                    f"ab.yaml: {place}.{key}: no metric is named '{name}'."
-                    + (did_you_mean(name, types) or " Put the settings under a metric's name.")
+                    f"no metric is named '{name}'."
+                    + (did_you_mean(name, types) or " Put the settings under a metric's name."),
+                    key=f"{place}.{key}",
                 )
         for name, priors in settings.priors.items():
             suited = (
@@ -55,6 +56,7 @@ def check_settings(config: Config, found_types: Mapping[str, str]) -> None:
             )
             for key in sorted(priors.model_fields_set - suited):
                 raise UserError(
-                    f"ab.yaml: {place}.priors.{name}: a {types[name]} metric takes no `{key}`."
-                    f" Use {', '.join(f'`{each}`' for each in sorted(suited))}."
+                    f"a {types[name]} metric takes no `{key}`."
+                    f" Use {', '.join(f'`{each}`' for each in sorted(suited))}.",
+                    key=f"{place}.priors.{name}",
                 )

@@ -38,19 +38,21 @@ CHECKS: tuple[Check, ...] = (
 @step(HEALTH, group="verdicts")
 def health(
     config: Config,
-    spans: pd.DataFrame,
+    analysis_windows: pd.DataFrame,
     experiments: pd.DataFrame,
     populations: pd.DataFrame,
     daily_entries: pd.DataFrame,
-    log_cells: pd.DataFrame,
-    total_cells: pd.DataFrame,
+    log_statistics: pd.DataFrame,
+    summary_statistics: pd.DataFrame,
     event_days: pd.DataFrame | None,
     clock: Clock,
 ) -> pd.DataFrame:
-    cells = pd.concat([log_cells[log_cells["dimension_key"] == EVERYONE], total_cells])
+    cells = pd.concat(
+        [log_statistics[log_statistics["dimension_key"] == EVERYONE], summary_statistics]
+    )
     evidence = Evidence(
         config,
-        spans,
+        analysis_windows,
         experiments,
         populations,
         daily_entries,

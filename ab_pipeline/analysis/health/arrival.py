@@ -23,10 +23,10 @@ Silence = tuple[int, str]
 
 def data_arriving(evidence: Evidence) -> pd.DataFrame:
     """A running experiment's assignments and events still arrive."""
-    overdue = overdue_experiments(evidence.config, evidence.spans, evidence.clock)
+    overdue = overdue_experiments(evidence.config, evidence.analysis_windows, evidence.clock)
     feeds = _Feeds(evidence)
     rows = []
-    for name, last_day in _running(evidence.spans):
+    for name, last_day in _running(evidence.analysis_windows):
         silences = list(feeds.silences(name, last_day))
         if name in overdue:
             silences.append(overdue[name])
@@ -35,7 +35,9 @@ def data_arriving(evidence: Evidence) -> pd.DataFrame:
     return findings(rows, _ADVICE)
 
 
-def overdue_experiments(config: Config, spans: pd.DataFrame, clock: Clock) -> dict[str, Silence]:
+def overdue_experiments(
+    config: Config, analysis_windows: pd.DataFrame, clock: Clock
+) -> dict[str, Silence]:
     """When all data stop together, only the clock can tell. Nothing else in a run reads it."""
     if config.as_of:
         return {}
@@ -44,7 +46,7 @@ def overdue_experiments(config: Config, spans: pd.DataFrame, clock: Clock) -> di
     # Old logs that have just been put in place are a look at the past, not a feed that stopped.
     files_are_old = today - calendar.day_of(clock.last_delivery) > patience
     overdue = {}
-    for name, last_day in _running(spans):
+    for name, last_day in _running(analysis_windows):
         end, days = config.experiment(name).end, today - last_day
         is_due = end is not None and calendar.just_after(end) > clock.now
         if days > patience and (is_due or files_are_old):
@@ -93,8 +95,8 @@ class _Feeds:
         return silent if is_long and silent * daily_rows >= FEWEST_MISSED_ROWS else 0
 
 
-def _running(spans: pd.DataFrame) -> Iterator[tuple[str, int]]:
-    running = spans[~spans["has_ended"]]
+def _running(analysis_windows: pd.DataFrame) -> Iterator[tuple[str, int]]:
+    running = analysis_windows[~analysis_windows["has_ended"]]
     return zip(running["experiment"], running["last_day"].tolist(), strict=True)
 
 

@@ -68,7 +68,7 @@ def entries_stopped(evidence: Evidence) -> pd.DataFrame:
 
 def far_dates(evidence: Evidence) -> pd.DataFrame:
     """No rows are dated far after all the others."""
-    spans = evidence.spans[evidence.spans["far_rows"] > 0]
+    analysis_windows = evidence.analysis_windows[evidence.analysis_windows["far_rows"] > 0]
     return findings(
         (
             name,
@@ -77,5 +77,7 @@ def far_dates(evidence: Evidence) -> pd.DataFrame:
             f"Set aside as wrong clocks: {counted(rows, 'row')} dated months after the rest of the"
             " logs. If they are real, set `as_of` to their last day.",
         )
-        for name, rows in zip(spans["experiment"], spans["far_rows"], strict=True)
+        for name, rows in zip(
+            analysis_windows["experiment"], analysis_windows["far_rows"], strict=True
+        )
     )

@@ -20,7 +20,7 @@ class Clock:
 @dataclass(frozen=True)
 class Evidence:
     config: Config
-    spans: pd.DataFrame
+    analysis_windows: pd.DataFrame
     experiments: pd.DataFrame
     populations: pd.DataFrame
     daily_entries: pd.DataFrame
@@ -41,7 +41,7 @@ class Evidence:
 
     @cached_property
     def logged(self) -> set[str]:
-        return set(self.spans["experiment"])
+        return set(self.analysis_windows["experiment"])
 
 
 def findings(rows: Iterable[tuple[str, bool, float, str]], advice: str = "") -> pd.DataFrame:

@@ -9,7 +9,10 @@ import pandas as pd
 from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.frames import floats, group_numbers, moments_of
 from ab_pipeline.analysis.health.evidence import Evidence, findings
-from ab_pipeline.analysis.logs.entries import MOST_IN_SEVERAL_VARIANTS, share_in_several_variants
+from ab_pipeline.analysis.logs.populations import (
+    MOST_IN_SEVERAL_VARIANTS,
+    share_in_several_variants,
+)
 from ab_pipeline.stats import splits
 from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.stats.estimates import Estimate

@@ -1,12 +1,26 @@
 """Checks that `ab.yaml` and the data speak of the same things."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.frames import setting_of
 from ab_pipeline.analysis.health.evidence import Evidence, findings
+from ab_pipeline.config.project import Config
 from ab_pipeline.errors import did_you_mean
 from ab_pipeline.wording import listed
+
+NAME_THE_CONTROL = "Set `control` for this experiment."
+
+
+def no_control(config: Config, experiment: str, variants: Iterable[str]) -> str:
+    named = config.experiment(experiment).control
+    opening = "No control is named" if named is None else f"No variant is named '{named}'"
+    return (
+        f"{opening}, and the variants of '{experiment}' are {listed(variants)}."
+        " Which is the control?"
+    )
 
 
 def control_known(evidence: Evidence) -> pd.DataFrame:
@@ -17,12 +31,7 @@ def control_known(evidence: Evidence) -> pd.DataFrame:
     def detail(name: str, control: str | float) -> str:
         if isinstance(control, str):
             return f"The control is '{control}'."
-        named = evidence.config.experiment(name).control
-        opening = "No control is named" if named is None else f"No variant is named '{named}'"
-        return (
-            f"{opening}, and the variants of '{name}' are {listed(variants[rows_of[name]])}."
-            " Which is the control? Set `control` for this experiment."
-        )
+        return f"{no_control(evidence.config, name, variants[rows_of[name]])} {NAME_THE_CONTROL}"
 
     return findings(
         (name, isinstance(control, str), np.nan, detail(name, control))
@@ -69,17 +78,21 @@ def events_found(evidence: Evidence) -> pd.DataFrame:
     """Every event that a metric names occurs."""
     if not evidence.config.sources.events:
         return findings([])
-    spans = evidence.spans
+    analysis_windows = evidence.analysis_windows
     return findings(
         (name, not missing, np.nan, missing or "Every event that its metrics name occurs.")
-        for name, missing in zip(spans["experiment"], spans["missing_events"], strict=True)
+        for name, missing in zip(
+            analysis_windows["experiment"], analysis_windows["missing_events"], strict=True
+        )
     )
 
 
 def letter_case(evidence: Evidence) -> pd.DataFrame:
     """Says which names were counted as one because they differ only in letter case."""
-    spans = evidence.spans[evidence.spans["merged_names"] != ""]
+    analysis_windows = evidence.analysis_windows[evidence.analysis_windows["merged_names"] != ""]
     return findings(
         (name, True, np.nan, f"Counted as one, since they differ only in letter case: {merged}.")
-        for name, merged in zip(spans["experiment"], spans["merged_names"], strict=True)
+        for name, merged in zip(
+            analysis_windows["experiment"], analysis_windows["merged_names"], strict=True
+        )
     )

@@ -4,25 +4,25 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.frames import group_numbers
-from ab_pipeline.analysis.logs.entries import ARM_KEY
+from ab_pipeline.analysis.logs.populations import ARM_KEY
 from ab_pipeline.analysis.step import step
+from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.stats.bootstrap import ratio_variances
 from ab_pipeline.tables.internal import BOOTSTRAP_VARIANCES, EVERYONE
-from ab_pipeline.warehouse.blueprint import Blueprint
 
 
 @step(BOOTSTRAP_VARIANCES, group="statistics")
 def bootstrap_variances(
-    blueprint: Blueprint,
+    context: TemplateContext,
     arms: pd.DataFrame,
     bucket_sums: pd.DataFrame,
     percentile_arms: pd.DataFrame,
 ) -> pd.DataFrame:
     found = [percentile_arms[percentile_arms["dimension_key"] == EVERYONE]]
-    keys = [metric.key for metric in blueprint.resampled_metrics]
+    keys = [metric.key for metric in context.resampled_metrics]
     if keys and len(bucket_sums):
-        names = list(blueprint.bucket_sums)
-        ratios = [list(map(names.index, m.resampled)) for m in blueprint.resampled_metrics]
+        names = list(context.bucket_sums)
+        ratios = [list(map(names.index, m.resampled)) for m in context.resampled_metrics]
         sums = np.ascontiguousarray(bucket_sums[names], float)
         variances = ratio_variances(group_numbers(bucket_sums, ARM_KEY), sums, np.array(ratios))
         rows = bucket_sums[ARM_KEY].drop_duplicates()
@@ -32,4 +32,4 @@ def bootstrap_variances(
             )
         )
     named = pd.concat(found).merge(arms, on=ARM_KEY)
-    return named.assign(metric=named["metric_key"].map({m.key: m.name for m in blueprint.metrics}))
+    return named.assign(metric=named["metric_key"].map({m.key: m.name for m in context.metrics}))

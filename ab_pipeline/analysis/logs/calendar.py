@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.metrics.plans import microseconds
 from ab_pipeline.stats.arrays import Ints
 from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH
-from ab_pipeline.warehouse.metric_plans import microseconds
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Rows past a silence of so many days are wrong clocks, if they are under this share of all rows.

@@ -7,22 +7,22 @@ from scipy import special
 from ab_pipeline.analysis.frames import floats, note_where
 from ab_pipeline.analysis.step import step
 from ab_pipeline.config.project import Config
+from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.stats.estimates import Estimate
 from ab_pipeline.stats.percentiles import Grid, outer_variance, resampled_variance
 from ab_pipeline.tables.internal import EVERYONE, PERCENTILE_ARMS
-from ab_pipeline.warehouse.blueprint import Blueprint
 
 CELL = ["metric_key", "experiment_key", "dimension_key", "segment"]
 ARM = [*CELL, "variant_key"]
 FEWEST_BEYOND = 10
-_SIDE = Blueprint.edges_a_side
+_SIDE = TemplateContext.edges_a_side
 
 
 @step(PERCENTILE_ARMS, group="statistics")
 def percentile_arms(
     config: Config,
-    spans: pd.DataFrame,
+    analysis_windows: pd.DataFrame,
     arm_moments: pd.DataFrame,
     percentile_targets: pd.DataFrame | None,
     percentile_edges: pd.DataFrame,
@@ -31,7 +31,9 @@ def percentile_arms(
 ) -> pd.DataFrame:
     if percentile_targets is None or percentile_targets.empty:
         return pd.DataFrame()
-    arms = percentile_targets.merge(arm_moments, on=ARM).merge(spans, on="experiment_key")
+    arms = percentile_targets.merge(arm_moments, on=ARM).merge(
+        analysis_windows, on="experiment_key"
+    )
     grid = _grid(arms, percentile_edges)
     alpha = np.array([config.experiment(name).alpha for name in arms["experiment"]])
     outer = outer_variance(
@@ -113,11 +115,11 @@ def _bootstrap(arms: pd.DataFrame, edges: pd.DataFrame, buckets: pd.DataFrame) -
     whole, variances = arms[is_whole], np.full(len(arms), np.nan)
     keys = ["metric_key", "experiment_key", "variant_key"]
     placed = buckets.merge(whole[keys].assign(arm=range(len(whole))), on=keys)
-    place = placed["arm"] * Blueprint.percentile_buckets + placed["percentile_bucket"]
+    place = placed["arm"] * TemplateContext.percentile_buckets + placed["percentile_bucket"]
     places, row = np.unique(place, return_inverse=True)
     counts = np.zeros((len(places), 2 * _SIDE + 2))
     counts[row, placed["edge"] + _SIDE] = placed["events"]
     if len(whole):
-        arm = places // Blueprint.percentile_buckets
+        arm = places // TemplateContext.percentile_buckets
         variances[is_whole] = resampled_variance(_grid(whole, edges), arm, counts)
     return variances

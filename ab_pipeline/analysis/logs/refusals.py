@@ -4,36 +4,39 @@ import pandas as pd
 
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
-from ab_pipeline.warehouse.blueprint import Blueprint
+from ab_pipeline.metrics.context import TemplateContext
 
 
-def refuse_input_problems(problems: pd.DataFrame, blueprint: Blueprint) -> None:
+def refuse_input_problems(problems: pd.DataFrame, context: TemplateContext) -> None:
     for row in problems.sort_values(["problem", "place"]).itertuples():
         if row.problem == "no_shared_id":
             raise UserError(
-                f"ab.yaml: sources.{row.place}: no user id is also in the assignments. Theirs look"
+                f"no user id is also in the assignments. Theirs look"
                 f" like '{row.user_id}', and the assignments' like '{row.other_id}'. Map `user_id`"
-                " to the right column under `columns`, or make them alike with `query`."
+                " to the right column under `columns`, or make them alike with `query`.",
+                key=f"sources.{row.place}",
             )
         source, alias = row.place.split(".")
-        column = next(f.column for f in blueprint.user_level_fields if f.alias == alias)
+        column = next(f.column for f in context.user_level_fields if f.alias == alias)
         raise UserError(
-            f"ab.yaml: sources.{source}: the rows of user '{row.user_id}' conflict in the column"
+            f"the rows of user '{row.user_id}' conflict in the column"
             f" '{column}'. Keep one row per user or, if each row is an event, list the file under"
-            " `events`."
+            " `events`.",
+            key=f"sources.{source}",
         )
 
 
-def refuse_mixed_currencies(mixed: pd.DataFrame, config: Config, blueprint: Blueprint) -> None:
+def refuse_mixed_currencies(mixed: pd.DataFrame, config: Config, context: TemplateContext) -> None:
     """Only within an experiment: tests in different countries may each have their own."""
     for row in mixed.sort_values(["metric_key", "experiment"]).itertuples():
-        plan = blueprint.metrics[row.metric_key]
+        plan = context.metrics[row.metric_key]
         if plan.name in config.metrics_of(config.experiment(row.experiment)):
             value = next(part.value for part in plan.metric.parts if part.value)
             raise UserError(
-                f"ab.yaml: metrics.{plan.name}: in '{row.experiment}', '{value}' is in several"
+                f"in '{row.experiment}', '{value}' is in several"
                 f" currencies, such as '{row.currency}' and '{row.other_currency}'. Keep one with"
                 f" `where: {{currency: {row.currency}}}`, or convert them with the events' `query`."
                 " If they are converted already, write `value: converted`, and give the events"
-                f" `columns: {{converted: {value}}}`."
+                f" `columns: {{converted: {value}}}`.",
+                key=f"metrics.{plan.name}",
             )

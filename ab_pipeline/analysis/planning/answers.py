@@ -1,4 +1,4 @@
-"""From a question and a metric's history to users, days, detectable effects and chances."""
+"""From a question and a metric's past to users, days, detectable effects and chances."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline import wording
-from ab_pipeline.analysis.planning.history import (
+from ab_pipeline.analysis.planning.baselines import (
     FEWEST_USERS,
     PLAN_BY_HAND,
-    History,
-    history_of,
+    Baseline,
+    baseline_of,
     plannable_metrics,
 )
 from ab_pipeline.analysis.planning.question import MOST_USERS, Question
@@ -34,7 +34,7 @@ def plan_from_numbers(question: Question) -> pd.DataFrame:
     """With no project. A baseline without a variance is a conversion rate."""
     assert question.baseline is not None
     is_rate = question.variance is None
-    blank = History("rate" if is_rate else "mean", math.nan, math.nan, is_rate)
+    blank = Baseline("rate" if is_rate else "mean", math.nan, math.nan, is_rate)
     return _plan([blank], question)
 
 
@@ -51,11 +51,11 @@ def plan_from_results(
     for name in names:
         window = config.metrics[name].within if name in config.metrics else None
         window_days = math.ceil((window or timedelta()) / timedelta(days=1))
-        histories.append(replace(history_of(tables, name, question.like), window_days=window_days))
+        histories.append(replace(baseline_of(tables, name, question.like), window_days=window_days))
     return _plan(histories, question)
 
 
-def _plan(histories: list[History], question: Question) -> pd.DataFrame:
+def _plan(histories: list[Baseline], question: Question) -> pd.DataFrame:
     with np.errstate(all="ignore"):
         rows = [row for past in histories for row in _rows(_as_asked(past, question), question)]
     return pd.DataFrame(rows).astype(
@@ -63,46 +63,46 @@ def _plan(histories: list[History], question: Question) -> pd.DataFrame:
     )
 
 
-def _as_asked(history: History, question: Question) -> History:
+def _as_asked(past: Baseline, question: Question) -> Baseline:
     """Numbers in the question take the place of the project's own."""
     if question.daily_users:
-        history = replace(history, traffic=Traffic(np.array([question.daily_users])))
-    baseline = history.baseline if question.baseline is None else question.baseline
-    if history.is_rate and not 0 < baseline < 1:
+        past = replace(past, traffic=Traffic(np.array([question.daily_users])))
+    baseline = past.baseline if question.baseline is None else question.baseline
+    if past.is_rate and not 0 < baseline < 1:
         raise UserError(
             f"baseline '{baseline:g}': a conversion rate is between 0 and 1, such as 0.05 or 5%. "
             "For a mean, give the variance too."
         )
-    usual = baseline * (1 - baseline) if history.is_rate else history.variance
-    return replace(history, baseline=baseline, variance=question.variance or usual)
+    usual = baseline * (1 - baseline) if past.is_rate else past.variance
+    return replace(past, baseline=baseline, variance=question.variance or usual)
 
 
-def _rows(history: History, question: Question) -> Iterator[Row]:
-    users = _users_available(history, question)
-    for difference in _differences(history, question):
+def _rows(past: Baseline, question: Question) -> Iterator[Row]:
+    users = _users_available(past, question)
+    for difference in _differences(past, question):
         for test in TESTS:
-            design = _design(history, question, test)
+            design = _design(past, question, test)
             yield {
-                "metric": history.metric,
+                "metric": past.metric,
                 "test": test,
-                **_solve(design, history, question.power, difference, users),
+                **_solve(design, past, question.power, difference, users),
                 "alpha": design.alpha,
-                "baseline": history.baseline,
-                "variance": history.variance,
-                "cuped_gain": history.cuped_gain,
-                "prior_tests": history.prior_tests,
-                "based_on": wording.listed(history.based_on) or None,
+                "baseline": past.baseline,
+                "variance": past.variance,
+                "cuped_gain": past.cuped_gain,
+                "prior_tests": past.prior_tests,
+                "based_on": wording.listed(past.based_on) or None,
             }
 
 
-def _design(history: History, question: Question, test: str) -> Design:
+def _design(past: Baseline, question: Question, test: str) -> Design:
     """The verdict spends half of alpha on daily looks, and guards against skew."""
     treatments = question.variants - 1
     control_share = question.control_share or 1 / question.variants
     return Design(
-        baseline=history.baseline,
-        variance=history.variance * (1 - history.cuped_gain),
-        is_rate=history.is_rate,
+        baseline=past.baseline,
+        variance=past.variance * (1 - past.cuped_gain),
+        is_rate=past.is_rate,
         alpha=question.alpha / treatments / (2 if test == "verdict" else 1),
         control_share=control_share,
         treatment_share=(1 - control_share) / treatments,
@@ -110,46 +110,46 @@ def _design(history: History, question: Question, test: str) -> Design:
     )
 
 
-def _users_available(history: History, question: Question) -> int | None:
+def _users_available(past: Baseline, question: Question) -> int | None:
     if not question.days:
         return question.users
-    if not history.traffic:
-        raise UserError(f"The traffic for {history.metric} is not known. Give the daily users.")
-    if question.days <= history.window_days:
+    if not past.traffic:
+        raise UserError(f"The traffic for {past.metric} is not known. Give the daily users.")
+    if question.days <= past.window_days:
         raise UserError(
-            f"{history.metric} follows each user for {history.window_days} days, "
+            f"{past.metric} follows each user for {past.window_days} days, "
             "so the test must run longer than that."
         )
-    return int(history.traffic.users(question.days - history.window_days))
+    return int(past.traffic.users(question.days - past.window_days))
 
 
-def _differences(history: History, question: Question) -> list[float | None]:
+def _differences(past: Baseline, question: Question) -> list[float | None]:
     """The true differences to plan for; None where it is the answer."""
     if question.difference:
         return [question.difference]
     if question.lift:
-        return [question.lift * abs(history.baseline)]
+        return [question.lift * abs(past.baseline)]
     if question.users or question.days:
         return [None]
-    return [_direction(history) * lift * abs(history.baseline) for lift in USUAL_LIFTS]
+    return [_direction(past) * lift * abs(past.baseline) for lift in USUAL_LIFTS]
 
 
-def _direction(history: History) -> int:
-    return 1 if history.better == "higher" else -1
+def _direction(past: Baseline) -> int:
+    return 1 if past.better == "higher" else -1
 
 
 def _solve(
-    design: Design, history: History, power: float, difference: float | None, users: int | None
+    design: Design, past: Baseline, power: float, difference: float | None, users: int | None
 ) -> Row:
     """Finds whichever of the difference, the users and the power was not given."""
     problem = None
     if difference is None:
         assert users is not None
-        difference = design.detectable_difference(users, power, _direction(history))
+        difference = design.detectable_difference(users, power, _direction(past))
         problem = "So few users can detect no effect." if math.isnan(difference) else None
     elif difference == 0:
         problem = "The baseline is 0, so a lift means nothing. Give a difference."
-    elif history.is_rate and not 0 <= history.baseline + difference <= 1:
+    elif past.is_rate and not 0 <= past.baseline + difference <= 1:
         problem = "That effect takes the rate outside 0% to 100%."
     elif users is not None:
         power = design.power(difference, users)
@@ -159,32 +159,32 @@ def _solve(
         users = design.users_needed(difference, power)
     known_users = None if problem else users
     return {
-        "lift": difference / abs(history.baseline) if history.baseline else math.nan,
+        "lift": difference / abs(past.baseline) if past.baseline else math.nan,
         "difference": difference,
         "power": math.nan if problem else power,
-        **_size(design, history, known_users),
-        **_chances(design, history, known_users),
-        "note": problem or " ".join(_cautions(history, users or 0)) or None,
+        **_size(design, past, known_users),
+        **_chances(design, past, known_users),
+        "note": problem or " ".join(_cautions(past, users or 0)) or None,
     }
 
 
-def _size(design: Design, history: History, users: int | None) -> Row:
-    days = history.traffic.days(users) if history.traffic and users else None
+def _size(design: Design, past: Baseline, users: int | None) -> Row:
+    days = past.traffic.days(users) if past.traffic and users else None
     return {
         "users": users,
         "users_per_treatment": users and math.ceil(users * design.treatment_share),
-        "days": days and days + history.window_days,
+        "days": days and days + past.window_days,
     }
 
 
-def _chances(design: Design, history: History, users: int | None) -> Row:
+def _chances(design: Design, past: Baseline, users: int | None) -> Row:
     """Of a significant result on each side, if the true effect is drawn from the learnt prior."""
     better = worse = math.nan
-    if history.prior and users:
-        baseline, prior = history.baseline, history.prior
-        slope = SMU_PER_LOG_ODDS / (baseline * (1 - baseline)) if history.is_rate else 1 / baseline
+    if past.prior and users:
+        baseline, prior = past.baseline, past.prior
+        slope = SMU_PER_LOG_ODDS / (baseline * (1 - baseline)) if past.is_rate else 1 / baseline
         std_error = abs(slope) * design.std_error(users)
-        gain = (prior if history.better == "higher" else prior.mirrored()).widened(std_error**2)
+        gain = (prior if past.better == "higher" else prior.mirrored()).widened(std_error**2)
         better, worse = (
             float(side.below(-design.critical_value * std_error)[0])
             for side in (gain.mirrored(), gain)
@@ -192,8 +192,8 @@ def _chances(design: Design, history: History, users: int | None) -> Row:
     return {"chance_conclusive": better + worse, "chance_better": better, "chance_worse": worse}
 
 
-def _cautions(history: History, users: int) -> Iterator[str]:
-    traffic = history.traffic
+def _cautions(past: Baseline, users: int) -> Iterator[str]:
+    traffic = past.traffic
     if not traffic:
         yield "The traffic is not known: give the daily users to get the days."
     elif (days := traffic.days(users)) is None:
@@ -201,5 +201,5 @@ def _cautions(history: History, users: int) -> Iterator[str]:
         yield f"At this traffic, {MOST_DAYS} days bring only about {reach}. Aim at a larger effect."
     elif traffic.is_measured and days > 2 * traffic.seen.size:
         yield "That is over twice as long as the earlier tests, so the days are a rough guess."
-    if history.based_on and not history.prior:
+    if past.based_on and not past.prior:
         yield f"The chance of a conclusive result needs {ENOUGH_TESTS} finished tests."

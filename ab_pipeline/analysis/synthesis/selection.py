@@ -26,8 +26,9 @@ def syntheses_of(config: Config, arm_statistics: pd.DataFrame) -> dict[str, Synt
     for name, settings in config.syntheses.items():
         if settings.metric not in kinds:
             raise UserError(
-                f"ab.yaml, syntheses.{name}.metric: no metric is named '{settings.metric}'."
-                f"{did_you_mean(settings.metric, kinds)} The metrics are {wording.listed(kinds)}."
+                f"no metric is named '{settings.metric}'."
+                f"{did_you_mean(settings.metric, kinds)} The metrics are {wording.listed(kinds)}.",
+                key=f"syntheses.{name}.metric",
             )
     return config.syntheses or {
         name: Synthesis(metric=name)

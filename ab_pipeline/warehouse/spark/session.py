@@ -50,8 +50,9 @@ def open_session(config: Config, work: Path) -> Iterator[SparkSession]:
     _require_an_answer(master)
     if not (config.spark.is_local or config.spark.folder):
         raise UserError(
-            "ab.yaml: spark: `folder` is missing. Name one that every executor can write to,"
-            " such as s3a://bucket/ab-pipeline."
+            "`folder` is missing. Name one that every executor can write to,"
+            " such as s3a://bucket/ab-pipeline.",
+            key="spark",
         )
     _quieten()
     with ExitStack() as cleanup:
@@ -106,8 +107,9 @@ def _require_an_answer(master: str) -> None:
             socket.create_connection(target, _SECONDS_TO_ANSWER).close()
             return
     raise UserError(
-        f"ab.yaml: spark.master: nothing answers at {scheme}://{hosts}. Start Spark there, or mend"
-        f" the address, or remove `master` to run on this machine. {_KEPT}"
+        f"nothing answers at {scheme}://{hosts}. Start Spark there, or mend"
+        f" the address, or remove `master` to run on this machine. {_KEPT}",
+        key="spark.master",
     )
 
 
@@ -130,9 +132,10 @@ def _start(master: str, settings: dict[str, str], work: Path) -> SparkSession:
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=str(Path(home, "bin")) if home else None):
         raise UserError(
-            f"ab.yaml: engine: Spark needs Java 17 or later, and there is none"
+            f"Spark needs Java 17 or later, and there is none"
             f" {f'in JAVA_HOME ({home})' if home else 'on the PATH'}. Install it, as with"
-            f" `apt install default-jre-headless`, or set JAVA_HOME to its folder. {_KEPT}"
+            f" `apt install default-jre-headless`, or set JAVA_HOME to its folder. {_KEPT}",
+            key="engine",
         )
     conf = SparkConf(loadDefaults=False).setMaster(master).setAppName("ab-pipeline")
     conf.setAll([("spark.ui.showConsoleProgress", "false"), *settings.items()])

@@ -24,8 +24,9 @@ class UserMetrics:
         rows, record = self._opened(self._rows), self._opened(self._record)
         if rows is not None and record is None:
             raise UserError(
-                f"ab.yaml: spark.folder: {self._rows} was not written by ab-pipeline, and a run"
-                " would replace it. Name another folder, or delete it."
+                f"{self._rows} was not written by ab-pipeline, and a run"
+                " would replace it. Name another folder, or delete it.",
+                key="spark.folder",
             )
         return set() if rows is None or record is None else {row[0] for row in record.collect()}
 

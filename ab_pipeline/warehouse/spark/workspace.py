@@ -11,9 +11,9 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.spark import is_address
+from ab_pipeline.files import fingerprint
 from ab_pipeline.warehouse.engine import DuckDBEngine
 from ab_pipeline.warehouse.quoting import literal
-from ab_pipeline.warehouse.reading.store import address
 
 _ROWS_AT_ONCE = 1_000_000
 
@@ -32,7 +32,7 @@ class Workspace:
         self.session, self._spill = session, work.absolute() / "spill" / "spark"
         self._shares_our_disk = config.spark.is_local
         # Projects may share a folder, and the lock holds only for the runs of one.
-        project = address(platform.node(), str(config.folder.resolve()))
+        project = fingerprint(platform.node(), str(config.folder.resolve()))
         self._root = f"{spark_folder(config)}/scratch/{project}"
         if not config.spark.folder:
             self._root = f"file:{self._spill.as_posix()}/tables"

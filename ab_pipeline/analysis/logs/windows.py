@@ -1,0 +1,185 @@
+"""Which experiments and arms the logs hold, and which instants count for each."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+
+from ab_pipeline.analysis.logs.calendar import Calendar, usual_days
+from ab_pipeline.analysis.names import canonical, choose_control, variant_names
+from ab_pipeline.analysis.step import step
+from ab_pipeline.config.experiments import Experiment
+from ab_pipeline.config.metrics import Metric
+from ab_pipeline.config.project import Config
+from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.metrics.fields import used_metrics
+from ab_pipeline.metrics.filters import events_of, told_apart
+from ab_pipeline.metrics.plans import microseconds
+from ab_pipeline.tables.internal import (
+    ANALYSIS_WINDOWS,
+    ARM_KEYS,
+    ARMS,
+    BEGINNING,
+    CLOCK_CHANGES,
+    DAY_LENGTH,
+)
+from ab_pipeline.wording import listed
+
+MOST_VARIANTS = 1000
+_NEVER = -BEGINNING
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """Where the project's data begin and stop. The instants are just after the last that counts."""
+
+    first_day: int
+    last_day: int
+    entries_until: int
+    events_until: int
+    far_rows: int
+
+
+@step(ANALYSIS_WINDOWS, ARMS, ARM_KEYS, CLOCK_CHANGES, group="entries")
+def scope(
+    config: Config, assignment_days: pd.DataFrame, event_days: pd.DataFrame
+) -> tuple[pd.DataFrame, ...]:
+    calendar = Calendar(ZoneInfo(config.timezone))
+    horizon = _horizon(config, calendar, assignment_days, event_days)
+    counts = assignment_days.groupby(["experiment", "variant"])["row_count"].sum()
+    names = canonical(counts.groupby("experiment").sum().to_dict(), config.experiments)
+    spelled: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for experiment, variant in counts.index:
+        spelled[names[experiment]].append((experiment, variant))
+    variants_of = variant_names(config, ((names[e], v, rows) for (e, v), rows in counts.items()))
+    timed = {names[name] for name in assignment_days.dropna()["experiment"].unique()}
+    events = _EventNames(event_days["event"].unique(), told_apart(used_metrics(config).values()))
+
+    analysis_windows, arms, keys = [], [], []
+    for key, name in enumerate(sorted(spelled)):
+        settings, variant_of = config.experiment(name), variants_of[name]
+        _require_few_variants(name, len(variant_of))
+        variants = sorted({*variant_of.values(), *(settings.split or ())})
+        control = choose_control(config, name, variants)
+        arms += [
+            (key, at, name, variant, variant == control) for at, variant in enumerate(variants)
+        ]
+        keys += [(*pair, key, variants.index(variant_of[pair[1]])) for pair in spelled[name]]
+        metrics = [config.metrics[metric] for metric in config.metrics_of(settings)]
+        merged = [{e for e, _ in spelled[name]}, *_alike(variant_of), *events.merged(metrics)]
+        analysis_windows.append(
+            _span(settings, metrics, calendar, horizon, has_entry_times=name in timed)
+            | {
+                "experiment_key": key,
+                "experiment": name,
+                "control_key": -1 if control is None else variants.index(control),
+                "missing_events": events.missing(metrics),
+                "merged_names": "; ".join(listed(sorted(s)) for s in merged if len(s) > 1),
+            }
+        )
+    return (
+        pd.DataFrame(analysis_windows),
+        pd.DataFrame(arms, columns=ARMS.column_names),
+        pd.DataFrame(keys, columns=ARM_KEYS.column_names),
+        calendar.clock_changes(horizon.first_day, horizon.last_day),
+    )
+
+
+def _horizon(
+    config: Config, calendar: Calendar, assignment_days: pd.DataFrame, event_days: pd.DataFrame
+) -> Horizon:
+    entries = assignment_days.dropna().sort_values("utc_day")
+    rows = pd.concat([entries, event_days])[["utc_day", "row_count", "last_at"]].astype("int64")
+    if rows.empty:
+        return Horizon(0, 0, _NEVER, _NEVER, 0)
+    # A new experiment after a long pause is no outlier, so each one's middle day anchors the span.
+    by_experiment = entries.groupby("experiment")["row_count"]
+    past_middle = entries[2 * by_experiment.cumsum() >= by_experiment.transform("sum")]
+    anchors = past_middle.groupby("experiment")["utc_day"].min().to_numpy(int)
+    first, last = usual_days(rows.groupby("utc_day")["row_count"].sum(), anchors)
+    first_day = calendar.day_of(first * DAY_LENGTH)
+    usual = rows[rows["utc_day"] <= last]
+    latest = int(usual["last_at"].max()) + 1
+    if config.as_of:
+        until = calendar.just_after(config.as_of)
+        last_day = calendar.day_of(min(until, latest) - 1)
+        return Horizon(min(first_day, last_day), last_day, until, until, 0)
+    event_times = event_days.loc[event_days["utc_day"] <= last, "last_at"]
+    events_until = int(event_times.max()) + 1 if len(event_times) else latest
+    far_rows = int(rows["row_count"].sum() - usual["row_count"].sum())
+    return Horizon(first_day, calendar.day_of(latest - 1), latest, events_until, far_rows)
+
+
+def _span(
+    settings: Experiment,
+    metrics: list[Metric],
+    calendar: Calendar,
+    horizon: Horizon,
+    *,
+    has_entry_times: bool,
+) -> dict[str, Any]:
+    start = calendar.start_of(settings.start) if settings.start else BEGINNING
+    end = calendar.just_after(settings.end) if settings.end else _NEVER
+    has_events = any(part.event for metric in metrics for part in metric.parts)
+    is_dated = has_entry_times or (has_events and horizon.events_until < _NEVER)
+    first_day = calendar.day_of(start) if settings.start else horizon.first_day
+    end_day = calendar.day_of(end - 1) if settings.end else None
+    has_ended = not is_dated or (
+        end_day is not None and calendar.day_of(horizon.events_until - 1) >= end_day
+    )
+    last_day = horizon.last_day if end_day is None else min(end_day, horizon.last_day)
+    return {
+        "entries_from": start,
+        "entries_until": min(end, horizon.entries_until) if has_entry_times else _NEVER,
+        "events_until": min(end, horizon.events_until),
+        "lookback": microseconds(settings.lookback),
+        "longest_window": max((microseconds(metric.within) for metric in metrics), default=0),
+        "first_day": min(max(first_day, horizon.first_day), last_day),
+        "last_day": last_day,
+        "has_entry_times": has_entry_times,
+        "is_dated": is_dated,
+        "has_ended": has_ended,
+        "far_rows": horizon.far_rows if is_dated and end > horizon.entries_until else 0,
+    }
+
+
+def _require_few_variants(name: str, variants: int) -> None:
+    if variants > MOST_VARIANTS:
+        raise UserError(
+            f"'{name}' has {variants:,} variants, and the"
+            f" limit is {MOST_VARIANTS:,}. Check which column `variant` is read from.",
+            key="sources.assignments",
+        )
+
+
+def _alike(name_of: dict[str, str]) -> Iterable[set[str]]:
+    spellings = defaultdict(set)
+    for spelling, name in name_of.items():
+        spellings[name].add(spelling)
+    return spellings.values()
+
+
+class _EventNames:
+    def __init__(self, seen: Iterable[str], exact: set[str]) -> None:
+        self._exact = exact
+        self._spellings: dict[str, set[str]] = defaultdict(set)
+        for name in seen:
+            self._spellings[name.lower()].add(name)
+        self._hints: dict[str, str] = {}
+
+    def merged(self, metrics: list[Metric]) -> list[set[str]]:
+        """For each event, the spellings that count as it."""
+        return [self._matches(name) for name in events_of(metrics)]
+
+    def missing(self, metrics: list[Metric]) -> str:
+        absent = [name for name in events_of(metrics) if not self._matches(name)]
+        for name in set(absent) - set(self._hints):
+            self._hints[name] = did_you_mean(name, map(min, self._spellings.values()))
+        return " ".join(f"The event '{name}' never occurs.{self._hints[name]}" for name in absent)
+
+    def _matches(self, name: str) -> set[str]:
+        spellings = self._spellings.get(name.lower(), set())
+        return spellings & {name} if name in self._exact else spellings

@@ -1,0 +1,106 @@
+"""What a project's earlier experiments say of a metric, and of its traffic."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline import wording
+from ab_pipeline.analysis.planning.traffic import Traffic, traffic_of
+from ab_pipeline.analysis.synthesis.evidence import Evidence
+from ab_pipeline.analysis.synthesis.learnt_priors import ENOUGH_TESTS, finished_experiments
+from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.stats.meta.mixture import Mixture
+from ab_pipeline.stats.meta.prior import learn_prior
+from ab_pipeline.tables.experiments import ARM_STATISTICS, DAILY_ENTRIES, EXPERIMENTS
+from ab_pipeline.tables.results import DECISIONS
+
+TABLES = (ARM_STATISTICS, DAILY_ENTRIES, EXPERIMENTS, DECISIONS)
+LATEST = 5
+FEWEST_USERS = 50  # the variance of fewer is a guess, and CUPED can seem to remove all of it
+FULL_WEIGHT_USERS = 10_000  # so that one huge test does not stand for all
+PLAN_BY_HAND = "Give a baseline and a variance, and name no project, metric or experiment."
+
+
+@dataclass(frozen=True)
+class Baseline:
+    metric: str
+    baseline: float
+    variance: float
+    is_rate: bool
+    better: str = "higher"
+    cuped_gain: float = 0.0  # the share of the variance that CUPED removes
+    traffic: Traffic | None = None
+    window_days: int = 0
+    prior: Mixture | None = None
+    prior_tests: int = 0
+    based_on: tuple[str, ...] = ()
+
+
+@np.errstate(all="ignore")
+def baseline_of(tables: Mapping[str, pd.DataFrame], metric: str, like: tuple[str, ...]) -> Baseline:
+    """From the controls of the named experiments, or of the latest finished ones."""
+    arms = tables["arm_statistics"]
+    if metric not in (known := list(arms.metric.unique())):
+        raise UserError(
+            f"No results have a metric named '{metric}'.{did_you_mean(metric, known)} "
+            f"The metrics are {wording.listed(known) or 'none'}."
+        )
+    evidence = Evidence(arms[arms.metric == metric])
+    finished = finished_experiments(tables["experiments"], tables["decisions"])
+    controls = _reference_controls(evidence.arms, tables["experiments"], finished, like)
+    weight = np.minimum(controls.users.to_numpy(float), FULL_WEIGHT_USERS)
+    baseline = float(np.average(controls.value, weights=weight))
+    variance = float(np.average(controls.variance, weights=weight))
+    adjusted = controls.cuped_variance.fillna(controls.variance)
+    tests, entries = evidence.separate(), tables["daily_entries"]
+    teaches = tests.experiments.isin(finished)
+    return Baseline(
+        metric=metric,
+        baseline=baseline,
+        variance=baseline * (1 - baseline) if evidence.scale.is_conversion else variance,
+        is_rate=evidence.scale.is_conversion,
+        better=evidence.better,
+        cuped_gain=float(np.clip(1 - np.average(adjusted, weights=weight) / variance, 0, 0.999)),
+        traffic=traffic_of(entries[entries.experiment.isin(controls.experiment)]),
+        prior=learn_prior(tests.contrasts, teaches) if teaches.sum() >= ENOUGH_TESTS else None,
+        prior_tests=int(teaches.sum()),
+        based_on=tuple(controls.experiment),
+    )
+
+
+def plannable_metrics(tables: Mapping[str, pd.DataFrame], like: tuple[str, ...]) -> list[str]:
+    controls = _usable_controls(tables["arm_statistics"])
+    chosen = controls[controls.experiment.isin(like)]
+    return list((controls if chosen.empty else chosen).metric.unique())
+
+
+def _usable_controls(arms: pd.DataFrame) -> pd.DataFrame:
+    is_known = (arms.variance > 0) & arms.value.notna()
+    return arms[arms.is_control & is_known & (arms.users >= FEWEST_USERS)]
+
+
+def _reference_controls(
+    arms: pd.DataFrame, experiments: pd.DataFrame, finished: pd.Series, like: tuple[str, ...]
+) -> pd.DataFrame:
+    controls, metric = _usable_controls(arms), arms.metric.iloc[0]
+    for name in sorted(set(like) - set(controls.experiment)):
+        raise UserError(
+            f"No experiment named '{name}' has {FEWEST_USERS} control users whose {metric} varies."
+            f"{did_you_mean(name, controls.experiment)}"
+        )
+    if controls.empty:
+        raise UserError(
+            f"No control has {FEWEST_USERS} users whose {metric} varies. {PLAN_BY_HAND}"
+        )
+    if like:
+        return controls[controls.experiment.isin(like)]
+    if (is_finished := controls.experiment.isin(finished)).any():
+        controls = controls[is_finished]
+    last_day = controls.experiment.map(experiments.set_index("experiment").last_day)
+    return (
+        controls.loc[last_day.dropna().sort_values().index[-LATEST:]]
+        if last_day.notna().any()
+        else controls
+    )

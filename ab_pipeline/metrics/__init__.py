@@ -1,0 +1,1 @@
+"""What each metric takes from the logs, as the SQL models need to know it."""

@@ -1,0 +1,121 @@
+"""The columns of users' files that the config asks for, beyond each source's own."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from ab_pipeline.config.metrics import Measure, Metric
+from ab_pipeline.config.project import Config
+from ab_pipeline.config.sources import SourceName
+from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.sources import Field, LoadedSource
+from ab_pipeline.sources.columns import FieldKind
+from ab_pipeline.sources.currencies import may_mix_currencies
+
+Level = Literal["event", "attribute", "outcome", "tag"]
+
+_SOURCES: dict[Level, tuple[SourceName, ...]] = {
+    "event": ("events",),
+    "attribute": ("assignments", "users"),
+    "outcome": ("assignments", "users"),
+    "tag": ("summaries",),
+}
+COMPARISONS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<="}
+
+
+@dataclass(frozen=True)
+class Need:
+    column: str
+    kind: FieldKind
+    level: Level
+
+    @property
+    def alias(self) -> str:
+        """A plain identifier that is the same whatever else the config holds."""
+        name = re.sub("[^a-z0-9]", lambda odd: f"_{ord(odd[0]):x}_", self.column.lower())
+        return f"{self.level}_{self.kind}_{name}"
+
+
+CURRENCY = Need("currency", "text", "event")
+
+
+def used_metrics(config: Config) -> dict[str, Metric]:
+    """The metrics that some experiment measures from logs."""
+    if not config.sources.assignments:
+        return {}
+    used = {name for settings in config.all_settings for name in config.metrics_of(settings)}
+    return {name: metric for name, metric in config.metrics.items() if name in used}
+
+
+def outcome_of(metric: Metric, column: str) -> Need:
+    return Need(column, "flag" if metric.type == "conversion" else "number", "outcome")
+
+
+def needs(config: Config) -> dict[Need, str]:
+    """Each column that is needed, and the first key of `ab.yaml` that names it."""
+    found: dict[str, tuple[Need, str]] = {}
+    for need, key in _needs(config):
+        found.setdefault(need.alias, (need, key))
+    return dict(found.values())
+
+
+def source_fields(config: Config) -> dict[SourceName, dict[str, Field]]:
+    fields: dict[SourceName, dict[str, Field]] = {
+        source: {} for sources in _SOURCES.values() for source in sources
+    }
+    parts = (part for metric in used_metrics(config).values() for part in metric.parts)
+    if any(may_mix_currencies(part, config.sources.events) for part in parts):
+        fields["events"][CURRENCY.alias] = Field(CURRENCY.column, "text", is_optional=True)
+    for need in needs(config):
+        for source in _SOURCES[need.level]:
+            fields[source][need.alias] = Field(need.column, need.kind)
+    return fields
+
+
+def sources_holding(need: Need, loaded: Mapping[SourceName, LoadedSource]) -> list[SourceName]:
+    return [source for source in _SOURCES[need.level] if need.alias in loaded[source].present]
+
+
+def require_columns(config: Config, loaded: Mapping[SourceName, LoadedSource]) -> None:
+    for need, key in needs(config).items():
+        sources = _SOURCES[need.level]
+        header = [name for source in sources for name in loaded[source].header]
+        if header and not sources_holding(need, loaded):
+            raise UserError(
+                f"no file of {' or '.join(sources)} has a column"
+                f" '{need.column}'.{did_you_mean(need.column, header)}"
+                f" The columns are: {', '.join(dict.fromkeys(header))}.",
+                key=f"{key}",
+            )
+
+
+def _needs(config: Config) -> Iterator[tuple[Need, str]]:
+    for name, metric in used_metrics(config).items():
+        for part in metric.parts:
+            yield from ((need, f"metrics.{name}") for need in _measure_needs(metric, part))
+        if metric.history:
+            yield Need(metric.history, "number", "attribute"), f"metrics.{name}.history"
+    places = {"defaults": config.defaults} | {
+        f"experiments.{name}": own for name, own in config.experiments.items()
+    }
+    for place, settings in places.items() if config.sources.assignments else ():
+        for key in ("segments", "covariates"):
+            for column in getattr(settings, key):
+                yield Need(column, "text", "attribute"), f"{place}.{key}"
+    for block in config.sources.summaries:
+        yield from ((Need(tag, "text", "tag"), "sources.summaries.tags") for tag in block.tags)
+
+
+def _measure_needs(metric: Metric, part: Measure) -> Iterator[Need]:
+    if part.column:
+        yield outcome_of(metric, part.column)
+    if part.value:
+        yield Need(part.value, "number", "event")
+    if part.distinct:
+        yield Need(part.distinct, "text", "event")
+    for column, condition in part.where.items():
+        if condition.is_ or condition.not_:
+            yield Need(column, "text", "event")
+        if any(getattr(condition, key) is not None for key in COMPARISONS):
+            yield Need(column, "number", "event")

@@ -1,0 +1,153 @@
+"""What a sample of each source holds, read exactly as a run reads it."""
+
+import tempfile
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+
+from ab_pipeline.config.project import Config
+from ab_pipeline.config.sources import SourceName
+from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.metrics.fields import require_columns, source_fields
+from ab_pipeline.scaffold.experiments import find_experiments
+from ab_pipeline.sources import LoadedSource, find_files, load_source
+from ab_pipeline.sources.columns import OWN_COLUMNS
+from ab_pipeline.sources.source import Sample
+from ab_pipeline.warehouse.engine import connect
+from ab_pipeline.warehouse.quoting import identifier
+from ab_pipeline.wording import listed
+
+SAMPLE = Sample(files=20, rows=500_000)
+_SHOWN_ROWS = 5
+
+_SHARE_AN_ID = """
+    select count(*) from (from {source} semi join assignments
+    on cast({source}.user_id as varchar) = cast(assignments.user_id as varchar) limit 1)"""
+
+
+@dataclass(frozen=True)
+class SourcePreview:
+    source: SourceName
+    loaded: LoadedSource
+    all_files: int
+    rows: pd.DataFrame
+    names: dict[str, list[str]]
+    """The experiments, variants and events, the commonest first."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    sources: list[SourcePreview]
+    doubts: list[str]
+    is_sample: bool
+    summaries: pd.DataFrame
+
+
+def preview(config: Config, emptied: Collection[str], archived: Collection[str]) -> Preview:
+    """The `emptied` paths may match no file, and the `archived` experiments may be in none."""
+    with tempfile.TemporaryDirectory() as scratch, connect(Path(scratch)) as connection:
+        try:
+            return _preview(connection, config, Path(scratch), SAMPLE, emptied, archived)
+        except UserError:
+            # The rest of the files may hold the column, the shared id or the day above 12.
+            return _preview(connection, config, Path(scratch), None, emptied, archived)
+
+
+def _preview(
+    connection: duckdb.DuckDBPyConnection,
+    config: Config,
+    cache: Path,
+    sample: Sample | None,
+    emptied: Collection[str],
+    archived: Collection[str],
+) -> Preview:
+    fields = source_fields(config)
+    loaded = {
+        # Totals are small, and any of their files may be the one that names a metric.
+        s: load_source(
+            connection, config, s, fields[s], cache, None if s == "summaries" else sample, emptied
+        )
+        for s in OWN_COLUMNS
+    }
+    require_columns(config, loaded)
+    sources = []
+    for source, read in loaded.items():
+        connection.sql(read.select).create_view(source)
+        if getattr(config.sources, source):
+            labels = {alias: field.column for alias, field in fields[source].items()}
+            sources.append(_source_preview(connection, config, source, read, labels))
+    _require_shared_ids(connection, sources)
+    is_sample = sample is not None and any(
+        len(s.loaded.files) < s.all_files
+        or (s.loaded.files["rows"] + s.loaded.files["rejected"]).max() >= sample.rows
+        for s in sources
+    )
+    doubts = list(_doubts(connection, config, sources, archived))
+    return Preview(sources, doubts, is_sample, connection.sql("from summaries").df())
+
+
+def _source_preview(
+    connection: duckdb.DuckDBPyConnection,
+    config: Config,
+    source: SourceName,
+    loaded: LoadedSource,
+    labels: dict[str, str],
+) -> SourcePreview:
+    shown = [alias for alias in (*OWN_COLUMNS[source], *labels) if alias in loaded.present]
+    columns = ", ".join(
+        f"cast({identifier(alias)} as varchar) as {identifier(alias)}" for alias in shown
+    )
+    rows = connection.sql(f"select {columns or '*'} from {source} limit {_SHOWN_ROWS}").df()
+    names: dict[str, list[str]] = {}
+    for alias in ("experiment", "variant", "event"):
+        if alias in OWN_COLUMNS[source]:
+            commonest = f"select {alias} from {source} group by all order by count(*) desc, 1"
+            names[alias] = [name for (name,) in connection.sql(commonest).fetchall()]
+    return SourcePreview(
+        source, loaded, len(find_files(config, source)), rows.rename(columns=labels), names
+    )
+
+
+def _require_shared_ids(
+    connection: duckdb.DuckDBPyConnection, sources: list[SourcePreview]
+) -> None:
+    filled = {s.source: s for s in sources if len(s.rows) and "user_id" in s.rows}
+    for source in sorted(filled.keys() - {"assignments"}) if "assignments" in filled else ():
+        if connection.sql(_SHARE_AN_ID.format(source=source)).fetchall() == [(0,)]:
+            theirs, ours = (filled[name].rows["user_id"][0] for name in (source, "assignments"))
+            raise UserError(
+                f"no user id is also in the assignments (such as "
+                f"'{theirs}' against '{ours}'). Name the right column with "
+                "`columns: {user_id: its name}`.",
+                key=f"sources.{source}",
+            )
+
+
+def _doubts(
+    connection: duckdb.DuckDBPyConnection,
+    config: Config,
+    sources: list[SourcePreview],
+    archived: Collection[str],
+) -> Iterator[str]:
+    def seen(alias: str) -> list[str]:
+        return [name for source in sources for name in source.names.get(alias, ())]
+
+    events = {event for m in config.metrics.values() for part in m.parts for event in part.event}
+    live = config.experiments.keys() - set(archived)
+    controls = {s.control for s in (config.defaults, *map(config.experiment, live)) if s.control}
+    for alias, named in {"event": events, "experiment": live, "variant": controls}.items():
+        known = set(map(str.casefold, seen(alias)))
+        for name in sorted(name for name in named if name.casefold() not in known):
+            yield f"The {alias} '{name}' was not seen.{did_you_mean(name, seen(alias))}"
+    if any(block.first_row_is_control for block in config.sources.summaries):
+        return
+    unmarked = [
+        f.name
+        for f in find_experiments(connection)
+        if f.needs_control and not config.experiment(f.name).control
+    ]
+    if unmarked:
+        yield f"No control is known for {listed(unmarked)}. Name it with `control`."

@@ -1,0 +1,144 @@
+"""One sheet of an Excel workbook, as text."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from ab_pipeline.errors import did_you_mean
+from ab_pipeline.sources.formats.header import SEARCHED_ROWS, column_names, likeness
+from ab_pipeline.sources.formats.opening import BLOCK
+from ab_pipeline.sources.formats.rows import (
+    Request,
+    Rows,
+    UnreadableFileError,
+    cell_text,
+    text_table,
+)
+from ab_pipeline.wording import listed
+
+LARGEST_UNPACKED = 1_000_000_000
+MOST_CELLS = 50_000_000
+
+_ROWS_AT_ONCE = 50_000
+_SHEETS = "xl/worksheets/"
+_ERROR_CELL = re.compile(rb' t="e"(?=[^<>]*>)')
+
+
+def read_workbook(file: IO[bytes], request: Request) -> Iterator[Rows]:
+    if zipfile.is_zipfile(file):
+        archive = zipfile.ZipFile(file)
+        _check_size(archive)
+        file = _with_errors_as_text(archive) or file
+    file.seek(0)
+    try:
+        sheet = _chosen_sheet(CalamineWorkbook.from_filelike(file), request)
+    except CalamineError as error:
+        cause = f"the workbook cannot be opened ({error}). Save it again, with no password."
+        raise UnreadableFileError(cause) from None
+    if sheet is None:
+        return
+    header_line = _header_of(sheet, request)[1]
+    rows = islice(_text_rows(sheet), header_line - 1, None)
+    header = column_names(tuple(next(rows)))
+    line = header_line + 1
+    while (batch := list(islice(rows, _ROWS_AT_ONCE))) or line == header_line + 1:
+        columns = [[row[index] for row in batch] for index in range(len(header))]
+        lines = range(line, line + len(batch))
+        yield Rows("sheet", header, text_table(header, columns, lines, [None] * len(batch)))
+        line += _ROWS_AT_ONCE
+
+
+def _chosen_sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet | None:
+    if request.sheet:
+        names = {name.strip().casefold(): name for name in book.sheet_names}
+        if request.sheet.casefold() not in names:
+            nearest = did_you_mean(request.sheet, book.sheet_names)
+            known = nearest or f" Set `sheet` to one of {listed(book.sheet_names)}."
+            raise UnreadableFileError(f"it has no sheet '{request.sheet}'.{known}")
+        sheet = _sheet(book, names[request.sheet.casefold()])
+        return sheet if sheet.height else None
+    visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    sheets = [sheet for name in visible if (sheet := _sheet(book, name)).height]
+    scores = [_header_of(sheet, request)[0] for sheet in sheets]
+    if not sheets:
+        return None
+    best = max(scores)
+    rivals = [s.name for s, score in zip(sheets, scores, strict=True) if score[0] == best[0] > 0]
+    if len(rivals) > 1:
+        raise UnreadableFileError(
+            f"the sheets {listed(rivals)} all have the columns. Name one with `sheet`; "
+            "to read several, give each a block of its own."
+        )
+    return sheets[scores.index(best)]
+
+
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=True)
+
+
+def _header_of(sheet: CalamineSheet, request: Request) -> tuple[tuple[int, int], int]:
+    scores = [likeness(row, request) for row in islice(_text_rows(sheet), SEARCHED_ROWS)]
+    return max(scores), scores.index(max(scores)) + 1
+
+
+def _text_rows(sheet: CalamineSheet) -> Iterator[list[str]]:
+    """From row 1 on. A cell that is merged over several rows gives its value to each."""
+    left = sheet.start[1] if sheet.start else 0
+    merged: dict[int, list[int]] = {}
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        if 0 <= column - left < sheet.width:
+            for index in range(top + 1, min(bottom, sheet.total_height) + 1):
+                merged.setdefault(index, []).append(column - left)
+    above = [""] * sheet.width
+    for index, cells in enumerate(sheet.iter_rows()):
+        row = [cell if type(cell) is str else cell_text(cell) for cell in cells]
+        for column in merged.get(index, ()):
+            row[column] = above[column]
+        yield (above := row)
+
+
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """A sheet is held in memory as one rectangle, out to its furthest cell."""
+    if sum(member.file_size for member in archive.infolist()) > LARGEST_UNPACKED:
+        limit = f"{LARGEST_UNPACKED // 10**9} GB when unpacked"
+        raise UnreadableFileError(f"the workbook is past the limit of {limit}. Save it as CSV.")
+    for name in archive.namelist():
+        if name.startswith(_SHEETS) and _cells_spanned(archive.open(name)) > MOST_CELLS:
+            raise UnreadableFileError(
+                f"a sheet spans more than the limit of {MOST_CELLS:,} cells. Delete stray cells "
+                "far from the table, or save it as CSV."
+            )
+
+
+def _with_errors_as_text(archive: zipfile.ZipFile) -> IO[bytes] | None:
+    """calamine reads #DIV/0! as an empty cell, which counts as 0. None if there is no error."""
+    names = archive.namelist()
+    if not any(
+        _ERROR_CELL.search(archive.read(name)) for name in names if name.startswith(_SHEETS)
+    ):
+        return None
+    copy = io.BytesIO()
+    with zipfile.ZipFile(copy, "w") as mended:
+        for name in names:
+            content = archive.read(name)
+            is_sheet = name.startswith(_SHEETS)
+            mended.writestr(name, _ERROR_CELL.sub(b' t="str"', content) if is_sheet else content)
+    return copy
+
+
+def _cells_spanned(sheet: IO[bytes]) -> int:
+    width, height = 26, 1
+    while block := sheet.read(BLOCK):
+        # A cell that is only formatted closes at once, with "/>".
+        for letters in set(re.findall(rb'<c r="([A-Z]{2,3})\d+"[^>/]*>', block)):
+            number = sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))
+            width = max(width, number)
+        last_cell = block.rfind(b"<c r=", 0, max(0, block.rfind(b"</c>")))
+        if row := re.compile(rb'<c r="[A-Z]+(\d+)').match(block, max(0, last_cell)):
+            height = max(height, int(row[1]))
+    return width * height

@@ -1,0 +1,1 @@
+"""Tables and addresses that only Spark reads."""

@@ -1,6 +1,0 @@
-"""Drafts an `ab.yaml` from what a user's files hold."""
-
-from ab_pipeline.warehouse.drafting.draft import Answers, Draft, draft_project
-from ab_pipeline.warehouse.drafting.rendering import render
-
-__all__ = ["Answers", "Draft", "draft_project", "render"]

@@ -1,0 +1,56 @@
+-- One row per experiment and user: when the user entered, in which variant, and their history's span.
+-- group: entries
+-- by user: keyed_assignments
+with per_user as (
+    select
+        experiment_key,
+        user_key,
+        bucket,
+        min(assigned_at) as first_assigned_at,
+        min(variant_key) as any_variant,
+        min(case when is_inside_dates then assigned_at end) as entered_at,
+        min(case when is_inside_dates then variant_key end) as lowest_variant,
+        max(case when is_inside_dates then variant_key end) as highest_variant
+    from {{ ref('keyed_assignments') }}
+    group by experiment_key, user_key, bucket
+),
+
+first_variants as (
+    select
+        per_user.experiment_key,
+        per_user.user_key,
+        -- Where two variants come at the same instant, the bucket is a fair coin.
+        case
+            when per_user.bucket % 2 = 0 then min(assignments.variant_key)
+            else max(assignments.variant_key)
+        end as variant_key
+    from {{ ref('keyed_assignments') }} as assignments
+    inner join per_user
+        on
+            assignments.experiment_key = per_user.experiment_key
+            and assignments.user_key = per_user.user_key
+            and assignments.assigned_at = per_user.entered_at
+    where per_user.lowest_variant <> per_user.highest_variant
+    group by per_user.experiment_key, per_user.user_key, per_user.bucket
+)
+
+select
+    per_user.experiment_key,
+    per_user.user_key,
+    per_user.bucket,
+    per_user.entered_at,
+    -- History ends at the first assignment, even one before the start: it must be untreated.
+    per_user.first_assigned_at as pre_period_until,
+    windows.events_until,
+    per_user.first_assigned_at - windows.lookback as pre_period_from,
+    coalesce(first_variants.variant_key, per_user.lowest_variant, per_user.any_variant)
+        as variant_key,
+    first_variants.variant_key is not null as saw_several_variants
+from per_user
+inner join {{ ref('analysis_windows') }} as windows on per_user.experiment_key = windows.experiment_key
+left join first_variants
+    on
+        per_user.experiment_key = first_variants.experiment_key
+        and per_user.user_key = first_variants.user_key
+-- In the order of the events, so that joins to them read memory in order.
+order by user_key -- noqa: references.qualification

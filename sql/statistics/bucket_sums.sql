@@ -1,0 +1,13 @@
+-- One row per experiment, arm and bucket of users: the sums that the bootstrap resamples.
+-- group: statistics
+select
+    {% for name, total in context.bucket_sums.items() %}
+    coalesce({{ total }}, 0) as {{ name }},
+    {% endfor %}
+    experiment_key,
+    variant_key,
+    bucket
+from {{ ref('user_values') }}
+where not saw_several_variants
+group by experiment_key, variant_key, bucket
+order by experiment_key, variant_key, bucket

@@ -1,0 +1,33 @@
+-- One row per experiment, user and group that the user is analysed in: everyone, or a segment.
+-- group: users
+-- view
+select
+    user_values.*,
+    {{ context.everyone }} as dimension_key,
+    '' as segment
+from {{ ref('user_values') }} as user_values
+where not user_values.saw_several_variants
+{% for key, field in context.segment_fields.items() %}
+union all
+select
+    user_values.*,
+    {{ key }} as dimension_key,
+    coalesce(user_values.{{ field.alias }}, '(missing)') as segment
+from {{ ref('user_values') }} as user_values
+inner join {{ ref('dimensions') }} as dimensions
+    on user_values.experiment_key = dimensions.experiment_key and dimensions.dimension_key = {{ key }}
+where not user_values.saw_several_variants
+{% endfor %}
+{% if context.first_variants in rows('dimensions') | map(attribute='dimension_key') %}
+union all
+-- Where many users saw several variants, the verdict must also hold with them kept in their first.
+select
+    user_values.*,
+    {{ context.first_variants }} as dimension_key,
+    '' as segment
+from {{ ref('user_values') }} as user_values
+inner join {{ ref('dimensions') }} as dimensions
+    on
+        user_values.experiment_key = dimensions.experiment_key
+        and dimensions.dimension_key = {{ context.first_variants }}
+{% endif %}
