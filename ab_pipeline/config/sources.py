@@ -5,6 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from ab_pipeline.config.base import Fraction, Name, Names, OneOrMore, Section
+from ab_pipeline.config.encoding import Encoding
+from ab_pipeline.config.operations import TimeZone
 from ab_pipeline.config.spark import is_address
 
 SourceName = Literal["assignments", "events", "users", "summaries"]
@@ -26,7 +28,11 @@ class Source(Section):
     constants: dict[str, Name] = Field(default_factory=dict)
     """A value for each column that the files lack."""
     query: str | None = None
-    """Row-wise SQL on the table `source`, run on each file's columns under their own names."""
+    """SQL on the table `source`, which holds all the block's rows under their own column names."""
+    timezone: TimeZone | None = None
+    """The zone of this block's times that have no offset. Default: the project's."""
+    encoding: Encoding | None = None
+    """The encoding of text files that are not in UTF-8, UTF-16 or Windows-1252, such as cp1251."""
     date_order: Literal["day_first", "month_first"] | None = None
     """How to read 01/02/2026. Needed only where no day in the files is above 12."""
     decimal: Literal["point", "comma"] | None = None
