@@ -23,7 +23,7 @@ from ab_pipeline.scaffold.profiles import Profile, profile
 from ab_pipeline.scaffold.vocabulary import ROLES
 from ab_pipeline.sources import load_source
 from ab_pipeline.sources.columns import OWN_COLUMNS
-from ab_pipeline.sources.finding import matches
+from ab_pipeline.sources.origins.local import matches
 from ab_pipeline.sources.settling import AmbiguityError
 from ab_pipeline.sources.values.arrays import workbench
 from ab_pipeline.warehouse.engine import connect

@@ -10,9 +10,9 @@ import duckdb
 from ab_pipeline.files import fingerprint, signature
 from ab_pipeline.sources.converting import convert
 from ab_pipeline.sources.facts import DataFile, Piece, ReadFile
-from ab_pipeline.sources.finding import shown_name
 from ab_pipeline.sources.formats import naming_the_file
 from ab_pipeline.sources.in_place import inspect
+from ab_pipeline.sources.origins.local import shown_name
 from ab_pipeline.sources.plan import Plan
 from ab_pipeline.sources.store import Store, reader_version
 

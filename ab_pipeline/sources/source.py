@@ -12,8 +12,8 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import Source, SourceName
 from ab_pipeline.sources.columns import OWN_COLUMNS, Field
 from ab_pipeline.sources.currencies import require_one_currency
-from ab_pipeline.sources.finding import files_of_block
 from ab_pipeline.sources.gathering import Gatherer
+from ab_pipeline.sources.origins import local_files, parts_of
 from ab_pipeline.sources.plan import plan_for
 from ab_pipeline.sources.reporting import files_table, rejected_table
 from ab_pipeline.sources.selecting import ReadBlock, select_rows
@@ -115,7 +115,7 @@ def _read_blocks(
 ) -> Iterator[ReadBlock]:
     for block in getattr(config.sources, source):
         plan = plan_for(config, source, block, fields)
-        paths = files_of_block(config, source, block, emptied)
+        paths = local_files(parts_of(config, source, block, None, emptied), gatherer.store.folder)
         if sample:
             plan = replace(plan, most_rows=sample.rows)
             paths = paths[:: math.ceil(len(paths) / sample.files) or 1]

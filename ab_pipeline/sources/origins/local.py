@@ -1,13 +1,15 @@
-"""Which files a source's paths stand for."""
+"""Local files and folders."""
 
 import glob
 import os
-from collections.abc import Collection, Iterable
+import time
+import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
-from ab_pipeline.config.project import Config
-from ab_pipeline.config.sources import Source, SourceName
 from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.files import signature
+from ab_pipeline.sources.origins.parts import Part, partition_of
 
 # Hidden files, Excel's locks, Spark's markers and unfinished downloads lie beside data.
 _NOT_DATA_STARTS = (
@@ -20,28 +22,25 @@ _NOT_DATA_STARTS = (
     "_common_metadata",
 )
 _NOT_DATA_ENDS = (".crc", ".tmp", ".part", ".crdownload", "Thumbs.db", "desktop.ini")
+# A file can change again within one tick of the file system's clock, and look the same.
+_TICK_NS, _TICK_NS_WITH_WHOLE_SECONDS = 50_000_000, 2_000_000_000
 _DELTA_LOG = "_delta_log"
 _NOT_DATA_FOLDERS = frozenset({"_temporary", "_spark_metadata", _DELTA_LOG})
 
 
-def find_files(config: Config, source: SourceName) -> list[Path]:
-    """The files that a source has now, which may be none."""
-    patterns = [pattern for block in getattr(config.sources, source) for pattern in block.path]
-    return sorted({path for pattern in patterns for path in matches(config.folder, pattern)})
+def parts_at(folder: Path, pattern: str) -> list[Part]:
+    paths = matches(folder, pattern)
+    _refuse_delta_tables(folder, paths)
+    return [_part(shown_name(folder, path), path) for path in paths]
 
 
-def files_of_block(
-    config: Config, source: SourceName, block: Source, emptied: Collection[str] = ()
-) -> list[Path]:
-    """The `emptied` patterns may match nothing: their logs have expired."""
-    found: dict[Path, None] = {}
-    for pattern in block.path:
-        paths = matches(config.folder, pattern)
-        if not paths and pattern not in emptied:
-            raise _no_file(config.folder, source, pattern)
-        _refuse_delta_tables(config.folder, paths)
-        found |= dict.fromkeys(paths)
-    return list(found)
+def _part(name: str, path: Path) -> Part:
+    status = path.stat()
+    version = signature(status)
+    tick = _TICK_NS if status.st_ctime_ns % 10**9 else _TICK_NS_WITH_WHOLE_SECONDS
+    if time.time_ns() - status.st_ctime_ns <= tick:
+        version += f" {uuid.uuid4().hex}"
+    return Part(name, version, status.st_mtime_ns // 1000, status.st_size, partition_of(name), path)
 
 
 def matches(folder: Path, pattern: str) -> list[Path]:
@@ -80,9 +79,8 @@ def _refuse_delta_tables(folder: Path, paths: Iterable[Path]) -> None:
             )
 
 
-def _no_file(folder: Path, source: SourceName, pattern: str) -> UserError:
+def no_file(folder: Path, pattern: str, key: str) -> UserError:
     start = f"no file matches '{pattern}'."
-    key = f"sources.{source}.path"
     if "://" in pattern:
         return UserError(
             f"{start} Only local files are read: copy them into the project first.", key=key
