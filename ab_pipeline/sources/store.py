@@ -62,22 +62,22 @@ class Store:
         return self.folder / fingerprint(*keys)
 
     def keep(self, piece: Piece) -> None:
-        sizes = {p.name: p.stat().st_size for p in (piece.rows, piece.rejected) if p.exists()}
+        digests = {p.name: digest_of(p) for p in (piece.rows, piece.rejected) if p.exists()}
         files = {key: vars(facts) for key, facts in piece.files.items()}
         with written_whole(piece.manifest) as draft:
             draft.write_text(
-                json.dumps({"reader": reader_version(), "sizes": sizes, "files": files})
+                json.dumps({"reader": reader_version(), "digests": digests, "files": files})
             )
 
     @cached_property
     def _pieces(self) -> list[Piece]:
         pieces = []
         for path in sorted(self.folder.glob("*.json")):
-            # After a power cut, a file may be shorter than its manifest says, or gone.
+            # After a power cut, a file may be damaged or gone.
             with suppress(OSError, ValueError, KeyError):
                 stored = json.loads(path.read_bytes())
-                sizes = {name: (self.folder / name).stat().st_size for name in stored["sizes"]}
-                if stored["reader"] == reader_version() and sizes == stored["sizes"]:
+                digests = {name: digest_of(self.folder / name) for name in stored["digests"]}
+                if stored["reader"] == reader_version() and digests == stored["digests"]:
                     files = {key: Facts(**facts) for key, facts in stored["files"].items()}
                     pieces.append(Piece(path.with_suffix(""), files))
         return sorted(pieces, key=lambda piece: -len(piece.files))

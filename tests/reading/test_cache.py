@@ -44,8 +44,10 @@ def test_an_unchanged_file_is_not_hashed_again(tmp_path, monkeypatch):
     monkeypatch.setattr(store, "_RECENT_NS", -1)
     monkeypatch.setattr(store, "_RECENT_NS_WITH_WHOLE_SECONDS", -1)
     first = load(tmp_path, "events", {"a.csv": day("2026-03-01")})
-    monkeypatch.delattr(store, "digest_of")
+    hashed, digest_of = [], store.digest_of
+    monkeypatch.setattr(store, "digest_of", lambda path: hashed.append(path) or digest_of(path))
     assert load(tmp_path, "events", {}, path="a.csv").rows() == first.rows()
+    assert tmp_path / "a.csv" not in hashed
 
 
 def test_a_correction_with_the_same_size_and_time_is_noticed(tmp_path):
@@ -79,8 +81,16 @@ def test_each_file_keeps_the_order_that_its_own_dates_prove(tmp_path):
     ]
 
 
+def zero_the_middle(path):
+    content = path.read_bytes()
+    third = len(content) // 3
+    path.write_bytes(content[:third] + bytes(third) + content[2 * third :])
+
+
 @pytest.mark.parametrize("pattern", ["*.parquet", "*.json", "*.rejected", "digests"])
-@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"{")])
+@pytest.mark.parametrize(
+    "damage", [Path.unlink, zero_the_middle, lambda path: path.write_bytes(b"{")]
+)
 def test_a_damaged_cache_is_rebuilt(tmp_path, monkeypatch, pattern, damage):
     monkeypatch.setattr(store, "_RECENT_NS", -1)
     monkeypatch.setattr(store, "_RECENT_NS_WITH_WHOLE_SECONDS", -1)
