@@ -86,5 +86,6 @@ def _by_experiment(frame: pd.DataFrame, *columns: str) -> dict[str, list[tuple[s
 def _rejected(tables: Tables) -> dict[str, Any] | None:
     if tables["rejected_rows"].empty:
         return None
+    # No reason: it quotes the cell, which can be a user's address, and reports get mailed.
     first, total = tables["rejected_rows"].iloc[0], int(tables["source_files"]["rejected"].sum())
-    return {"rows": total, "file": plain(first["file"]), "reason": plain(first["reason"])}
+    return {"rows": total, "file": plain(first["file"])}
