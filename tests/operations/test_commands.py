@@ -127,3 +127,9 @@ def test_explain_reads_an_id_as_the_files_are_read(tmp_path, typed, variant):
 def test_the_ui_refuses_a_port_that_is_taken(shop):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match="--port"):
         invoke("ui", shop, "--port", taken.getsockname()[1])
+
+
+def test_only_the_owner_can_read_the_copies_of_the_logs(shop):
+    (shop / ".ab").chmod(0o755)
+    invoke("run", shop)
+    assert (shop / ".ab").stat().st_mode & 0o777 == 0o700
