@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import dagster as dg
+import yaml
 from filelock import FileLock
 from sqlalchemy.exc import DatabaseError
 
@@ -29,7 +30,9 @@ def open_instance(folder: Path) -> dg.DagsterInstance:
             home.mkdir()
         if not (home / "dagster.yaml").exists():
             shutil.copyfile(shipped("dagster.yaml"), home / "dagster.yaml")
-        instance = dg.DagsterInstance.from_config(str(home))
+        # Dagster takes the file's path for a glob, and finds nothing in `Q3 [draft]`.
+        settings = yaml.safe_load((home / "dagster.yaml").read_bytes())
+        instance = dg.DagsterInstance.local_temp(str(home), overrides=settings)
         (home / "complete").touch()
     return instance
 

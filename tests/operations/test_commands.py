@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from ab_pipeline.assets.launch import open_instance
 from ab_pipeline.cli import app
 from ab_pipeline.errors import UserError
 from tests.operations.shop import command, day, query, settings, write_settings
@@ -133,3 +134,8 @@ def test_only_the_owner_can_read_the_copies_of_the_logs(shop):
     (shop / ".ab").chmod(0o755)
     invoke("run", shop)
     assert (shop / ".ab").stat().st_mode & 0o777 == 0o700
+
+
+def test_telemetry_is_off_in_a_folder_named_like_a_glob(shop):
+    with open_instance(shop.rename(shop.with_name("Q3 [draft]"))) as instance:
+        assert not instance.telemetry_enabled
