@@ -19,16 +19,23 @@ def tending_history(instance: dg.DagsterInstance, folder: Path, run_id: str) -> 
     marks = work_folder(folder) / "running"
     marks.mkdir(parents=True, exist_ok=True)
     for mark in marks.iterdir():
-        with suppress(Timeout), FileLock(mark, blocking=False):
+        with suppress(Timeout):
+            FileLock(mark, blocking=False).acquire().lock.release()
             _fail_killed_run(instance, mark.name)
-            mark.unlink(missing_ok=True)
+            _remove(mark)
     if isinstance(instance, ProjectInstance):
         _forget_oldest_runs(instance)
-    with FileLock(marks / run_id, thread_local=False):
-        try:
+    try:
+        with FileLock(marks / run_id, thread_local=False):
             yield
-        finally:
-            (marks / run_id).unlink(missing_ok=True)
+    finally:
+        _remove(marks / run_id)
+
+
+def _remove(mark: Path) -> None:
+    """Windows cannot delete a file that is open, and another run may just be looking at it."""
+    with suppress(OSError):
+        mark.unlink()
 
 
 def _fail_killed_run(instance: dg.DagsterInstance, run_id: str) -> None:

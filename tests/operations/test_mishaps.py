@@ -1,9 +1,12 @@
 import shutil
+from pathlib import Path
 
 import dagster as dg
+import psutil
 import pytest
 
-from ab_pipeline.assets.launch import open_instance
+from ab_pipeline.assets.launch import materialize, open_instance
+from ab_pipeline.assets.project import Project
 from ab_pipeline.pipeline import run as running
 from ab_pipeline.pipeline.run import run_project
 from tests.operations import mishaps
@@ -43,3 +46,21 @@ def test_a_step_that_fails_at_the_very_end_publishes_nothing(watched, monkeypatc
     shutil.rmtree(watched.folder / ".ab")
     run_project(watched.folder)
     assert watched.purchases_published() == 1
+
+
+def test_no_file_is_deleted_or_renamed_while_it_is_open_as_windows_demands(watched, monkeypatch):
+    def refusing(operation):
+        def guarded(path, *targets, **options):
+            held = [Path(file.path) for file in psutil.Process().open_files()]
+            private = (file for file in held if ".ab" in file.parts or "draft" in file.parts)
+            assert not any(file.is_relative_to(path) or file in targets for file in private), path
+            return operation(path, *targets, **options)
+
+        return guarded
+
+    for name in ("unlink", "rename", "replace"):
+        monkeypatch.setattr(Path, name, refusing(getattr(Path, name)))
+    for purchases in (1, 2):
+        watched.deliver()
+        materialize(Project(watched.folder))
+        assert watched.purchases_published() == purchases
