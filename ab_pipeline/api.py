@@ -85,8 +85,6 @@ def synthesize(
             config = config.in_folder(Path(folder))
         upstream = [name for name in synthesis.inputs if name != "config"]
         tables = analyse_totals(config, *upstream, "rejected_rows", "learnt_priors")
-    if config.defaults.control:
-        _require_variant(config.defaults.control, list(tables["populations"].variant.unique()))
     known = list(tables["arm_statistics"].metric.unique())
     _require_metrics([*metrics, *config.metrics], known)
     chosen = {name: settings.model_copy(update={"metric": name}) for name in metrics or known}
@@ -161,15 +159,6 @@ def _require_metrics(named: list[str], known: list[str]) -> None:
                 f"The totals have no metric named '{name}'.{did_you_mean(name, known)} "
                 f"They have {wording.listed(known)}."
             )
-
-
-def _require_variant(control: str, known: list[str]) -> None:
-    """A mistyped control would give way to the marked or first row, and could flip every sign."""
-    if control.casefold() not in map(str.casefold, known):
-        raise UserError(
-            f"The totals have no variant named '{control}'.{did_you_mean(control, known)} "
-            f"They have {wording.listed(known)}."
-        )
 
 
 def _all(names: Names) -> tuple[str, ...]:

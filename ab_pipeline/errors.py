@@ -18,7 +18,8 @@ class UserError(Exception):
 
     def without_a_project(self, fixes: Mapping[str, str]) -> "UserError":
         """For callers with no ab.yaml. `fixes` says how each setting is given instead."""
-        option = ".".join(self.key.split(".")[2:]) if self.key.startswith("sources") else self.key
+        section, *keys = self.key.split(".")
+        option = ".".join(keys[1:] if section == "sources" else keys)
         cause = f"{option}: {self.cause}" if option else self.cause
         return UserError(cause, fixes.get(self.setting, self.fix), setting=self.setting)
 

@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from ab_pipeline.config.project import Config
+from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.wording import listed
 
 
 def canonical(rows_by_spelling: Mapping[str, int], configured: Iterable[str]) -> dict[str, str]:
@@ -47,3 +49,14 @@ def choose_control(
         if found is not None or configured != config.defaults.control:
             return found
     return marked if marked is not None else names.get("control")
+
+
+def require_default_control(config: Config, variants: Collection[str]) -> None:
+    """A mistyped one would give way to the variant named control, and could flip every sign."""
+    control = config.defaults.control
+    if control and len(variants) and control.casefold() not in map(str.casefold, variants):
+        raise UserError(
+            f"there is no variant named '{control}'.{did_you_mean(control, variants)}",
+            f"The variants are {listed(variants)}.",
+            key="defaults.control",
+        )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ab_pipeline.analysis.health.evidence import Clock
 from ab_pipeline.analysis.health.setup import NAME_THE_CONTROL, no_control
+from ab_pipeline.analysis.names import require_default_control
 from ab_pipeline.analysis.step import Step
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
@@ -145,6 +146,7 @@ class Build:
         return self._users if name == "read_users" else self.frame(name)
 
     def _require_a_comparison(self) -> None:
+        require_default_control(self.config, self.frames["populations"]["variant"].unique())
         health = self.frames["health"]
         controls = health[health["check_name"] == "control_known"]
         if controls.empty:

@@ -77,9 +77,14 @@ def pool_an_unknown_metric(shop):
     write_settings(shop, settings() | {"syntheses": {"all": {"metric": "bougth"}}})
 
 
+def mistype_the_control(shop):
+    write_settings(shop, settings() | {"defaults": {"control": "nwe"}})
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
+        (mistype_the_control, "defaults.control: there is no variant named 'nwe'"),
         (misspell_a_key, "Did you mean 'experiments'"),
         (rename_a_column, "events/7.csv: there is no column 'user_id'"),
         (name_a_missing_file, "no file matches 'people.csv'"),
