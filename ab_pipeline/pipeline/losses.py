@@ -1,14 +1,16 @@
 """Stops a run that would quietly lose data because files have vanished since the last one."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ab_pipeline.errors import UserError
+from ab_pipeline.pipeline.archive import Archive
 from ab_pipeline.pipeline.build import Build
+from ab_pipeline.pipeline.graph import SOURCES
 from ab_pipeline.pipeline.reach import FileSpans, named_assignment_days
+from ab_pipeline.sources import find_files
 from ab_pipeline.stats.arrays import Bools
 from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH
 from ab_pipeline.warehouse.snapshot import Snapshot
@@ -33,7 +35,7 @@ def require_no_loss(build: Build, last: Tables, archived: set[str]) -> None:
         names = [name for name, _ in losses]
         lost_files = files.loc[np.any([lost for _, lost in losses], axis=0), "file"].unique()
         raise UserError(
-            f"{listed(lost_files)}: gone since the last run, and needed by {listed(names)}."
+            f"{listed(lost_files)}: gone or emptied since the last run, and needed by {listed(names)}."
             f" The last results stay as they are. Put the files back; or freeze"
             f" {_how(last, names)}; or go on without these rows with"
             " `ab-pipeline run --accept-loss`."
@@ -50,14 +52,14 @@ def require_no_loss_of_columns(build: Build, last: Tables, missing_column: UserE
         )
 
 
-def require_no_loss_of_archive(build: Build, last: Snapshot, archive: Path) -> None:
+def require_no_loss_of_archive(build: Build, last: Snapshot, archive: Archive) -> None:
     """Deleting a line gives an experiment up, but the whole file can go by accident."""
-    if archive.exists():
+    if archive.entries:
         return
-    present = set(build.frames["source_files"]["file"])
+    present = set(build.frames["source_files"].query("rows > 0")["file"])
     if names := [name for name, files in _archived(last).items() if not present.issuperset(files)]:
         raise UserError(
-            f"{archive}: gone since the last run, and so are logs of {listed(names)}. The last"
+            f"{archive.path}: gone or emptied since the last run, and so are logs of {listed(names)}. The last"
             f" results stay as they are. Put the file back; or freeze {_how(last, names)}; or go"
             " on with the logs that remain with `ab-pipeline run --accept-loss`."
         )
@@ -96,10 +98,14 @@ def _vanished(build: Build, before: pd.DataFrame) -> Bools:
     shape = ["source", "rows", "first_at", "last_at"]
     has_copy = _is_among(before, now, ["source", "digest"])
     has_twin = _is_among(before, new, shape) & (before["source"] != "summaries").to_numpy()
-    exists = np.array([(build.config.folder / name).exists() for name in before["file"]], bool)
-    # A day of a table on Spark is no file, but it has a name.
-    exists |= before["file"].isin(now["file"]).to_numpy()
-    return ~(exists | has_copy | has_twin)
+    has_rows = before["file"].isin(now["file"][now["rows"] > 0]).to_numpy()
+    is_kept = has_rows | has_copy | has_twin | (before["rows"] == 0).to_numpy()
+    if is_kept.all():
+        return ~is_kept
+    # A file that is there, but that ab.yaml no longer names, was left out on purpose.
+    named = {path for source in SOURCES for path in find_files(build.config, source)}
+    paths = (build.config.folder / name for name in before["file"])
+    return ~(is_kept | np.array([path.exists() and path not in named for path in paths]))
 
 
 def _is_among(rows: pd.DataFrame, others: pd.DataFrame, columns: list[str]) -> Bools:

@@ -118,7 +118,7 @@ class Refresh(Build):
     def _require_columns(self) -> None:
         """A lost archive or file can look like a missing column, and is the better message."""
         if self.last and not self._accept_loss:
-            require_no_loss_of_archive(self, self.last, self.archive.path)
+            require_no_loss_of_archive(self, self.last, self.archive)
         try:
             super()._require_columns()
         except UserError as mistake:

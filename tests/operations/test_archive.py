@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -97,11 +98,12 @@ def test_an_experiment_is_not_restored_once_its_logs_are_gone(shop):
         restore_experiments(shop, ["early"])
 
 
-def test_a_vanished_archive_stops_the_run_and_can_be_written_again(shop):
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_text("\n")])
+def test_a_vanished_archive_stops_the_run_and_can_be_written_again(shop, lose):
     before, done = published(shop), archive_experiments(shop)
     (shop / "events/1.csv").unlink()
     run_project(shop)
-    done.path.unlink()
+    lose(done.path)
     with pytest.raises(UserError, match=r"ab\.archive: gone .* logs of 'early'\."):
         run_project(shop)
     archive_experiments(shop)

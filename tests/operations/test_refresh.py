@@ -115,6 +115,14 @@ def test_vanished_files_stop_the_run_until_the_loss_is_accepted(shop):
     assert refresh(shop) == []
 
 
+@pytest.mark.parametrize("content", ["", "user_id,event,timestamp,amount\n"])
+def test_emptied_files_stop_the_run_as_vanished_ones_do(shop, content):
+    for week in (3, 4):
+        (shop / f"events/{week}.csv").write_text(content)
+    with pytest.raises(UserError, match=r"3\.csv' and 'events/4\.csv': gone or emptied"):
+        run_project(shop)
+
+
 @pytest.mark.parametrize(
     ("pattern", "needed_by"),
     [
