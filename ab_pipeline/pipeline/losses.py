@@ -35,9 +35,9 @@ def require_no_loss(build: Build, last: Tables, archived: set[str]) -> None:
         names = [name for name, _ in losses]
         lost_files = files.loc[np.any([lost for _, lost in losses], axis=0), "file"].unique()
         raise UserError(
-            f"{listed(lost_files)}: gone or emptied since the last run, and needed by {listed(names)}."
-            f" The last results stay as they are. Put the files back; or freeze"
-            f" {_how(last, names)}; or go on without these rows with"
+            f"{listed(lost_files)}: gone or emptied since the last run, and needed by"
+            f" {listed(names)}. The last results stay as they are. Put the files back; or"
+            f" freeze {_how(last, names)}; or go on without these rows with"
             " `ab-pipeline run --accept-loss`."
         )
 
@@ -59,8 +59,9 @@ def require_no_loss_of_archive(build: Build, last: Snapshot, archive: Archive) -
     present = set(build.frames["source_files"].query("rows > 0")["file"])
     if names := [name for name, files in _archived(last).items() if not present.issuperset(files)]:
         raise UserError(
-            f"{archive.path}: gone or emptied since the last run, and so are logs of {listed(names)}. The last"
-            f" results stay as they are. Put the file back; or freeze {_how(last, names)}; or go"
+            f"{archive.path}: gone or emptied since the last run, and so are logs of"
+            f" {listed(names)}. The last results stay as they are. Put the file back; or freeze"
+            f" {_how(last, names)}; or go"
             " on with the logs that remain with `ab-pipeline run --accept-loss`."
         )
 

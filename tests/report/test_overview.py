@@ -145,11 +145,12 @@ def test_a_long_list_comes_in_pages_and_is_searched_whole(read, tmp_path):
     assert reader.listed()[:11] == [f"test {at}" for at in range(11)]
 
 
-def test_rejected_rows_are_counted_on_the_first_page(read, tmp_path):
+def test_rejected_rows_are_counted_on_the_first_page_but_never_quoted(read, tmp_path):
     config = {"metrics": {"bought": {"type": "conversion", "column": "bought"}}}
-    rows = "experiment,variant,bought\n" + "e,control,1\ne,b,0\n" * 5 + "e,,1"
+    rows = "experiment,variant,bought\n" + "e,control,1\ne,b,0\n" * 100 + "e,b,ann@example.com"
     reader = read(samples.built(tmp_path, config, assignments=rows))
     assert reader.text("#overview .alert").startswith("1 row of the files could not be used.")
+    assert "ann@" not in reader.page.content()
 
 
 def test_upworthy_stays_under_10_mb_and_any_of_its_tests_opens(read, shared_data, tmp_path):
