@@ -87,10 +87,10 @@ class Config(Section):
         if not sources.assignments and (sources.events or not sources.summaries):
             yield "sources: add `assignments`, or give only `summaries`"
         for name, blocks in sources:
-            if name == "summaries" and any(block.is_remote for block in blocks):
-                yield "sources.summaries: totals are read from local files. Copy them here first"
-            if self.engine != "spark" and any(block.table for block in blocks):
-                yield f"sources.{name}: a `table` needs `engine: spark`. Add that, or give a `path`"
+            if self.engine != "spark" and any(b.table and not b.database for b in blocks):
+                yield f"sources.{name}: a `table` needs `engine: spark`, or its `database`"
+            if self.engine == "spark" and name == "summaries" and any(b.is_remote for b in blocks):
+                yield "sources.summaries: Spark reads no totals. Copy them to local files first"
         if sources.assignments and not self.metrics:
             yield "metrics: define at least one, such as {bought: {type: conversion, event: buy}}"
         for name, metric in self.metrics.items():

@@ -2,27 +2,34 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_serializer, model_validator
 
-from ab_pipeline.config.base import Fraction, Name, Names, OneOrMore, Section
+from ab_pipeline.config.base import Duration, Fraction, Name, Names, OneOrMore, Section
 from ab_pipeline.config.encoding import Encoding
 from ab_pipeline.config.operations import TimeZone
+from ab_pipeline.config.secrets import holds_keys, without_passwords
 from ab_pipeline.config.spark import is_address
 
 SourceName = Literal["assignments", "events", "users", "summaries"]
 
 
 class Source(Section):
-    """Files of one layout."""
+    """Files of one layout, or a table."""
 
     model_config = ConfigDict(
-        json_schema_extra={"oneOf": [{"required": ["path"]}, {"required": ["table"]}]}
+        json_schema_extra={"oneOf": [{"required": [key]} for key in ("path", "table", "sql")]}
     )
 
     path: Names = Field((), min_length=1)
-    """A file, a glob, or a list of them, relative to `ab.yaml`. On Spark, also an address."""
+    """A file, folder, glob or Delta table, or a list. Relative to `ab.yaml`, or in a bucket."""
+    database: str | None = Field(None, repr=False)
+    """A DuckDB or SQLite file, or a URL such as postgresql://... ${NAME} reads the environment."""
     table: Name | None = None
-    """On Spark: a table of its catalog, in place of `path`."""
+    """A table or view of the `database`. With no `database`, one of Spark's catalog."""
+    sql: str | None = None
+    """A select that the `database` runs, in place of `table`."""
+    refetch: Duration | None = None
+    """Fetch this many of the latest days at every run, in place of asking which days changed."""
     columns: dict[str, Name] = Field(default_factory=dict)
     """Our name for a column: the file's name for it."""
     constants: dict[str, Name] = Field(default_factory=dict)
@@ -44,15 +51,28 @@ class Source(Section):
 
     @property
     def is_remote(self) -> bool:
-        """Whether only Spark can read it."""
-        return bool(self.table) or any(map(is_address, self.path))
+        """Whether Spark reads it itself, where Spark is the engine."""
+        return bool(self.table and not self.database) or any(map(is_address, self.path))
+
+    @field_serializer("database")
+    def _without_passwords(self, database: str | None) -> str | None:
+        return database and without_passwords(database)
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
-        if not self.path and not self.table:
-            raise ValueError("`path` is missing. Add it")
-        if self.path and self.table:
-            raise ValueError("give `path` or `table`, or each in a block of its own")
+        if self.path and (self.table or self.database):
+            other = "database" if self.database else "table"
+            raise ValueError(f"give `path` or `{other}`, or each in a block of its own")
+        if self.database and bool(self.table) == bool(self.sql):
+            raise ValueError("a `database` needs either a `table` or `sql`")
+        if not self.database and self.sql:
+            raise ValueError("`sql` needs a `database` to run it. On files, write `query`")
+        if not self.database and self.refetch is not None:
+            raise ValueError("`refetch` is for a `database`. Remove it")
+        if not (self.path or self.table or self.sql):
+            raise ValueError("`path` is missing. Add it, or a `database` and its `table`")
+        if any(map(holds_keys, self.path)):
+            raise ValueError("a `path` takes no keys. Set them in the environment instead")
         if len(set(map(is_address, self.path))) > 1:
             raise ValueError("put local paths and addresses in blocks of their own")
         return self

@@ -14,8 +14,8 @@ Setting = Annotated[SecretStr, WithJsonSchema({"type": ["string", "number", "boo
 
 
 def is_address(path: str) -> bool:
-    """Whether a path starts with a scheme, as s3a://logs does. Only Spark reads those."""
-    return bool(re.match(r"[A-Za-z][\w+.-]+://|(file|hdfs|dbfs):/", path))
+    """Whether a path starts with a scheme, as s3a://logs does. Spark knows no az://."""
+    return bool(re.match(r"(?!az:)[A-Za-z][\w+.-]+://|(file|hdfs|dbfs):/", path))
 
 
 class Spark(Section):

@@ -23,7 +23,7 @@ from ab_pipeline.scaffold.profiles import Profile, profile
 from ab_pipeline.scaffold.vocabulary import ROLES
 from ab_pipeline.sources import load_source
 from ab_pipeline.sources.columns import OWN_COLUMNS
-from ab_pipeline.sources.origins.local import matches
+from ab_pipeline.sources.origins import parts_at
 from ab_pipeline.sources.settling import AmbiguityError
 from ab_pipeline.sources.values.arrays import workbench
 from ab_pipeline.warehouse.engine import connect
@@ -88,6 +88,10 @@ def draft_project(folder: Path, files: Sequence[Path], answers: Answers, ask: As
         _settle_values(connection, draft, Path(scratch), ask)
     _settle_controls(draft, answers, ask)
     return draft
+
+
+def matches(folder: Path, pattern: str) -> list[Path]:
+    return [part.path for part in parts_at(folder, pattern) if part.path]
 
 
 def _expanded(files: Sequence[Path]) -> Iterator[Path]:

@@ -1,14 +1,28 @@
 """Where rows come from. Each kind of source lists its parts, and fetches those asked for."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from ab_pipeline.config.project import Config
+from ab_pipeline.config.secrets import failures_explained
 from ab_pipeline.config.sources import Source, SourceName
-from ab_pipeline.sources.origins import local
+from ab_pipeline.errors import UserError
+from ab_pipeline.sources.origins import buckets, databases, logs
+from ab_pipeline.sources.origins.local import Disk
 from ab_pipeline.sources.origins.parts import Part, local_files
+from ab_pipeline.sources.origins.stores import Location, Store
 
 __all__ = ["Part", "local_files", "parts_at", "parts_of", "watched_files"]
+
+STORES: dict[str, type[Store]] = {
+    "": Disk,
+    "file": Disk,
+    "s3": buckets.S3,
+    "s3a": buckets.S3,
+    "gs": buckets.GoogleCloud,
+    "az": buckets.Azure,
+}
 
 
 def parts_of(
@@ -23,21 +37,41 @@ def parts_of(
     A database gives only those of the `columns` that it has, in any spelling, or all for None.
     `properties.amount` asks for `properties`.
     """
+    if block.database:
+        return databases.parts_of(config, source, block, columns)
     found: dict[str, Part] = {}
     for pattern in block.path:
-        parts = parts_at(config.folder, pattern)
-        if not parts and pattern not in emptied:
-            raise local.no_file(config.folder, pattern, f"sources.{source}.path")
+        parts = parts_at(config.folder, pattern, f"sources.{source}.path", pattern in emptied)
         found |= {part.name: part for part in parts}
     return list(found.values())
 
 
-def parts_at(folder: Path, pattern: str) -> list[Part]:
-    """What a file's name, a glob, a folder or a bucket's address stands for. It may be nothing."""
-    return local.parts_at(folder.absolute(), pattern)
+def parts_at(folder: Path, pattern: str, key: str = "", may_be_empty: bool = True) -> list[Part]:
+    """What a file's name, a glob, a folder or a bucket's address stands for."""
+    location = Location.of(folder, pattern, key)
+    if not (kind := STORES.get(location.scheme)):
+        raise UserError(
+            f"{location.scheme}:// is not read as a `path`.",
+            "Use a local path, s3://, gs:// or az://. A database's URL goes in `database`, and"
+            " Spark's other addresses need `engine: spark`.",
+            key=key,
+        )
+    with failures_explained(pattern, f"'{pattern}' cannot be read", kind.advice, key):
+        store = kind(location)
+        parts = logs.live_parts(store)
+        if not parts and not may_be_empty:
+            raise UserError(f"no file matches '{pattern}'.", store.hint(), key=key)
+        return parts
 
 
 def watched_files(config: Config, source: SourceName) -> list[Path]:
     """A source's local files. This never queries a database or lists a bucket."""
-    patterns = [pattern for block in getattr(config.sources, source) for pattern in block.path]
-    return sorted({path for pattern in patterns for path in local.matches(config.folder, pattern)})
+    found: set[Path] = set()
+    for block in getattr(config.sources, source):
+        files = [block.database + end for end in ("", "-wal", ".wal")] if block.database else []
+        for pattern in (*block.path, *files):
+            with suppress(UserError):
+                location = Location.of(config.folder, pattern)
+                if STORES.get(location.scheme) is Disk:
+                    found |= set(map(Path, filter(logs.is_watched, Disk(location).files())))
+    return sorted(found)

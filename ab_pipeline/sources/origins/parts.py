@@ -1,11 +1,14 @@
 """What every kind of source yields."""
 
+import importlib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from types import ModuleType
 from urllib.parse import unquote
 
+from ab_pipeline.errors import UserError
 from ab_pipeline.files import fingerprint
 
 Fetch = Callable[[Mapping["Part", Path]], None]
@@ -60,3 +63,14 @@ def partition_of(name: str) -> tuple[tuple[str, str], ...]:
         (unquote(column), unquote(value).replace("__HIVE_DEFAULT_PARTITION__", ""))
         for column, value in pairs
     )
+
+
+def needed(module: str, extra: str, purpose: str) -> ModuleType:
+    """Imports a driver, which is an optional extra."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise UserError(
+            f"{purpose} needs a driver that is not installed.",
+            f'Install it with `pip install "ab-pipeline[{extra}]"`.',
+        ) from None

@@ -1,0 +1,114 @@
+"""Which of a folder's files are data. A transaction log, where there is one, has the last word."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
+import xxhash
+
+from ab_pipeline.errors import UserError
+from ab_pipeline.sources.origins import delta
+from ab_pipeline.sources.origins.parts import Part
+from ab_pipeline.sources.origins.stores import Store
+
+# Hidden files, Excel's locks, Spark's markers and unfinished downloads lie beside data.
+_NOT_DATA = re.compile(
+    r"/(\.|~\$|_SUCCESS|_committed|_started|_metadata|_common_metadata)[^/]*$"
+    r"|(\.crc|\.tmp|\.part|\.crdownload|Thumbs\.db|desktop\.ini|_\$folder\$)$"
+    r"|/(_temporary|_spark_metadata|_delta_log|\.spark-staging[^/]*|\.hive-staging[^/]*)/"
+)
+_COMPRESSED = re.compile(r"\.(gz|bz2|zst|lz4)$")
+_BATCH = re.compile(r"(\d+)(\.compact)?")
+
+
+def live_parts(store: Store) -> list[Part]:
+    paths = [path for path in store.files() if path == store.pattern or not _NOT_DATA.search(path)]
+    parts = []
+    for folder in sorted(_folders_above(paths)):
+        names = store.names_in(folder)
+        if kind := _unread_format(store, folder, names):
+            raise UserError(
+                f"{store.name(folder)} is {kind} table, whose folder keeps deleted and rewritten"
+                " rows as well.",
+                "Read it through a `database` that knows it, or as a `table` with `engine: spark`,"
+                " or export it as plain Parquet.",
+                key=store.location.key,
+            )
+        if "_delta_log" in names:
+            parts += delta.parts_of(store, folder)
+            paths = [path for path in paths if not path.startswith(f"{folder}/")]
+        elif "_spark_metadata" in names:
+            live = set(_streamed(store, f"{folder}/_spark_metadata"))
+            paths = [p for p in paths if not p.startswith(f"{folder}/") or _name(p) in live]
+        elif dead := _uncommitted(store, folder, names):
+            paths = [path for path in paths if path not in dead]
+    present = set(paths)
+    return [store.part(path) for path in paths if not _is_twin(store, path, present)] + parts
+
+
+def is_watched(path: str) -> bool:
+    """A commit that only deletes rows adds no file but its entry in the log."""
+    return not _NOT_DATA.search(path.replace("/_delta_log/", "/"))
+
+
+def _unread_format(store: Store, folder: str, names: Collection[str]) -> str | None:
+    if ".hoodie" in names:
+        return "a Hudi"
+    if all(name in names for name in ("manifest", "schema", "snapshot")):
+        return "a Paimon"
+    metadata = store.names_in(f"{folder}/metadata") if "metadata" in names else ()
+    return "an Iceberg" if any(".metadata.json" in name for name in metadata) else None
+
+
+def _folders_above(paths: Collection[str]) -> set[str]:
+    folders = {PurePosixPath(folder) for folder in {path.rpartition("/")[0] for path in paths}}
+    return {str(above) for f in folders for above in (f, *f.parents) if above.name}
+
+
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _content(store: Store, path: str) -> bytes:
+    with store.system.open_input_stream(path) as stream:
+        return stream.read()
+
+
+def _streamed(store: Store, log: str) -> Iterator[str]:
+    """The names of the files that Spark's streaming sink has committed. Each holds a UUID."""
+    batches = {int(m[1]): m[0] for n in store.names_in(log) if (m := _BATCH.fullmatch(n))}
+    compacted = max((number for number, name in batches.items() if "compact" in name), default=0)
+    for name in (name for number, name in batches.items() if number >= compacted):
+        for line in _content(store, f"{log}/{name}").splitlines()[1:]:
+            yield unquote(_name(json.loads(line)["path"]))
+
+
+def _uncommitted(store: Store, folder: str, names: Collection[str]) -> set[str]:
+    """By Databricks' markers: a write names its files `tid-N`, and lists them in `_committed_N`."""
+    begun = {
+        name.rpartition("_")[2] for name in names if name.startswith(("_started_", "_committed_"))
+    }
+    commits = [
+        json.loads(_content(store, f"{folder}/{n}")) for n in names if n.startswith("_committed_")
+    ]
+    added, removed = (
+        {name for c in commits for name in c.get(k, ())} for k in ("added", "removed")
+    )
+    written = {n for n in names if begun and (m := re.search(r"tid-(\d+)-", n)) and m[1] in begun}
+    return {f"{folder}/{name}" for name in written - added | removed}
+
+
+def _is_twin(store: Store, path: str, present: Collection[str]) -> bool:
+    """`gzip -k` leaves march.csv.gz beside march.csv. A rotated log has the name but other rows."""
+    plain = _COMPRESSED.sub("", path)
+    return plain != path and plain in present and _digest(store, path) == _digest(store, plain)
+
+
+def _digest(store: Store, path: str) -> str:
+    digest = xxhash.xxh3_128()
+    with store.system.open_input_stream(path, compression="detect") as stream:
+        while block := stream.read(8 << 20):
+            digest.update(block)
+    return digest.hexdigest()
