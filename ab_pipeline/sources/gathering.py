@@ -12,7 +12,6 @@ from ab_pipeline.sources.converting import convert
 from ab_pipeline.sources.facts import DataFile, Piece, ReadFile
 from ab_pipeline.sources.formats import naming_the_file
 from ab_pipeline.sources.in_place import inspect
-from ab_pipeline.sources.origins.local import shown_name
 from ab_pipeline.sources.plan import Plan
 from ab_pipeline.sources.store import Store, reader_version
 
@@ -30,6 +29,7 @@ class Gatherer:
     store: Store
     seen: set[str] = field(default_factory=set)
     """The keys of the source's files so far: the same content, read the same way, loads once."""
+    names: dict[Path, str] = field(default_factory=dict)
     _signatures: dict[Path, str] = field(default_factory=dict)
 
     def gather(self, paths: Sequence[Path], plan: Plan) -> list[ReadFile]:
@@ -50,7 +50,7 @@ class Gatherer:
         plans: dict[Plan, list[str]] = {}
         reading = fingerprint(reader_version(), repr(plan))
         for path in paths:
-            name = shown_name(self.folder, path)
+            name = self.names[path]
             with naming_the_file(name):
                 status = path.stat()
                 digest = self.store.digest(path, status)

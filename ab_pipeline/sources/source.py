@@ -115,7 +115,9 @@ def _read_blocks(
 ) -> Iterator[ReadBlock]:
     for block in getattr(config.sources, source):
         plan = plan_for(config, source, block, fields)
-        paths = local_files(parts_of(config, source, block, None, emptied), gatherer.store.folder)
+        parts = parts_of(config, source, block, None, emptied)
+        paths = local_files(parts, gatherer.store.folder)
+        gatherer.names |= {path: part.name for path, part in zip(paths, parts, strict=True)}
         if sample:
             plan = replace(plan, most_rows=sample.rows)
             paths = paths[:: math.ceil(len(paths) / sample.files) or 1]

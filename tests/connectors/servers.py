@@ -105,11 +105,14 @@ def execute(address, *statements):
 
 @contextmanager
 def relay(port, most_bytes):
-    """Yields a port that leads to `port`, and hangs up once a connection has sent so much."""
+    """Yields a port that leads to `port`, and hangs up once so many bytes of rows have passed."""
 
     def carry(source, target, left):
+        has_rows = False
         with suppress(OSError):
-            while (data := source.recv(8192)) and (left := left - len(data)) > 0:
+            while (data := source.recv(8192)) and left > 0:
+                has_rows = has_rows or b"PGCOPY" in data
+                left -= len(data) * has_rows
                 target.sendall(data)
         for end in (source, target):
             with suppress(OSError):

@@ -126,8 +126,9 @@ class PostgreSQL(Driver):
 
 class DuckDB(Driver):
     def connect(self) -> Any:
-        settings = {"autoinstall_known_extensions": False}
-        return duckdb.connect(self.address, read_only=True, config=settings)
+        return duckdb.connect(
+            self.address, read_only=True, config={"autoinstall_known_extensions": False}
+        )
 
     @contextmanager
     def cursor(self) -> Iterator[Any]:
@@ -136,7 +137,7 @@ class DuckDB(Driver):
             yield cursor
 
     def batches(self, cursor: Any, select: str) -> pa.RecordBatchReader:
-        return cursor.execute(select).to_arrow_reader(_BATCH_ROWS)
+        return cursor.sql(select).to_arrow_reader(_BATCH_ROWS)
 
     def value(self, column: pa.Field) -> str:
         name = self.quoted(column.name)
