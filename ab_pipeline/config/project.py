@@ -90,7 +90,7 @@ class Config(Section):
             if self.engine != "spark" and any(b.table and not b.database for b in blocks):
                 yield f"sources.{name}: a `table` needs `engine: spark`, or its `database`"
             if self.engine == "spark" and name == "summaries" and any(b.is_remote for b in blocks):
-                yield "sources.summaries: Spark reads no totals. Copy them to local files first"
+                yield "sources.summaries: totals are read from local files on Spark. Copy them here"
         if sources.assignments and not self.metrics:
             yield "metrics: define at least one, such as {bought: {type: conversion, event: buy}}"
         for name, metric in self.metrics.items():

@@ -176,7 +176,7 @@ def test_days_that_expire_in_a_table_stop_the_run_until_they_are_archived(tmp_pa
     with duckdb.connect(tmp_path / "shop.db") as connection:
         for table in ("assignments", "events"):
             connection.execute(f"delete from {table} where timestamp < '2026-03-03'")
-    fails(tmp_path, "events/2026-03-01.*gone since the last run")
+    fails(tmp_path, "events/2026-03-01.*gone .*since the last run")
     command("archive", tmp_path)
     pd.testing.assert_frame_equal(results(tmp_path), before, rtol=1e-9)
 

@@ -199,7 +199,7 @@ def test_sparks_unfinished_files_are_not_read(tmp_path):
 @pytest.mark.parametrize("path", ["d", "d/*/*.parquet"])
 def test_a_delta_table_is_refused_because_its_folder_keeps_deleted_rows(tmp_path, path):
     files = {"d/day=1/a.parquet": {"user_id": [1]}, "d/_delta_log/0.json": [{"remove": {}}]}
-    with pytest.raises(UserError, match=r"^d: this is a Delta table"):
+    with pytest.raises(UserError, match="the Delta table d cannot be read"):
         load(tmp_path, "users", files, path=path)
 
 
