@@ -79,7 +79,10 @@ def test_the_recorded_config_holds_no_secret(tmp_path):
         ({"sources": {"assignments": {"table": "a"}}}, "a `table` needs `engine: spark`"),
         ({"sources": {"assignments": {"table": "a", "path": "a"}}}, "give `path` or `table`"),
         ({"sources": {"assignments": {"path": ["a", "file:///a"]}}}, "blocks of their own"),
-        ({"sources": {"summaries": {"path": "file:///a"}}}, "totals are read from local files"),
+        (
+            {"engine": "spark", "sources": {"summaries": {"path": "file:///a"}}},
+            "totals are read from local files",
+        ),
     ],
 )
 def test_a_mistake_in_the_settings_is_named(tmp_path, changes, message):
