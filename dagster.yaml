@@ -3,11 +3,6 @@ telemetry:
 nux:
   enabled: false
 
-# Dagster's own SQLite history, with connections that stay open.
-instance_class:
-  module: ab_pipeline.assets.history
-  class: ProjectInstance
-
 # The assets print nothing, and capturing their output starts four more processes in each run.
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager

@@ -1,7 +1,7 @@
 """The statistics across experiments, for notebooks. docs/python-api.md has examples."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -15,17 +15,20 @@ from ab_pipeline import wording
 from ab_pipeline.analysis.planning import answers, baselines
 from ab_pipeline.analysis.planning.question import Question
 from ab_pipeline.analysis.synthesis.fit import CALIBRATED, CLASSIC_MODELS
+from ab_pipeline.analysis.synthesis.learnt_priors import learnt_priors
+from ab_pipeline.analysis.synthesis.odds_ratios import odds_ratios
 from ab_pipeline.analysis.synthesis.selection import named_tags
 from ab_pipeline.analysis.synthesis.tables import synthesis
+from ab_pipeline.assets.graph import PUBLISHED, run_steps
+from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.synthesis import Synthesis
 from ab_pipeline.errors import UserError, did_you_mean
-from ab_pipeline.pipeline.graph import PUBLISHED
-from ab_pipeline.pipeline.totals import analyse_totals
 from ab_pipeline.stats.meta.calibrated import Calibrated
 from ab_pipeline.stats.meta.classic import Pooled
 from ab_pipeline.stats.meta.effects import Contrasts
+from ab_pipeline.tables.experiments import USER_METRICS
 from ab_pipeline.warehouse.published import read_published
 
 __all__ = ["UserError", "plan", "pool", "synthesize"]
@@ -83,8 +86,7 @@ def synthesize(
         )
         if isinstance(totals, pd.DataFrame):
             config = config.in_folder(Path(folder))
-        upstream = [name for name in synthesis.inputs if name != "config"]
-        tables = analyse_totals(config, *upstream, "rejected_rows", "learnt_priors")
+        tables = _up_to_verdicts(config, Path(folder) / "work")
     known = list(tables["arm_statistics"].metric.unique())
     _require_metrics([*metrics, *config.metrics], known)
     chosen = {name: settings.model_copy(update={"metric": name}) for name in metrics or known}
@@ -125,6 +127,18 @@ def plan(project: str | Path | None = None, **question: Any) -> pd.DataFrame:
     if "alpha" not in asked.model_fields_set:
         asked = asked.model_copy(update={"alpha": config.defaults.alpha})
     return answers.plan_from_results(read_published(folder, baselines.TABLES), config, asked)
+
+
+def _up_to_verdicts(config: Config, private: Path) -> dict[str, pd.DataFrame]:
+    """Which syntheses there are depends on the metrics that the totals turn out to have."""
+    with closing(Workspace(config, private)) as work:
+        run_steps(work, "decisions")
+        work.apply(odds_ratios, learnt_priors)
+        return {
+            t.name: rows
+            for t in PUBLISHED
+            if t is not USER_METRICS and (rows := work[t.name]) is not None
+        }
 
 
 @contextmanager

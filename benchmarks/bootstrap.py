@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ab_pipeline.analysis.logs.bootstrap import bootstrap_variances
+from ab_pipeline.analysis.logs.percentiles import percentile_arms
+from ab_pipeline.assets.graph import run_steps
+from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.config.project import Config
-from ab_pipeline.pipeline.build import Build
-from ab_pipeline.pipeline.graph import STEP_OF
 from ab_pipeline.stats.bootstrap import RESAMPLES
 
 USERS = 1_000_000
@@ -38,9 +40,11 @@ def bootstrap(work):
 def _ours(work, metric):
     """The Python steps, with the drawing of the weights, after SQL has made their inputs."""
     settings = {"sources": {"assignments": {"path": "users.parquet"}}, "metrics": {"m": metric}}
-    build = Build(Config.model_validate(settings).in_folder(work), work / "cache")
-    build.make(*STEP_OF["percentile_arms"].inputs[1:], "bucket_sums")
+    space = Workspace(Config.model_validate(settings).in_folder(work), work / "cache")
+    run_steps(space, "user_metrics")
+    for name in (*percentile_arms.inputs[1:], "bucket_sums"):
+        space.build(name)
     started = time.perf_counter()
-    build.make("bootstrap_variances")
+    space.hold(percentile_arms, bootstrap_variances)
     seconds = time.perf_counter() - started
-    return seconds, build.frames["bootstrap_variances"]["bootstrap_variance"].item() ** 0.5
+    return seconds, space["bootstrap_variances"]["bootstrap_variance"].item() ** 0.5

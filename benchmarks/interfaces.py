@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.assets.jobs import JOB
+from ab_pipeline.assets.definitions import JOB
 from benchmarks.reference_job import Job
 from benchmarks.timing import AB, cold, forget_results, timed
 from tests.operations.servers import eventually, serving

@@ -93,12 +93,11 @@ def write_empty_project(folder):
 
 def timed_run(folder):
     import ab_pipeline.report  # noqa: F401
-    from ab_pipeline.assets.launch import materialize
-    from ab_pipeline.assets.project import Project
+    from ab_pipeline.assets.launch import run_project
 
     gc.freeze()
     wall, cpu = time.perf_counter(), time.process_time()
-    materialize(Project(folder))
+    run_project(folder)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     return time.perf_counter() - wall, time.process_time() - cpu, peak
 

@@ -14,11 +14,10 @@ from pathlib import Path
 import pandas as pd
 from playwright.sync_api import sync_playwright
 
-from ab_pipeline.assets.metadata import check_result, describe
+from ab_pipeline.assets.graph import PUBLISHED, STEP_OF, run_steps
+from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.demo import write_demo
-from ab_pipeline.pipeline.build import Build
-from ab_pipeline.pipeline.graph import order
 
 # In a process of its own, so that importing and compiling the templates count.
 RENDER = """
@@ -48,12 +47,6 @@ def seconds(action, clock=time.perf_counter):
     return clock() - start
 
 
-def metadata(build):
-    health = build.frames["health"]
-    checks = [check_result(name, health) for name in health["check_name"].unique()]
-    return checks, [describe(build, name) for name in order()]
-
-
 def opening(browser, path):
     """The seconds until the overview is drawn, their CPU time, and those until an experiment is."""
     page = browser.new_page(offline=True)
@@ -69,19 +62,18 @@ def opening(browser, path):
 
 
 def measure(project, work, browser):
-    build = Build(load_config(project), work)
-    analysis = seconds(build.make, time.process_time)
+    space = Workspace(load_config(project), work)
+    analysis = seconds(lambda: run_steps(space, *STEP_OF), time.process_time)
     tables, path = work / "tables.pickle", work / "report.html"
-    pd.to_pickle(build.frames, tables)
+    pd.to_pickle({table.name: space[table.name] for table in PUBLISHED}, tables)
     command = [sys.executable, "-c", RENDER, tables, path]
     render = statistics.median(float(subprocess.check_output(command)) for _ in range(3))
     opened = pd.DataFrame(opening(browser, path) for _ in range(5)).median()
     return {
-        "experiments": len(build.frames["experiments"]),
+        "experiments": len(space["experiments"]),
         "analysis, CPU s": analysis,
         "report, CPU s": render,
         "report / analysis": render / analysis,
-        "metadata, CPU s": seconds(lambda: metadata(build), time.process_time),
         "size, MB": path.stat().st_size / 1e6,
         "overview opens, s": opened[0],
         "overview opens, CPU s": opened[1],

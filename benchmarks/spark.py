@@ -17,7 +17,7 @@ from unittest.mock import patch
 
 import psutil
 
-from ab_pipeline.pipeline.run import run_project
+from ab_pipeline.assets.launch import run_project
 from ab_pipeline.warehouse.spark.engine import SparkEngine
 from benchmarks.reference_job import Job
 from tests.spark.cluster import running

@@ -36,7 +36,7 @@ def timed(*command, **options):
 
 
 def forget_results(folder):
-    for left_over in (".ab/cache", "output"):
+    for left_over in (".ab/cache", ".ab/seal", "output"):
         shutil.rmtree(folder / left_over, ignore_errors=True)
 
 

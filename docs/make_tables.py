@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from ab_pipeline.pipeline.graph import PUBLISHED
-from ab_pipeline.tables.experiments import USER_METRICS
+from ab_pipeline.assets.graph import PUBLISHED
 from ab_pipeline.tables.runs import RUNS
 
 PAGE = Path(__file__).with_name("tables.md")
@@ -16,7 +15,7 @@ is NULL, with the reason in `note`. The file carries these descriptions as comme
 
 
 def page():
-    tables = sorted([*PUBLISHED, USER_METRICS, RUNS], key=lambda table: table.name)
+    tables = sorted([*PUBLISHED, RUNS], key=lambda table: table.name)
     lines = [INTRODUCTION, ", ".join(f"[{table.name}](#{table.name})" for table in tables)]
     for table in tables:
         lines += ["", f"## {table.name}", "", table.comment, ""]

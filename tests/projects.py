@@ -3,8 +3,11 @@
 import pandas as pd
 import yaml
 
+from ab_pipeline.assets.graph import PUBLISHED, STEP_OF, STEPS, run_step, steps_for
+from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.config.loading import load_config
-from ab_pipeline.pipeline.build import Build
+from ab_pipeline.config.sources import SOURCES
+from ab_pipeline.warehouse.models import models
 
 
 def write_project(folder, config, **files):
@@ -25,14 +28,31 @@ def write_project(folder, config, **files):
 
 
 class Tables:
-    """A project's tables as attributes, each made when it is first asked for."""
+    """A project's tables as attributes. The steps that make one run when it is first asked for."""
 
-    def __init__(self, folder, work=None):
-        self.build = Build(load_config(folder), work or folder / ".ab")
+    def __init__(self, folder, private=None):
+        self.work = Workspace(load_config(folder), private or folder / ".ab")
+        self._done = set()
+
+    def make(self, *assets):
+        for step in steps_for(*assets) if assets else STEPS:
+            if step.name not in self._done:
+                run_step(step, self.work)
+                self._done.add(step.name)
+        return self
+
+    @property
+    def frames(self):
+        """The published tables that the report reads."""
+        self.make()
+        return {t.name: self.work[t.name] for t in PUBLISHED if t.name != "user_metrics"}
 
     def __getattr__(self, name) -> pd.DataFrame:
-        self.build.make(name)
-        return self.build.frame(name)
+        if name in (*SOURCES, *models()):
+            self.make("user_metrics")
+            return self.work[name] if name == "user_metrics" else self.work.select(name)
+        self.make(name if name in STEP_OF else "decisions")
+        return self.work[name]
 
     def row(self, table, **where):
         """The one row of a table with these values."""

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ab_pipeline.analysis.frames import floats, setting_of, with_pre_period
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.tables.experiments import ARM_STATISTICS, DAILY_ARMS
 from ab_pipeline.tables.internal import EVERYONE
@@ -17,7 +17,7 @@ _PUBLIC_NAMES = {
 }
 
 
-@step(ARM_STATISTICS, group="results")
+@produces(ARM_STATISTICS)
 def arm_statistics(
     config: Config, log_statistics: pd.DataFrame, summary_statistics: pd.DataFrame
 ) -> pd.DataFrame:
@@ -35,7 +35,7 @@ def arm_statistics(
     )
 
 
-@step(DAILY_ARMS, group="results")
+@produces(DAILY_ARMS)
 def daily_arms(
     experiments: pd.DataFrame, daily_statistics: pd.DataFrame, arm_statistics: pd.DataFrame
 ) -> pd.DataFrame:

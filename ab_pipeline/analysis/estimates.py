@@ -9,7 +9,7 @@ import pandas as pd
 from ab_pipeline.analysis.arms import uses_cuped
 from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.frames import floats, joined_notes, note_where, whole, with_pre_period
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.stats.arrays import Bools, Floats
 from ab_pipeline.stats.cuped import cuped
@@ -22,7 +22,7 @@ _NAMES = [*CELL, "variant", "dimension", "metric_type", "better"]
 _SKEW_THAT_MISLEADS = 0.1
 
 
-@step(ESTIMATES, group="results")
+@produces(ESTIMATES)
 def estimates(
     config: Config,
     log_statistics: pd.DataFrame,

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ab_pipeline.analysis.logs.calendar import as_dates
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.analysis.summaries import named_summaries
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
@@ -12,7 +12,7 @@ from ab_pipeline.tables.experiments import EXPERIMENT_TAGS, EXPERIMENTS, POPULAT
 from ab_pipeline.wording import listed
 
 
-@step(POPULATIONS, group="results")
+@produces(POPULATIONS)
 def populations(log_populations: pd.DataFrame, summary_statistics: pd.DataFrame) -> pd.DataFrame:
     logged = {name.casefold() for name in log_populations["experiment"].unique()}
     for name in summary_statistics["experiment"].unique():
@@ -31,7 +31,7 @@ def populations(log_populations: pd.DataFrame, summary_statistics: pd.DataFrame)
     )
 
 
-@step(EXPERIMENTS, group="results")
+@produces(EXPERIMENTS)
 def experiments(
     config: Config,
     analysis_windows: pd.DataFrame,
@@ -70,7 +70,7 @@ def experiments(
     ).reset_index()
 
 
-@step(EXPERIMENT_TAGS, group="results")
+@produces(EXPERIMENT_TAGS)
 def experiment_tags(
     config: Config, experiments: pd.DataFrame, summaries: pd.DataFrame
 ) -> pd.DataFrame:

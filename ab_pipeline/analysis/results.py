@@ -7,7 +7,7 @@ from ab_pipeline.analysis.arms import with_last_day
 from ab_pipeline.analysis.estimates import CELL, Pairs, estimate_of
 from ab_pipeline.analysis.frames import floats, group_numbers, joined_notes, note_where, setting_of
 from ab_pipeline.analysis.intervals import infer
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.stats.families import holm, homogeneity_p
@@ -18,13 +18,13 @@ _INFERRED = ["ci_low", "ci_high", "lift_ci_low", "lift_ci_high", "p_value"]
 _FEWEST_USERS_IN_A_SEGMENT = 30
 
 
-@step(RESULTS, group="results")
+@produces(RESULTS)
 def results(experiments: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
     rows = _effects(estimates[estimates["dimension_key"] == EVERYONE], experiments)
     return rows.assign(p_adjusted=_adjusted(rows))
 
 
-@step(SEGMENT_RESULTS, group="results")
+@produces(SEGMENT_RESULTS)
 def segment_results(experiments: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
     rows = _effects(estimates[estimates["dimension_key"] > EVERYONE], experiments)
     is_lone = rows[["control_users", "variant_users"]].min(axis=1) < 2
@@ -32,7 +32,7 @@ def segment_results(experiments: pd.DataFrame, estimates: pd.DataFrame) -> pd.Da
     return rows.assign(p_adjusted=_adjusted(rows), p_heterogeneity=_heterogeneity(rows))
 
 
-@step(DAILY_RESULTS, group="results")
+@produces(DAILY_RESULTS)
 def daily_results(
     config: Config,
     experiments: pd.DataFrame,

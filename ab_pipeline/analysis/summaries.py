@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.names import canonical, choose_control, variant_names
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.tables.internal import EVERYONE, MOMENT_COLUMNS, SUMMARY_STATISTICS
@@ -13,7 +13,7 @@ from ab_pipeline.wording import listed
 _ARM = ["experiment", "metric", "variant"]
 
 
-@step(SUMMARY_STATISTICS, group="statistics")
+@produces(SUMMARY_STATISTICS)
 def summary_statistics(config: Config, summaries: pd.DataFrame) -> pd.DataFrame:
     rows = named_summaries(config, summaries)
     _require_named_metrics(config, rows)

@@ -1,118 +1,93 @@
-"""Dagster's history of runs, in SQLite.
+"""The project's own Dagster instance, kept true and small with nobody looking after it."""
 
-Dagster's own storage makes an engine, syncs the disk and checkpoints for each statement, which
-costs a run's 300 events several seconds. These keep their connections, and sync at checkpoints.
-"""
-
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import cached_property
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
-import sqlalchemy as sa
 import yaml
-from dagster._core.instance.ref import InstanceRef
-from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
-from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
-from dagster._core.storage.runs import SqliteRunStorage
-from dagster._serdes import ConfigurableClassData
+from filelock import FileLock, Timeout
 
-_SECONDS_TO_WAIT_FOR_A_WRITER = 30
+from ab_pipeline.config.loading import CONFIG_NAME
+from ab_pipeline.warehouse.models import shipped
+from ab_pipeline.warehouse.private_folder import dagster_home, work_folder
+
+RUNS_KEPT = 1000
+_STORES = {
+    "run_storage": ("runs", "SqliteRunStorage", "history"),
+    # One file for all runs: making a file for each takes longer than a small run does.
+    "event_log_storage": ("event_log", "ConsolidatedSqliteEventLogStorage", "history"),
+    "schedule_storage": ("schedules", "SqliteScheduleStorage", "schedules"),
+    "local_artifact_storage": ("root", "LocalArtifactStorage", ""),
+}
 
 
-def _engine(url: str) -> sa.Engine:
-    """A power cut may lose the last events, but leaves the file whole."""
-    engine = sa.create_engine(
-        url, max_overflow=-1, connect_args={"timeout": _SECONDS_TO_WAIT_FOR_A_WRITER}
+def instance_settings(home: Path) -> dict[str, Any]:
+    """The home's dagster.yaml, which may have been edited, with its stores where it now lies."""
+    file = home / "dagster.yaml"
+    written = (
+        yaml.safe_load((file if file.exists() else shipped("dagster.yaml")).read_bytes()) or {}
     )
-    sa.event.listen(engine, "connect", lambda new, _: new.execute("pragma synchronous = normal"))
-    return engine
-
-
-class EventLog(ConsolidatedSqliteEventLogStorage):
-    @cached_property
-    def _pool(self) -> sa.Engine:
-        return _engine(self._conn_string)
-
-    @contextmanager
-    def _connect(self) -> Iterator[sa.Connection]:
-        with self._pool.begin() as connection:
-            yield connection
-
-    @cached_property
-    def _columns(self) -> dict[str, set[str]]:
-        """Dagster asks for the schema at every event."""
-        listing = (
-            "select m.name, c.name from sqlite_master m, pragma_table_info(m.name) c"
-            " where m.type = 'table'"
-        )
-        found: dict[str, set[str]] = {}
-        with self._connect() as connection:
-            for table, column in connection.exec_driver_sql(listing):
-                found.setdefault(table, set()).add(column)
-        return found
-
-    def has_table(self, table_name: str) -> bool:
-        return table_name in self._columns
-
-    def _has_asset_key_col_on_connection(self, conn: sa.Connection, column_name: str) -> bool:
-        return column_name in self._columns["asset_keys"]
-
-    @cached_property
-    def _watcher(self) -> SqlPollingEventWatcher:
-        """The file itself changes only at checkpoints, so watching it would show nothing live."""
-        return SqlPollingEventWatcher(self)
-
-    def watch(self, run_id: str, cursor: str | None, callback: Callable[..., Any]) -> None:
-        self._watcher.watch_run(run_id, cursor, callback)
-
-    def end_watch(self, run_id: str, handler: Callable[..., Any]) -> None:
-        self._watcher.unwatch_run(run_id, handler)
-
-    def dispose(self) -> None:
-        self._watcher.close()
-        self._pool.dispose()
-
-
-class Runs(SqliteRunStorage):
-    @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> "Runs":
-        return cls.from_local(inst_data=inst_data, **config_value)
-
-    @cached_property
-    def _pool(self) -> sa.Engine:
-        return _engine(self._conn_string)
-
-    @contextmanager
-    def connect(self) -> Iterator[sa.Connection]:
-        with self._pool.begin() as connection:
-            yield connection
-
-    def dispose(self) -> None:
-        self._pool.dispose()
-
-
-class ProjectInstance(dg.DagsterInstance):
-    """Named in dagster.yaml, which cannot itself say "in whichever folder the instance is"."""
-
-    @classmethod
-    def config_schema(cls) -> dict[str, Any]:
-        return {}
-
-    @staticmethod
-    def config_defaults(base_dir: str) -> Mapping[str, ConfigurableClassData | None]:
-        defaults = dict(InstanceRef.config_defaults(base_dir))
-        folder = yaml.safe_dump({"base_dir": str(Path(base_dir, "history"))})
-        defaults["run_storage"] = ConfigurableClassData(__name__, Runs.__name__, folder)
-        defaults["event_log_storage"] = ConfigurableClassData(__name__, EventLog.__name__, folder)
-        parts = {
-            part: data._asdict()
-            for part in ("run_storage", "event_log_storage", "schedule_storage")
-            if (data := defaults[part])
+    settings = {key: value for key, value in written.items() if key != "instance_class"}
+    for key, (module, name, folder) in _STORES.items():
+        place = {"base_dir": str(home / folder)}
+        settings[key] = {
+            "module": f"dagster._core.storage.{module}",
+            "class": name,
+            "config": place,
         }
-        storage = ConfigurableClassData(
-            "dagster._core.storage.legacy_storage", "CompositeStorage", yaml.safe_dump(parts)
-        )
-        return defaults | {"storage": storage}
+    if settings != written:
+        file.write_text(yaml.safe_dump(settings, sort_keys=False), "utf-8")
+    return settings
+
+
+def open_instance(folder: Path) -> dg.DagsterInstance:
+    home = dagster_home(folder).absolute()
+    # Dagster can neither finish a history that a killed run began, nor make one twice at once.
+    with FileLock(home.with_suffix(".lock")):
+        if not (home / "complete").exists():
+            shutil.rmtree(home, ignore_errors=True)
+            home.mkdir()
+        # Dagster takes the file's path for a glob, and in `Q3 [draft]` would turn telemetry on.
+        instance = dg.DagsterInstance.local_temp(str(home), overrides=instance_settings(home))
+        (home / "complete").touch()
+    return instance
+
+
+@contextmanager
+def tending_history(
+    instance: dg.DagsterInstance | None, folder: Path, own: dg.DagsterRun | None
+) -> Iterator[None]:
+    """Each run holds a lock of its own, so a file whose lock is free is a killed run's.
+
+    A team's own instance is left alone.
+    """
+    home = Path(instance.root_directory).resolve() if instance and instance.is_persistent else None
+    is_ours = home and (folder / CONFIG_NAME).exists() and home == dagster_home(folder).resolve()
+    if not (instance and own and is_ours):
+        yield
+        return
+    marks = work_folder(folder) / "running"
+    marks.mkdir(exist_ok=True)
+    for mark in marks.iterdir():
+        with suppress(Timeout):
+            FileLock(mark, blocking=False).acquire().lock.release()
+            if (run := instance.get_run_by_id(mark.name)) and not run.is_finished:
+                instance.report_run_failed(run, "The run's process was killed.")
+            _remove(mark)
+    if (surplus := instance.get_runs_count() - RUNS_KEPT) > 0:
+        for record in instance.get_run_records(limit=surplus, ascending=True):
+            instance.delete_run(record.dagster_run.run_id)
+    try:
+        with FileLock(marks / own.run_id, thread_local=False):
+            yield
+    finally:
+        _remove(marks / own.run_id)
+
+
+def _remove(mark: Path) -> None:
+    """Windows cannot delete a file that is open, and another run may just be looking at it."""
+    with suppress(OSError):
+        mark.unlink()

@@ -3,6 +3,7 @@
 import json
 import os
 import runpy
+import shutil
 import signal
 import socket
 import sys
@@ -11,13 +12,15 @@ import time
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from ab_pipeline.assets.launch import open_instance
-from ab_pipeline.assets.project import PROJECT_VARIABLE
+from ab_pipeline.assets.automation import settings_of
+from ab_pipeline.assets.history import open_instance
+from ab_pipeline.assets.launch import CODE_LOCATION
 from ab_pipeline.errors import UserError
-from ab_pipeline.pipeline.watching import schedule_of
-from ab_pipeline.pipeline.workspace import dagster_home
+from ab_pipeline.warehouse.private_folder import dagster_home
 
+PROJECT_VARIABLE = "AB_PIPELINE_PROJECT"
 HOST = "127.0.0.1"
 _SECONDS_BETWEEN_LOOKS = 3
 
@@ -30,25 +33,28 @@ def serve(folder: Path, port: int) -> None:
         raise UserError(f"{HOST}:{port}: {cause}. Choose another port with --port.") from None
     open_instance(folder).dispose()
     home = dagster_home(folder)
-    os.environ.update({PROJECT_VARIABLE: str(folder), "DAGSTER_HOME": str(home)})
     # Dagster imports from its working folder, which must not be the user's.
     os.chdir(home)
-    threading.Thread(target=_follow_schedule, args=(folder, port), daemon=True).start()
+    threading.Thread(target=_follow_settings, args=(folder, port), daemon=True).start()
     # Dagster gives SIGTERM the handler of SIGINT, which a script's background job ignores.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    sys.argv = ["dagster", "dev", "-m", "ab_pipeline.definitions", "-h", HOST, "-p", str(port)]
-    runpy.run_module("dagster", run_name="__main__")
+    # It takes the path of its settings for a glob, so it gets a copy at a plain path.
+    with TemporaryDirectory() as plain:
+        shutil.copy(home / "dagster.yaml", plain)
+        os.environ.update({PROJECT_VARIABLE: str(folder), "DAGSTER_HOME": plain})
+        sys.argv = ["dagster", "dev", "-m", CODE_LOCATION, "-h", HOST, "-p", str(port)]
+        runpy.run_module("dagster", run_name="__main__")
 
 
-def _follow_schedule(folder: Path, port: int) -> None:
-    """Each run reads ab.yaml anew, but a schedule is part of the definitions that Dagster loads."""
-    loaded = schedule_of(folder)
+def _follow_settings(folder: Path, port: int) -> None:
+    """Each run reads ab.yaml anew, but the schedule and the paths are part of the definitions."""
+    loaded = settings_of(folder)
     while True:
         time.sleep(_SECONDS_BETWEEN_LOOKS)
-        if (schedule := schedule_of(folder)) != loaded:
+        if (settings := settings_of(folder)) != loaded:
             with suppress(OSError, HTTPException):
                 _reload_definitions(port)
-                loaded = schedule
+                loaded = settings
 
 
 def _reload_definitions(port: int) -> None:

@@ -22,7 +22,7 @@ def archive(
     ] = None,
 ) -> None:
     """Freeze finished experiments from the last results, so that their logs can be deleted."""
-    from ab_pipeline.pipeline.archiving import archive_experiments, restore_experiments
+    from ab_pipeline.incremental.archiving import archive_experiments, restore_experiments
 
     if restore and experiment:
         raise UserError("Give --experiment or --restore, but not both at once.")

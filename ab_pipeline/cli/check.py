@@ -12,7 +12,7 @@ from ab_pipeline.wording import counted, listed
 
 if TYPE_CHECKING:
     from ab_pipeline.config.project import Config
-    from ab_pipeline.pipeline.archive import Archive
+    from ab_pipeline.incremental.archive import Archive
     from ab_pipeline.scaffold.preview import Preview, SourcePreview
 
 _MOST_SHOWN = 5
@@ -32,20 +32,22 @@ def check(
         print(schema_text(), end="")
         return
     config = load_config(project)
+    if config.schedule.cron and "cron" in config.schedule.model_fields_set:
+        from ab_pipeline.assets.automation import require_valid_cron
+
+        require_valid_cron(config.schedule.cron)
     if config.engine == "spark" and config.with_local_sources().sources != config.sources:
         print("ab.yaml is valid. No rows are shown: only a run reads Spark's tables and addresses.")
         return
 
     from ab_pipeline.cli.terminal import console, table, text
-    from ab_pipeline.pipeline.archive import Archive
-    from ab_pipeline.pipeline.refresh import emptied_paths
-    from ab_pipeline.pipeline.run import last_results
+    from ab_pipeline.incremental.archive import Archive
+    from ab_pipeline.incremental.last_run import emptied_paths, read_last_run
     from ab_pipeline.scaffold.preview import preview
-    from ab_pipeline.warehouse.versions import Output
 
     archive = Archive.of(project)
     config = archive.applied_to(config)
-    emptied = emptied_paths(archive, last_results(Output(project).current()))
+    emptied = emptied_paths(archive, read_last_run(project))
     found, out = preview(config, emptied, archive.entries), console()
     _check_analyses(config, found, archive)
     for source in found.sources:

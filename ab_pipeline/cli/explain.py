@@ -14,11 +14,9 @@ def explain(
 ) -> None:
     """Show one user's entry, which of their events counted, and why or why not."""
     from ab_pipeline.cli.terminal import console, table, text
-    from ab_pipeline.pipeline.explanation import explain_user
-    from ab_pipeline.pipeline.run import open_build
+    from ab_pipeline.explanation import explain_user
 
-    with open_build(project) as build:
-        found = explain_user(build, experiment, user)
+    found = explain_user(project, experiment, user)
     out = console()
     out.print(text(f"User {user} in {experiment}. {found.entry}\n".strip(), "bold"))
     out.print(table("Assignments", ("time", "variant", ""), found.assignments))

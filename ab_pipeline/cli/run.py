@@ -25,15 +25,14 @@ def run(
     # The libraries make a million objects that live to the end. Walking them again and again,
     # while importing and on exit, took a third of a small run.
     gc.disable()
-    from ab_pipeline.assets.launch import materialize
-    from ab_pipeline.assets.project import Project
+    from ab_pipeline.assets.launch import run_project
     from ab_pipeline.cli.summary import print_summary
     from ab_pipeline.cli.terminal import print_json, progress
 
     gc.freeze()
     gc.enable()
     with progress() as on_start:
-        outcome = materialize(Project(project.resolve(), on_start, accept_loss=accept_loss))
+        outcome = run_project(project, accept_loss=accept_loss, on_start=on_start)
     if json:
         print_json(outcome.tables["decisions"])
     print_summary(project, outcome, only_problems=json)

@@ -8,9 +8,9 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from ab_pipeline.assets.publishing import Outcome
 from ab_pipeline.cli.synthesis_text import SCALE_NAMES
 from ab_pipeline.cli.terminal import Tables, cell, console, rejections, span_cell, table, text
-from ab_pipeline.pipeline.run import Outcome
 from ab_pipeline.warehouse.published import database_path, report_path
 from ab_pipeline.wording import bare_p_value, counted, number, p_value, percent
 

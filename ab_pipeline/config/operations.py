@@ -1,23 +1,24 @@
 """The `schedule:` and `limits:` blocks."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator
 
 from ab_pipeline.config.base import Duration, Section
 
 LEAST_MEMORY = 100 * 10**6
 _NAMED_CRONS = {"hourly": "0 * * * *", "daily": "0 0 * * *", "weekly": "0 0 * * 0"}
+_NOT_ZONES = ("localtime", "posixrules", "posix", "right", "Factory")
 _SIZE = re.compile(r"(\d+(?:[.,]\d+)?) ?([mgt])(i?)b?")
 
 
 def _existing_zone(name: str) -> str:
     try:
-        ZoneInfo(name)
+        # Some systems have files of these names, but they are no zones, and differ by machine.
+        ZoneInfo("" if name.split("/")[0] in _NOT_ZONES else name)
     except (KeyError, ValueError, OSError):
         raise ValueError("write a time zone's name, such as UTC or Europe/Paris") from None
     return name
@@ -54,20 +55,12 @@ class Schedule(Section):
 
     @field_validator("cron")
     @classmethod
-    def _cron_is_valid(cls, cron: str | None) -> str | None:
+    def _spelt_out(cls, cron: str | None) -> str | None:
+        """Dagster judges the string, when a run starts and in `check`."""
         if cron is None or cron.strip().lower() in ("off", "no", "false", "never"):
             return None
         cron = " ".join(cron.split())
-        cron = _NAMED_CRONS.get(cron.lower().removeprefix("@"), cron)
-        try:
-            if len(cron.split()) != 5:
-                raise CronSimError("It needs five fields")
-            CronSim(cron, datetime(2026, 1, 1))
-        except CronSimError as error:
-            raise ValueError(
-                f'{error}. Write minute, hour, day, month and weekday, as "0 6 * * *", or `off`'
-            ) from None
-        return cron
+        return _NAMED_CRONS.get(cron.lower().removeprefix("@"), cron)
 
 
 def _as_schedule(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """The `sources:` block."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, field_serializer, model_validator
 
@@ -11,6 +11,7 @@ from ab_pipeline.config.secrets import holds_keys, without_passwords
 from ab_pipeline.config.spark import is_address
 
 SourceName = Literal["assignments", "events", "users", "summaries"]
+SOURCES: tuple[SourceName, ...] = get_args(SourceName)
 
 
 class Source(Section):

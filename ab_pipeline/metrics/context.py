@@ -88,6 +88,9 @@ class TemplateContext:
         self.user_level_fields = fields
         self.assignment_fields = [field for field in fields if "assignments" in field.sources]
         self.users_fields = [field for field in fields if "users" in field.sources]
+        texts = (n for n in needed if n.level == "attribute" and n.kind == "text")
+        self.covariate_columns = [need.alias for need in texts]
+        self.outcome_columns = {metric.name: f"x_{metric.key}" for metric in self.metrics}
         segments = [c for settings in config.all_settings for c in settings.segments if metrics]
         unique = {field.alias: field for field in map(self.attribute, segments)}
         self.segment_fields = dict(enumerate(unique.values(), start=EVERYONE + 1))

@@ -1,6 +1,6 @@
 """What was read."""
 
-from ab_pipeline.tables.schema import Column, Table
+from ab_pipeline.tables.schema import ARM, EXPERIMENT, METRIC, Column, InternalTable, Table
 
 _SOURCE = Column("source", "VARCHAR", "assignments, events, users or summaries.")
 _FILE = Column("file", "VARCHAR", "The file, relative to the project.")
@@ -29,3 +29,42 @@ REJECTED_ROWS = Table(
         Column("reason", "VARCHAR", "Why the row was rejected."),
     ),
 )
+
+_USER_ID = Column("user_id", "VARCHAR", "The user's id.")
+_TIMESTAMP = Column("timestamp", "TIMESTAMP", "When it happened, in UTC.")
+_SOURCE_VIEWS = (
+    InternalTable(
+        "assignments",
+        "One row each time that a user was given a variant: the exposures.",
+        (_USER_ID, EXPERIMENT, ARM, _TIMESTAMP),
+    ),
+    InternalTable(
+        "events",
+        "One row per thing that a user did.",
+        (
+            _USER_ID,
+            Column("event", "VARCHAR", "What the user did."),
+            _TIMESTAMP,
+            Column("event_id", "VARCHAR", "Tells a repeated row from a second event."),
+        ),
+    ),
+    InternalTable(
+        "users", "One row per user, with attributes for segments and covariates.", (_USER_ID,)
+    ),
+    InternalTable(
+        "summaries",
+        "One row per experiment, metric and arm, for tests known only by their totals.",
+        (
+            EXPERIMENT,
+            ARM,
+            METRIC,
+            Column("users", "DOUBLE", "The arm's users."),
+            Column("conversions", "DOUBLE", "Those who converted."),
+            Column("mean", "DOUBLE", "The mean of the users' values."),
+            Column("variance", "DOUBLE", "Their variance."),
+            Column("is_control", "BOOLEAN", "Whether the file marks this arm as the control."),
+        ),
+    ),
+)
+SOURCE_VIEWS = {view.name: view for view in _SOURCE_VIEWS}
+"""The columns that each source always has. ab.yaml can ask for more."""

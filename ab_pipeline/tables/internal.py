@@ -1,5 +1,6 @@
-"""Tables that steps hand to each other. They are assets, but are not published."""
+"""Tables that steps hand to each other. They stay in the working database."""
 
+from collections.abc import Iterable
 from itertools import combinations_with_replacement
 
 from ab_pipeline.tables.experiments import POPULATIONS
@@ -86,6 +87,10 @@ ARM_KEYS = InternalTable(
         _EXPERIMENT_KEY,
         _VARIANT_KEY,
     ),
+)
+
+COVARIATE_ARMS = InternalTable(
+    "covariate_arms", "One row per arm of an experiment with `covariates`.", ARMS.columns
 )
 
 CLOCK_CHANGES = InternalTable(
@@ -193,3 +198,18 @@ ESTIMATES = InternalTable(
         NOTE,
     ),
 )
+
+
+def user_covariates(attributes: Iterable[str], outcomes: Iterable[str]) -> InternalTable:
+    return InternalTable(
+        "user_covariates",
+        "One row per analysed user of an experiment with `covariates`.",
+        (
+            EXPERIMENT,
+            ARM,
+            Column("user_id", "VARCHAR", "The user's id."),
+            Column("user_hash", "BIGINT", "A salted hash of it."),
+            *(Column(name, "VARCHAR", "An attribute.") for name in attributes),
+            *(Column(name, "DOUBLE", "A metric's value.") for name in outcomes),
+        ),
+    )

@@ -1,6 +1,6 @@
-"""The history of a project's runs, and what a run remembers for the next."""
+"""The log of a project's runs, and what a run remembers for the next."""
 
-from ab_pipeline.tables.schema import EXPERIMENT, Column, Table
+from ab_pipeline.tables.schema import EXPERIMENT, Column, InternalTable, Table
 
 RUNS = Table(
     "runs",
@@ -25,8 +25,8 @@ RUNS = Table(
     ),
 )
 
-REACH = Table(
-    "reach",
+FINGERPRINTS = InternalTable(
+    "experiment_fingerprints",
     "One row per unarchived experiment in the logs: which rows of the files can affect it.",
     (
         EXPERIMENT,
@@ -37,5 +37,35 @@ REACH = Table(
         Column("uses_events", "BOOLEAN", "Whether any of its metrics names an event."),
         Column("uses_users", "BOOLEAN", "Whether it needs a column that describes users."),
         Column("fingerprint", "VARCHAR", "A hash of all that its statistics depend on."),
+    ),
+)
+
+_UTC_DAY = Column("utc_day", "BIGINT", "The day, counted from 1970. NULL for rows with no time.")
+_ROW_COUNT = Column("row_count", "BIGINT", "The number of rows.")
+
+EXPERIMENT_DAYS = InternalTable(
+    "experiment_days",
+    "One row per experiment, variant and UTC day: how many assignments.",
+    (EXPERIMENT, Column("variant", "VARCHAR", "As the files spell it."), _UTC_DAY, _ROW_COUNT),
+)
+
+EVENT_DAYS = InternalTable(
+    "event_days",
+    "One row per event name and UTC day: how many events, and the latest.",
+    (
+        Column("event", "VARCHAR", "The event's name."),
+        _UTC_DAY,
+        _ROW_COUNT,
+        Column("last_at", "BIGINT", "The latest instant."),
+    ),
+)
+
+NOTES = InternalTable(
+    "notes",
+    "One row, for the next run.",
+    (
+        Column(
+            "notes", "VARCHAR", "The sources' paths and the archived experiments' files, as JSON."
+        ),
     ),
 )

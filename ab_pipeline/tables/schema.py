@@ -53,7 +53,7 @@ class Table:
 
 
 class InternalTable(Table):
-    """One that steps hand to each other. It is an asset, but is not published."""
+    """One that stays in the working database, and is not published."""
 
 
 def _typed(values: pd.Series, column_type: ColumnType) -> Any:

@@ -1,8 +1,8 @@
-"""The private DuckDB database that one run works in."""
+"""The SQL models on DuckDB. Their scratch tables are in memory, and spill to disk."""
 
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +11,8 @@ import pandas as pd
 
 from ab_pipeline.config.operations import Limits
 from ab_pipeline.errors import UserError
+from ab_pipeline.tables.schema import Table
+from ab_pipeline.warehouse.database import Database
 from ab_pipeline.warehouse.models import Statement
 from ab_pipeline.warehouse.quoting import identifier
 from ab_pipeline.warehouse.slices import create_in_slices
@@ -51,11 +53,11 @@ def shortages_explained(folder: Path) -> Iterator[None]:
 
 
 class DuckDBEngine:
-    user_store = None
     sample_per_fitted_user: int | None = None
 
     def __init__(self, spill: Path, limits: Limits | None = None) -> None:
         self.connection = connect(spill)
+        self._views: set[str] = set()
         if limits and limits.memory:
             self.connection.execute(f"set memory_limit = '{limits.memory}B'")
         if limits and limits.threads:
@@ -66,12 +68,15 @@ class DuckDBEngine:
             create_in_slices(self.connection, name, statement)
             return
         kind = "view" if is_view else "table"
+        self._views |= {name} if is_view else set()
         self.connection.execute(
             f"create or replace {kind} {identifier(name)} as {statement.sql}", statement.parameters
         )
 
     def drop(self, name: str) -> None:
-        self.connection.execute(f"drop table {identifier(name)}")
+        kind = "view" if name in self._views else "table"
+        self.connection.execute(f"drop {kind} {identifier(name)}")
+        self._views.discard(name)
 
     def put(self, name: str, frame: pd.DataFrame) -> None:
         self.connection.register("frame", frame)
@@ -87,6 +92,19 @@ class DuckDBEngine:
 
     def count(self, name: str) -> int:
         return int(self.fetch(Statement(f"select count(*) from {identifier(name)}", {})).iloc[0, 0])
+
+    def keep(
+        self, database: Database, table: Table, relation: str | None, carried: Collection[str]
+    ) -> None:
+        database.replace_rows(table, relation, carried)
+
+    def restore(self, database: Database, name: str) -> bool:
+        if catalog := database.catalog_of(name):
+            self.create(name, Statement(f"from {catalog}.{identifier(name)}", {}), is_view=True)
+        return bool(catalog)
+
+    def publish(self, database: Database, table: Table, version: str) -> None:
+        """It is in the file of results."""
 
     def close(self) -> None:
         self.connection.close()

@@ -33,10 +33,6 @@ class Model:
         return self.template.splitlines()[0].removeprefix("-- ")
 
     @property
-    def group(self) -> str:
-        return re.findall(r"(?m)^-- group: (\w+)$", self.template)[0]
-
-    @property
     def is_view(self) -> bool:
         """A model with the line `-- view` is computed where it is used."""
         return "-- view" in self.template.splitlines()

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ab_pipeline.errors import UserError
 from ab_pipeline.tables.schema import Table
+from ab_pipeline.warehouse.database import read_table
 from ab_pipeline.warehouse.quoting import identifier
 from ab_pipeline.warehouse.versions import DATABASE, REPORT, Output
 
@@ -22,15 +23,18 @@ def report_path(folder: Path) -> Path:
 
 def read_published(folder: Path, tables: Iterable[Table]) -> dict[str, pd.DataFrame]:
     """Tables of the last published run, all from the same one."""
-    path = database_path(folder)
-    if not path.exists():
-        raise UserError(f"{path}: there are no results yet. Run `ab-pipeline run` first.")
+    path, version, names = database_path(folder), Output(folder).current(), [t.name for t in tables]
     # An analyst may hold the published file open for writing, which locks readers out.
-    version = Output(folder).current()
-    if version and version.private_database.exists():
-        path = version.private_database
-    with duckdb.connect(path.resolve(), read_only=True) as connection:
-        return {
-            table.name: table.conform(connection.sql(f"from {identifier(table.name)}").df())
-            for table in tables
-        }
+    for database in [*([version.private_database] if version else ()), path]:
+        if found := read_tables(database, names):
+            return found
+    raise UserError(f"{path}: there are no results yet. Run `ab-pipeline run` first.")
+
+
+def read_tables(database: Path, names: Iterable[str]) -> dict[str, pd.DataFrame] | None:
+    """None where the file or one of the tables is missing or damaged."""
+    try:
+        with duckdb.connect(database.resolve(), read_only=True) as connection:
+            return {name: read_table(connection, identifier(name)) for name in names}
+    except duckdb.Error:
+        return None

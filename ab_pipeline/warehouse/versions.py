@@ -40,14 +40,6 @@ class Version:
     def private_database(self) -> Path:
         return self.private / "results.duckdb"
 
-    @property
-    def tables(self) -> Path:
-        return self.private / "tables.zip"
-
-    @property
-    def history(self) -> Path:
-        return self.private / "runs.zip"
-
     def stamp(self) -> None:
         (self.folder / "stamp").write_text(self._state())
 

@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.assets.graph import run_steps
+from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.config.project import Config
-from ab_pipeline.pipeline.build import Build
 from benchmarks.calibration.scenarios import DAYS, START
 
 USERS_AT_ONCE = 1_000_000
@@ -28,10 +29,10 @@ def _projects(scenario, tests, lift, seed):
 
 
 def _tables(folder, config, *names):
-    build = Build(Config.model_validate(config).in_folder(folder), folder / "work")
-    with closing(build.engine):
-        build.make(*names)
-        return [build.frame(name) for name in names]
+    settings = Config.model_validate(config).in_folder(folder)
+    with closing(Workspace(settings, folder / "work")) as work:
+        run_steps(work, *names)
+        return [work[name] for name in names]
 
 
 def error_rates(scenario, tests, lift, seed):

@@ -14,8 +14,8 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from ab_pipeline.assets.project import PROJECT_VARIABLE
-from ab_pipeline.pipeline.workspace import dagster_home
+from ab_pipeline.assets.serving import PROJECT_VARIABLE
+from ab_pipeline.warehouse.private_folder import dagster_home
 
 HERE = Path(__file__).parent
 # All assets at once are too small to read, so the picture follows the way to a verdict.

@@ -1,5 +1,4 @@
 -- One row per experiment, variant and UTC day, as the files spell them: how many assignments.
--- group: entries
 select
     experiment,
     variant,

@@ -1,5 +1,4 @@
 -- One row per experiment and user: when the user entered, in which variant, and their history's span.
--- group: entries
 -- by user: keyed_assignments
 with per_user as (
     select

@@ -1,5 +1,4 @@
 -- One row per experiment and user: outcome columns, segments and covariates, and any that conflict.
--- group: entries
 {% if context.user_level_fields %}
 with assigned as (
     select

@@ -1,5 +1,4 @@
 -- One row per experiment, variant and day of entry: the users who entered, and who is left out.
--- group: entries
 with dated as (
     select
         entries.experiment_key,

@@ -1,5 +1,4 @@
 -- One row per event name and UTC day: how many events, and the latest.
--- group: entries
 select
     event,
     epoch_us(timestamp) // 86400000000 as utc_day,

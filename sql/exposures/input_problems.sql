@@ -1,5 +1,4 @@
 -- One row per kind of problem that would make every number wrong, with an example.
--- group: entries
 {% set sources = {'events': ref('events'), 'users': ref('users')} %}
 {# The keys are quicker to search, but in a refresh they hold only some experiments' users. #}
 {% set assigned = ref('assignments') if context.event_window else ref('user_keys') %}

@@ -1,5 +1,4 @@
 -- One row per assignment, with keys for names. One with no time happens at the start.
--- group: entries
 with keyed as (
     select
         user_keys.user_key,

@@ -1,5 +1,4 @@
 -- One row per assigned user: a small key that joins fast, and a bucket that depends on the id alone.
--- group: entries
 with assigned as (
     select distinct assignments.user_id
     from {{ ref('assignments') }} as assignments

@@ -46,7 +46,6 @@ def test_a_missing_variance_is_a_note(tmp_path):
         ("defaults: {control: c}", "yes", "c"),
         ("{}", "yes", "b"),
         ("{}", "no", "CONTROL"),
-        ("defaults: {control: absent}", "no", "CONTROL"),
         ("sources: {summaries: {first_row_is_control: true}}", "no", "c"),
     ],
 )
@@ -58,6 +57,15 @@ def test_the_control_is_the_configured_then_the_marked_then_the_named(
         t,b,9,1,{mark}
         t,CONTROL,9,1,no"""
     assert run_project(tmp_path, config, summaries=totals).experiments.control.item() == control
+
+
+def test_a_default_control_gives_way_only_where_another_experiment_has_it(tmp_path):
+    totals = "experiment,variant,users,conversions\na,control,9,1\na,new,9,1\n"
+    config = "defaults: {control: old}"
+    with pytest.raises(UserError, match="no variant named 'old'"):
+        run_project(tmp_path, config, summaries=totals).make("experiments")
+    found = run_project(tmp_path, config, summaries=totals + "b,old,9,1\nb,new,9,1").experiments
+    assert list(found.control) == ["control", "old"]
 
 
 def test_totals_get_a_sample_ratio_check_only_with_a_split(tmp_path):

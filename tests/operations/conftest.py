@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from ab_pipeline.pipeline.run import run_project
+from ab_pipeline.assets.launch import run_project
 from tests.operations.shop import write_shop
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from ab_pipeline.pipeline.run import run_project
+from ab_pipeline.assets.launch import run_project
 
 START = pd.Timestamp("2026-01-05")
 WEEKS = {"early": (0, 1), "middle": (3, 4), "late": (6, 7)}

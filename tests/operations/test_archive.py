@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from ab_pipeline.assets.launch import run_project
 from ab_pipeline.errors import UserError
-from ab_pipeline.pipeline.archive import Archive
-from ab_pipeline.pipeline.archiving import archive_experiments, restore_experiments
-from ab_pipeline.pipeline.run import run_project
+from ab_pipeline.incremental.archive import Archive
+from ab_pipeline.incremental.archiving import archive_experiments, restore_experiments
 from tests.operations.shop import (
     WEEKS,
     assert_same,

@@ -1,60 +1,104 @@
 import dagster as dg
+import duckdb
+import pytest
 
-from ab_pipeline.assets import upkeep
-from ab_pipeline.assets.jobs import JOB, definitions_for
-from ab_pipeline.assets.launch import materialize, open_instance
-from ab_pipeline.assets.project import Project
-from ab_pipeline.pipeline.lock import taking_turns
-from ab_pipeline.pipeline.watching import Watch
-from tests.operations import mishaps
-from tests.operations.shop import published, settings, write_settings
+from ab_pipeline.assets import build_definitions, history
+from ab_pipeline.assets.automation import Watch
+from ab_pipeline.assets.definitions import JOB
+from ab_pipeline.assets.launch import run_project
+from ab_pipeline.errors import UserError
+from ab_pipeline.warehouse.private_folder import taking_turns
+from tests.operations.shop import command, published, settings, write_settings
+
+OFF = {"schedule": {"cron": "off", "on_new_files": False}}
 
 
-def test_every_published_table_is_an_asset_and_no_dependency_dangles(shop):
-    definitions = definitions_for(Project(shop))
+def test_every_published_table_is_an_asset_upstream_of_the_publication(shop):
+    definitions = build_definitions(shop)
     dg.Definitions.validate_loadable(definitions)
-    specs = definitions.resolve_all_asset_specs()
-    names = {spec.key.to_user_string() for spec in specs}
-    assert published(shop).keys() <= names
-    roots = {spec.key.to_user_string() for spec in specs if not spec.deps}
+    graph = definitions.resolve_asset_graph()
+    before = dg.AssetSelection.assets("published_results").upstream(include_self=False)
+    assert published(shop).keys() <= {key.path[0] for key in before.resolve(graph)}
+    roots = {spec.key.path[0] for spec in definitions.resolve_all_asset_specs() if not spec.deps}
     assert roots == {f"{s}_files" for s in ("assignments", "events", "users", "summaries")}
+    names = [
+        each.name for each in (*definitions.jobs, *definitions.schedules, *definitions.sensors)
+    ]
+    assert names == ["analyse_experiments", "daily", "new_files"] and names[0] == JOB
 
 
-def test_materializing_one_asset_publishes_all_tables_from_the_same_files(shop):
-    store = mishaps.Shop(shop)
-    store.deliver()
-    job = definitions_for(Project(shop)).resolve_job_def(JOB)
-    done = job.execute_in_process(asset_selection=[dg.AssetKey("arm_statistics")])
-    assert store.purchases_published() == 1
-    made = {event.asset_key.to_user_string() for event in done.get_asset_materialization_events()}
-    assert {"events", "arm_statistics", "synthesis", "published_results"} <= made
+def test_every_asset_is_a_table_that_can_be_queried(shop):
+    run_project(shop)
+    with duckdb.connect() as connection:
+        for name in ("results", "work"):
+            connection.execute(f"attach '{shop}/.ab/{name}.duckdb' (read_only)")
+        connection.execute("set search_path = 'results,work'")
+        counts = {
+            name: connection.sql(f"select count(*) from {name}").fetchall()[0][0]
+            for spec in build_definitions(shop).resolve_all_asset_specs()
+            if spec.deps and (name := spec.key.path[0]) != "published_results"
+        }
+    assert (counts["events"], counts["users"], counts["analysis_windows"]) == (2400, 400, 3)
 
 
 def test_the_history_shows_changed_verdicts_and_keeps_only_the_newest_runs(shop, monkeypatch):
-    monkeypatch.setattr(upkeep, "RUNS_KEPT", 1)
-    materialize(Project(shop))
+    monkeypatch.setattr(history, "RUNS_KEPT", 2)
+    run_project(shop)
     config = settings()
     config["experiments"]["early"]["split"] = {"control": 9, "new": 1}
     write_settings(shop, config)
-    materialize(Project(shop))
-    with open_instance(shop) as instance:
-        assert [run.is_success for run in instance.get_runs()] == [True]
-        last = instance.get_latest_materialization_event(dg.AssetKey("published_results"))
-    assert last.asset_materialization.metadata["changed_verdicts"].value.endswith("-> invalid")
+    run_project(shop)
+    with history.open_instance(shop) as instance:
+        runs = instance.get_runs()
+        assert [run.is_success for run in runs] == [True, True]
+        found = instance.fetch_materializations(dg.AssetKey("published_results"), 9).records
+    shown = [record.asset_materialization.metadata for record in found]
+    assert [each["run"].value for each in shown] == [3, 2]
+    assert shown[0]["changed_verdicts"].value.endswith("-> invalid")
+
+
+def timers(shop, **changes):
+    write_settings(shop, settings() | changes)
+    schedules = build_definitions(shop).schedules
+    return [(timer.cron_schedule, timer.execution_timezone) for timer in schedules]
 
 
 def test_the_schedule_takes_its_cron_and_zone_from_the_config(shop):
-    def timers(**changes):
-        write_settings(shop, settings() | changes)
-        schedules = definitions_for(Project(shop)).schedules
-        return [(timer.cron_schedule, timer.execution_timezone) for timer in schedules]
+    assert timers(shop, timezone="Asia/Tokyo") == [("0 6 * * *", "Asia/Tokyo")]
+    paris = {"cron": "5 4 * * mon-sun", "timezone": "Europe/Paris"}
+    assert timers(shop, schedule=paris) == [("5 4 * * mon-sun", "Europe/Paris")]
+    assert timers(shop, schedule="off") == []
 
-    assert timers(timezone="Asia/Tokyo") == [("0 6 * * *", "Asia/Tokyo")]
-    assert timers(schedule={"cron": "5 4 * * 1", "timezone": "Europe/Paris"}) == [
-        ("5 4 * * 1", "Europe/Paris")
-    ]
-    assert timers(schedule="off") == []
-    assert timers(schedule="nonsense") == [("0 6 * * *", None)]
+
+@pytest.mark.parametrize("cron", ["0 6 * * 5L", "0 25 * * *", "0 0 30 2 *", "every day"])
+def test_a_cron_that_dagster_cannot_follow_fails_the_run_but_not_the_definitions(shop, cron):
+    assert timers(shop, schedule="hourly") == timers(shop, schedule=cron) == [("0 * * * *", "UTC")]
+    with pytest.raises(UserError, match=r"schedule\.cron: Dagster cannot follow"):
+        run_project(shop)
+
+
+def test_check_asks_dagster_about_the_cron(shop):
+    write_settings(shop, settings() | {"schedule": "0 6 * * 5L"})
+    assert "schedule.cron" in command("check", shop).stderr
+
+
+@pytest.mark.parametrize("was_seen", [True, False])
+@pytest.mark.parametrize("typo", ["experimnts: {}", "a mistake: ["])
+def test_a_typo_does_not_turn_the_schedule_or_the_sensor_on(shop, typo, was_seen):
+    write_settings(shop, settings() | OFF)
+    if was_seen:
+        build_definitions(shop)
+    (shop / "ab.yaml").write_text((shop / "ab.yaml").read_text() + typo)
+    assert not build_definitions(shop).schedules
+    watch = Watch()
+    assert "is off" in watch.reason_to_wait(shop, 0) == watch.reason_to_wait(shop, 100)
+
+
+def test_the_files_and_the_sensor_say_which_paths_they_watch(shop):
+    definitions = build_definitions(shop)
+    told = {spec.key.path[0]: spec.description for spec in definitions.resolve_all_asset_specs()}
+    assert "\nevents/*\n" in told["events_files"] and "no files" in told["summaries_files"]
+    assert "'assignments/*', 'events/*' and 'users.csv'" in definitions.sensors[0].description
 
 
 def test_the_sensor_waits_until_a_file_stops_growing_and_then_fires_once(shop):

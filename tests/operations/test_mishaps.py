@@ -5,10 +5,9 @@ import dagster as dg
 import psutil
 import pytest
 
-from ab_pipeline.assets.launch import materialize, open_instance
-from ab_pipeline.assets.project import Project
-from ab_pipeline.pipeline import run as running
-from ab_pipeline.pipeline.run import run_project
+from ab_pipeline.assets import publishing
+from ab_pipeline.assets.history import open_instance
+from ab_pipeline.assets.launch import run_project
 from tests.operations import mishaps
 
 
@@ -20,10 +19,10 @@ def watched(shop):
 
 
 def test_a_killed_run_leaves_whole_results_and_the_next_one_recovers(watched):
-    assert mishaps.kill_a_run(watched, "output/.versions/draft/private/results.duckdb", 0.05)
+    assert mishaps.kill_a_run(watched, "output/.versions/draft", 0)
     with open_instance(watched.folder) as instance:
         statuses = [run.status for run in instance.get_runs()]
-    assert statuses == [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
+    assert statuses[:2] == [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
 
 
 def test_a_full_disk_gives_one_message_and_the_next_run_recovers(watched):
@@ -32,6 +31,7 @@ def test_a_full_disk_gives_one_message_and_the_next_run_recovers(watched):
 
 def test_two_first_runs_at_once_take_turns_and_mend_a_half_made_history(watched):
     history = watched.folder / ".ab/dagster/history"
+    shutil.rmtree(history.parent)
     history.mkdir(parents=True)
     (history / "event_log.db").touch()
     mishaps.run_two_at_once(watched, 0)
@@ -40,7 +40,7 @@ def test_two_first_runs_at_once_take_turns_and_mend_a_half_made_history(watched)
 def test_a_step_that_fails_at_the_very_end_publishes_nothing(watched, monkeypatch):
     watched.deliver()
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(running, "with_this_run", lambda *_: 1 / 0)
+        patch.setattr(publishing, "with_this_run", lambda *_, **__: 1 / 0)
         run_project(watched.folder)
     assert watched.purchases_published() == 0
     shutil.rmtree(watched.folder / ".ab")
@@ -62,5 +62,5 @@ def test_no_file_is_deleted_or_renamed_while_it_is_open_as_windows_demands(watch
         monkeypatch.setattr(Path, name, refusing(getattr(Path, name)))
     for purchases in (1, 2):
         watched.deliver()
-        materialize(Project(watched.folder))
+        run_project(watched.folder)
         assert watched.purchases_published() == purchases

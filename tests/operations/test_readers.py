@@ -7,7 +7,7 @@ from pathlib import Path
 
 import duckdb
 
-from ab_pipeline.pipeline.run import run_project
+from ab_pipeline.assets.launch import run_project
 from ab_pipeline.tables.results import RESULTS
 from ab_pipeline.warehouse.published import read_published
 from tests.operations.shop import assert_same, events, published, query

@@ -4,9 +4,9 @@ import shutil
 import pandas as pd
 import pytest
 
+from ab_pipeline.assets.launch import run_project
 from ab_pipeline.errors import UserError
-from ab_pipeline.pipeline.archiving import archive_experiments
-from ab_pipeline.pipeline.run import run_project
+from ab_pipeline.incremental.archiving import archive_experiments
 from tests.operations.shop import (
     assert_same,
     built_afresh,

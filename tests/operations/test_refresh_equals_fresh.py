@@ -9,8 +9,8 @@ import pandas as pd
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from ab_pipeline.pipeline.archiving import archive_experiments
-from ab_pipeline.pipeline.run import run_project
+from ab_pipeline.assets.launch import run_project
+from ab_pipeline.incremental.archiving import archive_experiments
 from tests.operations import shop
 
 

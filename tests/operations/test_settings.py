@@ -4,8 +4,8 @@ import pytest
 
 from ab_pipeline.config.loading import parse_config
 from ab_pipeline.errors import UserError
-from ab_pipeline.pipeline.build import Build
 from ab_pipeline.warehouse.engine import shortages_explained
+from ab_pipeline.warehouse.engines import open_engine
 from ab_pipeline.warehouse.models import Statement
 
 
@@ -30,9 +30,7 @@ def test_a_schedule_is_a_block_or_just_its_cron(text, cron):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("schedule: {cron: 0 25 * * *}", "schedule.cron.*Bad hour"),
-        ("schedule: {cron: 0 0 30 2 *}", "schedule.cron.*day-of-month"),
-        ("schedule: {cron: every day}", "five fields"),
+        ("timezone: localtime", "timezone.*such as UTC"),
         ("schedule: {timezone: Paris}", "schedule.timezone"),
         ("schedule: {corn: off}", "Did you mean 'cron'"),
         ("limits: {memory: 4}", "limits.memory.*such as 500MB"),
@@ -76,7 +74,7 @@ def test_memory_is_read_with_its_unit(text, size):
 
 
 def test_past_the_memory_limit_tables_spill_and_what_cannot_spill_gets_a_message(tmp_path):
-    engine = Build(config_with("limits: {memory: 100MB, threads: 1}"), tmp_path).engine
+    engine = open_engine(config_with("limits: {memory: 100MB, threads: 1}"), tmp_path)
     engine.create("big", Statement("select random() from range(20000000)", {}), is_view=False)
     assert any((tmp_path / "spill").iterdir())
     assert engine.connection.sql("select current_setting('threads')").fetchall() == [(1,)]

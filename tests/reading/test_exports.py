@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 
+from ab_pipeline.assets.launch import run_project
 from ab_pipeline.errors import UserError
-from ab_pipeline.pipeline.run import run_project
 from ab_pipeline.tables.results import RESULTS
 from ab_pipeline.warehouse.published import read_published
 from tests.projects import write_project

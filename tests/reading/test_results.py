@@ -76,13 +76,13 @@ def test_names_that_differ_only_in_letter_case_are_one(tmp_path):
 def test_events_that_share_no_id_with_the_assignments_stop_the_run(tmp_path):
     events = "user_id,event,timestamp\n001,purchase,2026-03-01"
     with pytest.raises(UserError, match="001"):
-        run_project(tmp_path, BUY, assignments=ARMS, events=events).build.make()
+        run_project(tmp_path, BUY, assignments=ARMS, events=events).make()
 
 
 def test_a_metric_on_a_column_that_does_not_exist_stops_the_run(tmp_path):
     config = "metrics: {m: {type: mean, event: purchase, value: amount}}"
     with pytest.raises(UserError, match=r"metrics\.m: .*'amount'"):
-        run_project(tmp_path, config, assignments=ARMS, events=EVENTS).build.make()
+        run_project(tmp_path, config, assignments=ARMS, events=EVENTS).make()
 
 
 def test_an_event_that_never_occurs_is_reported_with_the_nearest(tmp_path):

@@ -85,9 +85,7 @@ def built(folder, config, **files):
 
 
 def _made(folder):
-    build = Tables(folder).build
-    build.make()
-    return build
+    return Tables(folder).make()
 
 
 def shop(folder):

@@ -6,8 +6,8 @@ import duckdb
 import pandas as pd
 import yaml
 
-from ab_pipeline.pipeline.graph import PUBLISHED
-from ab_pipeline.pipeline.run import run_project
+from ab_pipeline.assets.graph import PUBLISHED
+from ab_pipeline.assets.launch import run_project
 
 
 def reconfigure(folder, **changes):
@@ -32,7 +32,11 @@ def published(folder):
 def read_published(folder, with_users=True):
     with duckdb.connect(folder / "output" / "ab.duckdb", read_only=True) as database:
         database.execute("set timezone = 'UTC'")
-        tables = {table.name: database.table(table.name).df() for table in PUBLISHED}
+        tables = {
+            table.name: database.table(table.name).df()
+            for table in PUBLISHED
+            if table.name != "user_metrics"
+        }
         if not with_users:
             return tables
         parquet = folder / "output" / "spark" / "user_metrics"

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
+from ab_pipeline.assets.launch import run_project
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.errors import UserError
-from ab_pipeline.pipeline.run import run_project
 from tests.projects import write_project
 from tests.spark.comparing import reconfigure
 
@@ -58,7 +58,7 @@ def test_a_missing_extra_is_named(project, monkeypatch):
 def test_a_run_on_duckdb_imports_nothing_of_spark(tmp_path):
     write_project(tmp_path, CONFIG, assignments=ROWS)
     script = (
-        "import pathlib, sys; from ab_pipeline.pipeline.run import run_project;"
+        "import pathlib, sys; from ab_pipeline.assets.launch import run_project;"
         " run_project(pathlib.Path(sys.argv[1])); print({'pyspark', 'sqlglot'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "set()\n"

@@ -13,9 +13,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from ab_pipeline.assets.graph import run_steps
+from ab_pipeline.assets.inference import users_of
+from ab_pipeline.assets.launch import run_project
+from ab_pipeline.assets.workspace import open_workspace
 from ab_pipeline.cli import app
 from ab_pipeline.errors import UserError
-from ab_pipeline.pipeline.run import open_build, run_project
 from ab_pipeline.sources.values.words import read_ids, tidy
 from tests.projects import write_project
 from tests.spark.comparing import assert_same, published, read_published, spark_twin
@@ -64,10 +67,9 @@ STORED = {
 
 
 def read_events(folder):
-    with open_build(folder) as build:
-        build.make("rejected_rows")
-        rows = build.engine.read("events").astype({"user_id": "str"})
-        reasons = build.frames["rejected_rows"]["reason"].str.replace(r"holds '.*'", "", regex=True)
+    with open_workspace(folder) as work:
+        rows = run_steps(work, "rejected_rows").select("events").astype({"user_id": "str"})
+        reasons = work["rejected_rows"]["reason"].str.replace(r"holds '.*'", "", regex=True)
         return rows.sort_values("user_id", ignore_index=True), sorted(reasons)
 
 
@@ -150,10 +152,10 @@ def test_any_id_is_spelt_as_the_local_reader_spells_it(spark, ids):
 def test_rejected_rows_are_all_counted_though_only_some_are_listed(spark, tmp_path):
     ids, times = [1] * 3_000 + [None] * 1_475, ["soon"] * 25 + ["2026-03-01"] * 4_450
     twin = with_events(tmp_path / "p", {"user_id": ids, "timestamp": times, "amount": ids})
-    with open_build(twin) as build:
-        build.make("rejected_rows")
-    assert build.frames["source_files"]["rejected"].sum() == 1_500
-    assert len(build.frames["rejected_rows"]) == 1_000
+    with open_workspace(twin) as work:
+        run_steps(work, "rejected_rows")
+    assert work["source_files"]["rejected"].sum() == 1_500
+    assert len(work["rejected_rows"]) == 1_000
 
 
 def test_nanoseconds_that_may_be_on_a_local_clock_are_refused(spark, tmp_path):
@@ -241,7 +243,6 @@ def test_bart_gets_the_first_users_of_the_same_random_order_and_no_more(spark, t
     assignments = users.assign(variant=np.where(ids % 2, "control", "new"))
     folder, samples = write_project(tmp_path / "p", config, assignments=assignments), []
     for project in (spark_twin(folder), folder):
-        with open_build(project) as build:
-            build.make("user_values")
-            samples.append(build._users("e", "spent"))
+        with open_workspace(project) as work:
+            samples.append(users_of(run_steps(work, "user_metrics"), "e", "spent"))
     pd.testing.assert_frame_equal(samples[0], samples[1][:5000])

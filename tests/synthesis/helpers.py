@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.synthesis import STEPS
+from ab_pipeline.analysis.synthesis import ANALYSES
 from ab_pipeline.config.project import Config
 from ab_pipeline.tables.experiments import ARM_STATISTICS, EXPERIMENT_TAGS, EXPERIMENTS
 from ab_pipeline.tables.results import DECISIONS
@@ -80,7 +80,7 @@ def inputs(arms, tags=None, verdicts=None, experiments=None, **config):
 
 def run(arms, **settings):
     tables = inputs(arms, **settings)
-    for step in STEPS:
+    for step in ANALYSES:
         tables |= step.run(tables)
     return tables
 

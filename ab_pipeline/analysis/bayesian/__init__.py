@@ -2,6 +2,5 @@
 
 from ab_pipeline.analysis.bayesian.evidence import daily_bayes_factors, prior_sensitivity
 from ab_pipeline.analysis.bayesian.results import bayesian_results
-from ab_pipeline.analysis.bayesian.user_effects import user_effects
 
-STEPS = (bayesian_results, prior_sensitivity, daily_bayes_factors, user_effects)
+ANALYSES = (bayesian_results, prior_sensitivity, daily_bayes_factors)

@@ -7,7 +7,7 @@ from ab_pipeline.analysis.bayesian.settings import KEYS, with_settings
 from ab_pipeline.analysis.bayesian.wording import NO_USERS
 from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.frames import joined_notes, note_where
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.stats.bayes.bayes_factors import bayes_factors
 from ab_pipeline.stats.bayes.logit_model import LogitModel
@@ -34,7 +34,7 @@ def evidence(controls: pd.DataFrame, variants: pd.DataFrame) -> pd.DataFrame:
     return table.assign(note=joined_notes(note_where(too_large.any(axis=1), TOO_LARGE)))
 
 
-@step(PRIOR_SENSITIVITY, group="bayesian")
+@produces(PRIOR_SENSITIVITY)
 def prior_sensitivity(arm_statistics: pd.DataFrame, config: Config) -> pd.DataFrame:
     controls, variants = with_controls(_conversions(arm_statistics, config))
     rows = np.repeat(variants.index, len(PRIOR_WIDTHS))
@@ -45,7 +45,7 @@ def prior_sensitivity(arm_statistics: pd.DataFrame, config: Config) -> pd.DataFr
     )
 
 
-@step(DAILY_BAYES_FACTORS, group="bayesian")
+@produces(DAILY_BAYES_FACTORS)
 def daily_bayes_factors(
     daily_arms: pd.DataFrame, experiments: pd.DataFrame, config: Config
 ) -> pd.DataFrame:

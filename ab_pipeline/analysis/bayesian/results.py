@@ -9,7 +9,7 @@ from ab_pipeline.analysis.bayesian.settings import KEYS, check_settings, with_se
 from ab_pipeline.analysis.bayesian.wording import NO_USERS, comparison_sentences
 from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.frames import joined_notes, note_where
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.tables.bayesian import BAYESIAN_RESULTS
 
@@ -18,7 +18,7 @@ FEW_CONVERSIONS = 5
 FEW_USERS = 30
 
 
-@step(BAYESIAN_RESULTS, group="bayesian")
+@produces(BAYESIAN_RESULTS)
 def bayesian_results(
     arm_statistics: pd.DataFrame,
     experiments: pd.DataFrame,

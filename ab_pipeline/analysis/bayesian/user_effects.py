@@ -10,7 +10,7 @@ from ab_pipeline.analysis.bayesian.findings import Findings, analyse
 from ab_pipeline.analysis.bayesian.settings import KEYS
 from ab_pipeline.analysis.bayesian.wording import opened, warnings_of
 from ab_pipeline.analysis.comparisons import with_controls
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 from ab_pipeline.tables.bayesian import (
@@ -23,7 +23,7 @@ from ab_pipeline.tables.bayesian import (
 ReadUsers = Callable[[str, str], pd.DataFrame]
 
 
-@step(USER_EFFECTS, USER_EFFECT_SUMMARY, USER_EFFECT_DRIVERS, USER_EFFECT_GROUPS, group="bayesian")
+@produces(USER_EFFECTS, USER_EFFECT_SUMMARY, USER_EFFECT_DRIVERS, USER_EFFECT_GROUPS)
 def user_effects(
     arm_statistics: pd.DataFrame,
     experiments: pd.DataFrame,

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ab_pipeline.analysis.decisions.findings import findings_of
 from ab_pipeline.analysis.decisions.reasons import Case, Finding, judge
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.tables.internal import EVERYONE, FIRST_VARIANTS
 from ab_pipeline.tables.results import DECISIONS
@@ -14,7 +14,7 @@ from ab_pipeline.tables.results import DECISIONS
 _WARN_IN_REASON = ("events_found", "enough_data")
 
 
-@step(DECISIONS, group="verdicts")
+@produces(DECISIONS)
 def decisions(
     config: Config, experiments: pd.DataFrame, estimates: pd.DataFrame, health: pd.DataFrame
 ) -> pd.DataFrame:

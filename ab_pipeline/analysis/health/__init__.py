@@ -6,7 +6,7 @@ import pandas as pd
 
 from ab_pipeline.analysis.health import arrival, data, randomisation, setup
 from ab_pipeline.analysis.health.evidence import Clock, Evidence
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.tables.internal import EVERYONE
 from ab_pipeline.tables.results import HEALTH
@@ -35,7 +35,7 @@ CHECKS: tuple[Check, ...] = (
 )
 
 
-@step(HEALTH, group="verdicts")
+@produces(HEALTH)
 def health(
     config: Config,
     analysis_windows: pd.DataFrame,

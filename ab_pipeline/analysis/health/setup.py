@@ -7,14 +7,27 @@ import pandas as pd
 
 from ab_pipeline.analysis.frames import setting_of
 from ab_pipeline.analysis.health.evidence import Evidence, findings
+from ab_pipeline.analysis.names import require_default_control
 from ab_pipeline.config.project import Config
-from ab_pipeline.errors import did_you_mean
+from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.wording import listed
 
-NAME_THE_CONTROL = "Set `control` for this experiment."
+_NAME_THE_CONTROL = "Set `control` for this experiment."
 
 
-def no_control(config: Config, experiment: str, variants: Iterable[str]) -> str:
+def require_a_comparison(config: Config, experiments: pd.DataFrame, arms: pd.DataFrame) -> None:
+    """With no control anywhere, there would be nothing to publish."""
+    if experiments.empty:
+        fix = "Check `path` and `query`."
+        raise UserError("the files hold no experiment.", fix, key="sources", setting="query")
+    require_default_control(config, arms["variant"].unique())
+    if experiments["control"].isna().all():
+        name = experiments["experiment"].min()
+        cause = _no_control(config, name, arms["variant"][arms["experiment"] == name])
+        raise UserError(cause, _NAME_THE_CONTROL, key="experiments", setting="control")
+
+
+def _no_control(config: Config, experiment: str, variants: Iterable[str]) -> str:
     named = config.experiment(experiment).control
     opening = "No control is named" if named is None else f"No variant is named '{named}'"
     return (
@@ -31,7 +44,7 @@ def control_known(evidence: Evidence) -> pd.DataFrame:
     def detail(name: str, control: str | float) -> str:
         if isinstance(control, str):
             return f"The control is '{control}'."
-        return f"{no_control(evidence.config, name, variants[rows_of[name]])} {NAME_THE_CONTROL}"
+        return f"{_no_control(evidence.config, name, variants[rows_of[name]])} {_NAME_THE_CONTROL}"
 
     return findings(
         (name, isinstance(control, str), np.nan, detail(name, control))

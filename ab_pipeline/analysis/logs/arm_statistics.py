@@ -7,7 +7,7 @@ from ab_pipeline.analysis.frames import floats, joined_notes, moments_of, note_w
 from ab_pipeline.analysis.logs.calendar import as_dates
 from ab_pipeline.analysis.logs.percentiles import ARM
 from ab_pipeline.analysis.logs.populations import ARM_KEY
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 from ab_pipeline.metrics.context import TemplateContext
@@ -16,7 +16,7 @@ from ab_pipeline.tables.internal import DAILY_STATISTICS, EVERYONE, LOG_STATISTI
 MOST_SEGMENTS = 1000
 
 
-@step(LOG_STATISTICS, group="statistics")
+@produces(LOG_STATISTICS)
 def log_statistics(
     config: Config,
     context: TemplateContext,
@@ -44,7 +44,7 @@ def log_statistics(
     )
 
 
-@step(DAILY_STATISTICS, group="statistics")
+@produces(DAILY_STATISTICS)
 def daily_statistics(
     config: Config,
     context: TemplateContext,

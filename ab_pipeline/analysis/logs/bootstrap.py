@@ -5,13 +5,13 @@ import pandas as pd
 
 from ab_pipeline.analysis.frames import group_numbers
 from ab_pipeline.analysis.logs.populations import ARM_KEY
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.stats.bootstrap import ratio_variances
 from ab_pipeline.tables.internal import BOOTSTRAP_VARIANCES, EVERYONE
 
 
-@step(BOOTSTRAP_VARIANCES, group="statistics")
+@produces(BOOTSTRAP_VARIANCES)
 def bootstrap_variances(
     context: TemplateContext,
     arms: pd.DataFrame,

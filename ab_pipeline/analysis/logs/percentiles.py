@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from ab_pipeline.analysis.frames import floats, note_where
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.stats.arrays import Floats
@@ -19,7 +19,7 @@ FEWEST_BEYOND = 10
 _SIDE = TemplateContext.edges_a_side
 
 
-@step(PERCENTILE_ARMS, group="statistics")
+@produces(PERCENTILE_ARMS)
 def percentile_arms(
     config: Config,
     analysis_windows: pd.DataFrame,

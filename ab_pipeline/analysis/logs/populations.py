@@ -4,18 +4,18 @@ import pandas as pd
 
 from ab_pipeline.analysis.logs.calendar import as_dates
 from ab_pipeline.analysis.logs.refusals import refuse_input_problems, refuse_mixed_currencies
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.tables.experiments import DAILY_ENTRIES
-from ab_pipeline.tables.internal import DIMENSIONS, FIRST_VARIANTS, LOG_POPULATIONS
+from ab_pipeline.tables.internal import COVARIATE_ARMS, DIMENSIONS, FIRST_VARIANTS, LOG_POPULATIONS
 
 ARM_KEY = ["experiment_key", "variant_key"]
 MOST_IN_SEVERAL_VARIANTS = 0.01
 _COUNTS = ["assigned", "outside_dates", "multiple_variants", "analysed", "window_open"]
 
 
-@step(LOG_POPULATIONS, DAILY_ENTRIES, group="entries")
+@produces(LOG_POPULATIONS, DAILY_ENTRIES)
 def log_populations(
     config: Config,
     context: TemplateContext,
@@ -36,7 +36,7 @@ def log_populations(
     return populations, days.assign(day=as_dates(days["day_number"]), users=days["analysed"])
 
 
-@step(DIMENSIONS, group="entries")
+@produces(DIMENSIONS)
 def dimensions(
     config: Config,
     context: TemplateContext,
@@ -53,6 +53,11 @@ def dimensions(
         keys |= {FIRST_VARIANTS} if share.get(name, 0) > MOST_IN_SEVERAL_VARIANTS else set()
         rows += [(key, dimension) for dimension in sorted(keys)]
     return pd.DataFrame(rows, columns=["experiment_key", "dimension_key"])
+
+
+@produces(COVARIATE_ARMS)
+def covariate_arms(config: Config, arms: pd.DataFrame) -> pd.DataFrame:
+    return arms.loc[[bool(config.experiment(name).covariates) for name in arms["experiment"]]]
 
 
 def share_in_several_variants(populations: pd.DataFrame) -> pd.Series:

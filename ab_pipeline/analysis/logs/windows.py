@@ -10,7 +10,7 @@ import pandas as pd
 
 from ab_pipeline.analysis.logs.calendar import Calendar, usual_days
 from ab_pipeline.analysis.names import canonical, choose_control, variant_names
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.metrics import Metric
 from ab_pipeline.config.project import Config
@@ -43,8 +43,8 @@ class Horizon:
     far_rows: int
 
 
-@step(ANALYSIS_WINDOWS, ARMS, ARM_KEYS, CLOCK_CHANGES, group="entries")
-def scope(
+@produces(ANALYSIS_WINDOWS, ARMS, ARM_KEYS, CLOCK_CHANGES)
+def analysis_windows_of(
     config: Config, assignment_days: pd.DataFrame, event_days: pd.DataFrame
 ) -> tuple[pd.DataFrame, ...]:
     calendar = Calendar(ZoneInfo(config.timezone))

@@ -4,4 +4,4 @@ from ab_pipeline.analysis.synthesis.learnt_priors import learnt_priors
 from ab_pipeline.analysis.synthesis.odds_ratios import odds_ratios
 from ab_pipeline.analysis.synthesis.tables import synthesis
 
-STEPS = (odds_ratios, synthesis, learnt_priors)
+ANALYSES = (odds_ratios, synthesis, learnt_priors)

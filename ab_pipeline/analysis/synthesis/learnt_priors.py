@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import log_ndtr, ndtr
 
 from ab_pipeline.analysis.comparisons import with_controls
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.analysis.synthesis.evidence import Evidence, Separate
 from ab_pipeline.analysis.synthesis.scale import interval_columns
 from ab_pipeline.analysis.synthesis.selection import invalid_experiments, is_in
@@ -18,7 +18,7 @@ ENOUGH_TESTS = 8
 _KEYS = ["experiment", "metric", "variant"]
 
 
-@step(LEARNT_PRIORS, group="synthesis")
+@produces(LEARNT_PRIORS)
 def learnt_priors(
     arm_statistics: pd.DataFrame, experiments: pd.DataFrame, decisions: pd.DataFrame
 ) -> pd.DataFrame:

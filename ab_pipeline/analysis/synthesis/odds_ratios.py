@@ -5,13 +5,13 @@ import pandas as pd
 
 from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.frames import floats, setting_of
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.stats.meta.effects import SMU_PER_LOG_ODDS, log_odds_ratio
 from ab_pipeline.stats.meta.inference import wald
 from ab_pipeline.tables.synthesis import ODDS_RATIOS
 
 
-@step(ODDS_RATIOS, group="synthesis")
+@produces(ODDS_RATIOS)
 def odds_ratios(arm_statistics: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
     controls, treatments = with_controls(arm_statistics[arm_statistics.metric_type == "conversion"])
     counts = floats(controls, "conversions", "users") + floats(treatments, "conversions", "users")

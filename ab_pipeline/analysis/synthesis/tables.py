@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.step import step
+from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.analysis.synthesis import diagnostics, impact, moderators, pooled
 from ab_pipeline.analysis.synthesis.fit import Columns, Fit
 from ab_pipeline.analysis.synthesis.selection import Catalogue, syntheses_of
@@ -27,7 +27,7 @@ TABLES = (
 )
 
 
-@step(*TABLES, group="synthesis")
+@produces(*TABLES)
 def synthesis(
     arm_statistics: pd.DataFrame,
     odds_ratios: pd.DataFrame,

@@ -1,6 +1,6 @@
 """The SQL models on Spark. A local DuckDB still reads local files, and writes the results."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import cached_property, reduce
 from pathlib import Path
@@ -11,11 +11,13 @@ from pyspark.sql import DataFrame, functions
 
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
+from ab_pipeline.tables.schema import Table
+from ab_pipeline.warehouse.database import Database
 from ab_pipeline.warehouse.engine import DuckDBEngine
 from ab_pipeline.warehouse.models import Statement
 from ab_pipeline.warehouse.spark.dialect import quoted, translate, translate_model
+from ab_pipeline.warehouse.spark.kept import KeptTables
 from ab_pipeline.warehouse.spark.session import failures_explained, open_session
-from ab_pipeline.warehouse.spark.user_metrics import UserMetrics
 from ab_pipeline.warehouse.spark.workspace import Workspace, spark_folder
 
 
@@ -29,11 +31,6 @@ class SparkEngine:
         self._cleanup = ExitStack()
         self._also_local = {"summaries"}
         self._orders: dict[str, str] = {}
-
-    @property
-    def user_store(self) -> UserMetrics | None:
-        has_users = bool(self._config.sources.assignments)
-        return UserMetrics(self.workspace, spark_folder(self._config)) if has_users else None
 
     def add_source(self, name: str, remote: Sequence[DataFrame]) -> None:
         """Makes the local view of that name, with some rows that only Spark reads, a relation."""
@@ -52,6 +49,8 @@ class SparkEngine:
 
     def drop(self, name: str) -> None:
         """Its files go when the run ends."""
+        self._also_local.discard(name)
+        self._orders.pop(name, None)
         with self._explained(name):
             self.workspace.session.catalog.dropTempView(name)
 
@@ -66,7 +65,7 @@ class SparkEngine:
         return self._collect(translate(statement))
 
     def read(self, name: str, limit: int | None = None) -> pd.DataFrame:
-        if name in self._also_local or not self._config.sources.assignments:
+        if name in self._also_local:
             return self.local.read(name, limit)
         tail = self._orders.get(name, "") if limit is None else f"limit {limit}"
         return self._collect(Statement(f"select * from {quoted(name)} {tail}", {}))
@@ -74,6 +73,22 @@ class SparkEngine:
     def count(self, name: str) -> int:
         with self._explained(name):
             return self.workspace.session.table(name).count()
+
+    def keep(
+        self, database: Database, table: Table, relation: str | None, carried: Collection[str]
+    ) -> None:
+        with self._explained(table.name):
+            KeptTables(self.workspace, database).replace_rows(table, relation, carried)
+
+    def restore(self, database: Database, name: str) -> bool:
+        with self._explained(name):
+            if (rows := KeptTables(self.workspace, database).rows(name)) is not None:
+                rows.createOrReplaceTempView(name)
+        return rows is not None
+
+    def publish(self, database: Database, table: Table, version: str) -> None:
+        with failures_explained("spark.folder"):
+            KeptTables(self.workspace, database).publish(table, spark_folder(self._config), version)
 
     def close(self) -> None:
         # Spark may be what failed, and the next run clears what this one leaves.
@@ -83,7 +98,7 @@ class SparkEngine:
 
     @cached_property
     def workspace(self) -> Workspace:
-        """A project of totals alone never asks for it, and so starts no Spark."""
+        """A step in Python never asks for it, and so starts no Spark."""
         with failures_explained("spark"):
             session = self._cleanup.enter_context(open_session(self._config, self._work))
         workspace = Workspace(session, self._config, self._work)

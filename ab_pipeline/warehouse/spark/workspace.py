@@ -34,7 +34,10 @@ class Workspace:
         # Projects may share a folder, and the lock holds only for the runs of one.
         project = fingerprint(platform.node(), str(config.folder.resolve()))
         self._root = f"{spark_folder(config)}/scratch/{project}"
+        self.kept = f"{spark_folder(config)}/work/{project}"
+        """Where tables stay from run to run."""
         if not config.spark.folder:
+            self.kept = f"file:{work.absolute().as_posix()}/spark"
             self._root = f"file:{self._spill.as_posix()}/tables"
         self._run = uuid4().hex
 
@@ -72,10 +75,14 @@ class Workspace:
         return reader.parquet("".join(f"\\{c}" if c in "\\*?[]{}" else c for c in path))
 
     def clear(self) -> None:
-        """Also what killed runs left. Spark Connect can overwrite a folder, but not delete it."""
+        """Also what killed runs left."""
         shutil.rmtree(self._spill, ignore_errors=True)
         if not self._root.startswith(f"file:{self._spill.as_posix()}"):
-            self.session.range(0).write.parquet(self._root, mode="overwrite")
+            self.empty(self._root)
+
+    def empty(self, path: str) -> None:
+        """Spark Connect can overwrite a folder, but not delete it."""
+        self.session.range(0).write.parquet(path, mode="overwrite")
 
     def _path(self, name: str) -> str:
         return f"{self._root}/{self._run}/{name}"

@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import pandas as pd
 import pyarrow as pa
 
+from ab_pipeline.assets.graph import run_steps
+from ab_pipeline.assets.logs import find_windows
+from ab_pipeline.assets.workspace import Workspace, open_workspace
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.plans import MetricPlan, Part
-from ab_pipeline.pipeline.build import Build
 from ab_pipeline.sources.values.words import read_ids, tidy
 from ab_pipeline.tables.internal import BEGINNING
 from ab_pipeline.wording import listed, number
@@ -27,11 +30,16 @@ class Explanation:
     values: list[tuple[str, str]]
 
 
-def explain_user(build: Build, experiment: str, user_id: str) -> Explanation:
-    key = _narrow_to(build, experiment)
-    build.make("user_values")
+def explain_user(folder: Path, experiment: str, user_id: str) -> Explanation:
+    """It publishes nothing, and leaves the working database as it is."""
+    with open_workspace(folder, is_lasting=False, accept_loss=True) as work:
+        return _explained(run_steps(work, "source_files"), experiment, user_id)
+
+
+def _explained(work: Workspace, experiment: str, user_id: str) -> Explanation:
+    key = _narrow_to(work, experiment)
     user_id = read_ids(tidy(pa.array([user_id]))).values[0].as_py() or user_id
-    found = build.ask("user_entry", experiment_key=key, user_id=user_id)
+    found = work.ask("user_entry", experiment_key=key, user_id=user_id)
     if found.empty:
         raise UserError(
             f"No assignment to '{experiment}' has the user id '{user_id}'. Ids are text, so"
@@ -39,12 +47,12 @@ def explain_user(build: Build, experiment: str, user_id: str) -> Explanation:
         )
     entry = found.iloc[0]
     user = {"experiment_key": key, "user_key": found["user_key"].item()}
-    story = _Story(build, experiment, entry)
-    assignments = build.ask("user_assignments", **user)
+    story = _Story(work, experiment, entry)
+    assignments = work.ask("user_assignments", **user)
     if pd.isna(entry["entered_at"]) or entry["saw_several_variants"]:
         return Explanation(story.left_out(assignments), story.assignments(assignments), [], [])
     parts = list(dict.fromkeys(part for _, part in story.parts))
-    events = build.ask("user_events", user_id=user_id, parts=parts, **user)
+    events = work.ask("user_events", user_id=user_id, parts=parts, **user)
     return Explanation(
         story.entered(assignments),
         story.assignments(assignments),
@@ -53,30 +61,27 @@ def explain_user(build: Build, experiment: str, user_id: str) -> Explanation:
     )
 
 
-def _narrow_to(build: Build, experiment: str) -> int:
+def _narrow_to(work: Workspace, experiment: str) -> int:
     """Leaves the other experiments out of the models."""
-    build.make("analysis_windows")
-    analysis_windows = build.frames["analysis_windows"]
-    keys = dict(
-        zip(analysis_windows["experiment"], analysis_windows["experiment_key"], strict=True)
-    )
+    find_windows(work)
+    keys = dict(work["analysis_windows"][["experiment", "experiment_key"]].to_numpy())
     if experiment not in keys:
         raise UserError(
             f"The assignments hold no experiment '{experiment}'.{did_you_mean(experiment, keys)}"
             " Totals, and archived experiments whose logs are gone, have no users to explain."
         )
-    arm_keys = build.frames["arm_keys"]
-    build.frames["arm_keys"] = arm_keys[arm_keys["experiment_key"] == keys[experiment]]
+    work.drop()
+    work.stale = [experiment]
     return int(keys[experiment])
 
 
 class _Story:
-    def __init__(self, build: Build, experiment: str, entry: pd.Series) -> None:
-        self._entry, self._zone = entry, ZoneInfo(build.config.timezone)
-        self._settings = build.config.experiment(experiment)
-        names = build.config.metrics_of(self._settings)
-        self._columns = build.context.user_columns
-        self._metrics = [metric for metric in build.context.metrics if metric.name in names]
+    def __init__(self, work: Workspace, experiment: str, entry: pd.Series) -> None:
+        self._entry, self._zone = entry, ZoneInfo(work.config.timezone)
+        self._settings = work.config.experiment(experiment)
+        names = work.config.metrics_of(self._settings)
+        self._columns = work.context.user_columns
+        self._metrics = [metric for metric in work.context.metrics if metric.name in names]
         self.parts = [(m, part) for m in self._metrics for part in m.parts if part.signal]
 
     def left_out(self, assignments: pd.DataFrame) -> str:

@@ -10,29 +10,34 @@ import pandas as pd
 
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
+from ab_pipeline.config.sources import SourceName
 from ab_pipeline.files import digest_of, fingerprint
+from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.fields import used_metrics
-from ab_pipeline.pipeline.build import Build
+from ab_pipeline.sources import LoadedSource
 from ab_pipeline.stats.arrays import Bools
 from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH
-from ab_pipeline.tables.runs import REACH
+from ab_pipeline.tables.runs import EXPERIMENT_DAYS, FINGERPRINTS
 from ab_pipeline.warehouse.models import shipped
 
 # Only steps that every run repeats read these. A key that is not listed makes its experiment stale.
 _LATER_SETTINGS = {"tags", "description", "margin", "planned_users", "priors", "economics"}
-_LATER_SPAN_COLUMNS = ["experiment_key", "far_rows", "missing_events", "merged_names"]
+_LATER_WINDOW_COLUMNS = ["experiment_key", "far_rows", "missing_events", "merged_names"]
+
+FileDays = dict[str, list[int]]
+"""For each file of events, as it was read: its first and last UTC day."""
 
 
 @cache
 def code_digest() -> str:
     """No release trusts what another one computed, and no edit of a checkout either."""
-    folders = (shipped("pipeline").parent, shipped("sql"))
+    folders = (shipped("incremental").parent, shipped("sql"))
     paths = {path for folder in folders for path in folder.rglob("*.*") if path.suffix != ".pyc"}
     libraries = map(version, ("duckdb", "numpy", "pandas", "scipy"))
     return fingerprint(*libraries, *(digest_of(path) for path in sorted(paths) if path.is_file()))
 
 
-class FileSpans:
+class FileTimes:
     """The table `source_files`, to be asked which files hold rows of some time."""
 
     def __init__(self, files: pd.DataFrame) -> None:
@@ -44,7 +49,7 @@ class FileSpans:
         self._is_timed = is_timed
 
     def of(self, source: str) -> Bools:
-        return self._source.get(source, False) & self._filled
+        return self._source.get(source, np.False_) & self._filled
 
     def assignments(self, since: int, until: int) -> Bools:
         """A file with no times can only hold an experiment that has rows with none."""
@@ -55,40 +60,67 @@ class FileSpans:
         return self.of("events") & (self.last >= since) & (self.first < until)
 
 
-def named_assignment_days(frames: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """`assignment_days` under the names that the experiments have in `analysis_windows`."""
-    keys = frames["arm_keys"].merge(frames["analysis_windows"][["experiment_key", "experiment"]])
-    days = frames["assignment_days"].astype({"experiment": "str"})
+def named_assignment_days(
+    assignment_days: pd.DataFrame, arm_keys: pd.DataFrame, windows: pd.DataFrame
+) -> pd.DataFrame:
+    """Under the names that the experiments have in `analysis_windows`."""
+    if windows.empty:
+        return EXPERIMENT_DAYS.empty()
+    keys = arm_keys.merge(windows[["experiment_key", "experiment"]])
     names = dict(zip(keys["experiment_spelling"], keys["experiment"], strict=True))
-    return days.assign(experiment=days["experiment"].map(names)).dropna(subset="experiment")
+    days = assignment_days.assign(experiment=assignment_days["experiment"].astype("str").map(names))
+    return EXPERIMENT_DAYS.conform(days.dropna(subset="experiment"))
 
 
-def reach_of(build: Build) -> pd.DataFrame:
-    """`analysis_windows` must be made."""
-    config, analysis_windows = build.config, build.frames["analysis_windows"]
-    days = named_assignment_days(build.frames).astype({"utc_day": float})
+def days_of_files(events: LoadedSource) -> FileDays:
+    files = FileTimes(events.files)
+    days = np.stack([files.first, files.last], axis=1)[files.of("events")] // DAY_LENGTH
+    return dict(zip(np.array(events.readings)[files.of("events")], days.tolist(), strict=True))
+
+
+def changed_days(before: FileDays | None, now: FileDays) -> range | None:
+    """The UTC days whose events may differ. None for all."""
+    if before is None:
+        return None
+    days = [day for key in before.keys() ^ now.keys() for day in before.get(key) or now[key]]
+    if not days:
+        return range(1, 1)
+    # SQL rounds the days before 1970 towards 0, so they do not begin where Python's do.
+    return range(min(days), max(days) + 1) if min(days) > 0 else None
+
+
+def experiment_fingerprints(
+    config: Config,
+    context: TemplateContext,
+    sources: Mapping[SourceName, LoadedSource],
+    windows: pd.DataFrame,
+    arms: pd.DataFrame,
+    experiment_days: pd.DataFrame,
+) -> pd.DataFrame:
+    days = experiment_days.astype({"utc_day": float})
     by_experiment = days.assign(untimed=days["utc_day"].isna()).groupby("experiment")
     extent = by_experiment.agg(
         first=("utc_day", "min"), last=("utc_day", "max"), untimed=("untimed", "any")
     ).to_dict("index")
-    fingerprints = _Fingerprints(build)
+    fingerprints = _Fingerprints(config, context, sources, arms)
     rows = []
-    for span in analysis_windows.drop(columns=_LATER_SPAN_COLUMNS).to_dict("records"):
-        row = _bounds(span, **extent[span["experiment"]]) | _uses(config, span["experiment"])
-        rows.append(row | {"fingerprint": fingerprints.of(span, row)})
-    return REACH.conform(
-        pd.DataFrame(rows).assign(experiment=analysis_windows["experiment"].to_numpy())
-    )
+    for window in windows.drop(columns=_LATER_WINDOW_COLUMNS).to_dict("records"):
+        name = window["experiment"]
+        row = _bounds(window, **extent[name]) | _uses(config, name)
+        rows.append(row | {"experiment": name, "fingerprint": fingerprints.of(window, row)})
+    return FINGERPRINTS.conform(pd.DataFrame(rows))
 
 
-def _bounds(span: dict[str, int], first: float, last: float, untimed: bool) -> dict[str, int | str]:
+def _bounds(
+    window: dict[str, int], first: float, last: float, untimed: bool
+) -> dict[str, int | str]:
     since = -BEGINNING if np.isnan(first) else int(first) * DAY_LENGTH
-    earliest = min(since, span["entries_from"]) if untimed else since
+    earliest = min(since, window["entries_from"]) if untimed else since
     return {
         "assignments_from": BEGINNING if untimed else since,
         "assignments_until": -BEGINNING if untimed else (int(last) + 1) * DAY_LENGTH,
-        "events_from": max(earliest - span["lookback"], BEGINNING),
-        "events_until": span["events_until"],
+        "events_from": max(earliest - window["lookback"], BEGINNING),
+        "events_until": window["events_until"],
     }
 
 
@@ -104,34 +136,38 @@ def _uses(config: Config, experiment: str) -> dict[str, int | str]:
 
 
 class _Fingerprints:
-    def __init__(self, build: Build) -> None:
-        config, loaded = build.config, build.loaded
-        self._config, self._has_event_ids = config, build.context.has_event_ids
-        self._files = FileSpans(build.frames["source_files"])
-        self._readings = np.array([key for source in loaded.values() for key in source.readings])
+    def __init__(
+        self,
+        config: Config,
+        context: TemplateContext,
+        sources: Mapping[SourceName, LoadedSource],
+        arms: pd.DataFrame,
+    ) -> None:
+        self._config, self._has_event_ids = config, context.has_event_ids
+        self._files = FileTimes(pd.concat([source.files for source in sources.values()]))
+        self._readings = np.array([key for source in sources.values() for key in source.readings])
         self._arms: dict[str, list[str]] = defaultdict(list)
-        for experiment, variant in build.frames["arms"][["experiment", "variant"]].to_numpy():
+        for experiment, variant in arms[["experiment", "variant"]].to_numpy():
             self._arms[experiment].append(variant)
         # `user_metrics` has a column for every metric in use, whichever experiment measures it.
         self._shared = fingerprint(
-            code_digest(),
-            repr((config.engine, config.timezone, used_metrics(config), self._has_event_ids)),
-            repr(build.context.user_level_fields),
-            repr(list(build.context.segment_fields.values())),
+            repr((config.timezone, used_metrics(config), self._has_event_ids)),
+            repr(context.user_level_fields),
+            repr(list(context.segment_fields.values())),
         )
 
-    def of(self, span: dict[str, str], reach: dict[str, int | str]) -> str:
-        name, files = span["experiment"], self._files
+    def of(self, window: dict[str, str], bounds: dict[str, int | str]) -> str:
+        name, files = window["experiment"], self._files
         # Of the rows that share an event id the earliest counts, however long ago it was.
-        events_from = BEGINNING if self._has_event_ids else int(reach["events_from"])
+        events_from = BEGINNING if self._has_event_ids else int(bounds["events_from"])
         feeding = (
-            files.assignments(int(reach["assignments_from"]), int(reach["assignments_until"]))
-            | files.events(events_from, int(reach["events_until"]))
+            files.assignments(int(bounds["assignments_from"]), int(bounds["assignments_until"]))
+            | files.events(events_from, int(bounds["events_until"]))
             | files.of("users")
         )
         return fingerprint(
             self._shared,
-            repr((span, self._arms[name], _settings(self._config.experiment(name)))),
+            repr((window, self._arms[name], _settings(self._config.experiment(name)))),
             *sorted(self._readings[feeding]),
         )
 

@@ -1,34 +1,34 @@
 """Stops a run that would quietly lose data because files have vanished since the last one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.config.project import Config
+from ab_pipeline.config.sources import SOURCES
 from ab_pipeline.errors import UserError
-from ab_pipeline.pipeline.archive import Archive
-from ab_pipeline.pipeline.build import Build
-from ab_pipeline.pipeline.graph import SOURCES
-from ab_pipeline.pipeline.reach import FileSpans, named_assignment_days
+from ab_pipeline.incremental.archive import Archive
+from ab_pipeline.incremental.fingerprints import FileTimes
+from ab_pipeline.incremental.last_run import LastRun, Tables
 from ab_pipeline.sources import find_files
 from ab_pipeline.stats.arrays import Bools
 from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH
-from ab_pipeline.warehouse.snapshot import Snapshot
+from ab_pipeline.tables.runs import FINGERPRINTS
 from ab_pipeline.wording import listed
 
-Tables = Mapping[str, pd.DataFrame]
 _NO_DAY = BEGINNING // DAY_LENGTH
 
 
-def require_no_loss(build: Build, last: Tables, archived: set[str]) -> None:
-    """`analysis_windows` must be made. Rows that moved to another file are not lost."""
+def require_no_loss(config: Config, now: Tables, last: LastRun, archived: Collection[str]) -> None:
+    """Rows that moved to another file are not lost."""
     files = last["source_files"]
-    gone = _vanished(build, files)
+    gone = _vanished(config, now["source_files"], files)
     if not gone.any():
         return
     losses = [
         (name, lost)
-        for name, feeding in _fed_experiments(build, last)
+        for name, feeding in _fed_experiments(now, last)
         if name not in archived and (lost := feeding & gone).any()
     ]
     if losses:
@@ -36,76 +36,95 @@ def require_no_loss(build: Build, last: Tables, archived: set[str]) -> None:
         lost_files = files.loc[np.any([lost for _, lost in losses], axis=0), "file"].unique()
         raise UserError(
             f"{listed(lost_files)}: gone or emptied since the last run, and needed by"
-            f" {listed(names)}. The last results stay as they are. Put the files back; or"
-            f" freeze {_how(last, names)}; or go on without these rows with"
-            " `ab-pipeline run --accept-loss`."
+            f" {listed(names)}. The last results stay as they are.",
+            f"Put the files back; or freeze {_how(last, names)}; or go on without these rows with"
+            " `ab-pipeline run --accept-loss`.",
         )
 
 
-def require_no_loss_of_columns(build: Build, last: Tables, missing_column: UserError) -> None:
+def blame_for_column(config: Config, files: pd.DataFrame, last: LastRun, lack: UserError) -> None:
     """A column can go with the only files that had it, and then they are the cause."""
-    files = last["source_files"]
-    if len(gone := files["file"][_vanished(build, files)]):
+    before = last["source_files"]
+    if len(gone := before["file"][_vanished(config, files, before)]):
         raise UserError(
-            f"{missing_column} Gone since the last run: {listed(gone)}. Put the files back, or"
-            " freeze what needs them from the last results with `ab-pipeline archive`."
+            f"{lack} Gone since the last run: {listed(gone)}.",
+            "Put the files back, or freeze what needs them from the last results with"
+            " `ab-pipeline archive`.",
         )
 
 
-def require_no_loss_of_archive(build: Build, last: Snapshot, archive: Archive) -> None:
+def require_archive(archive: Archive, files: pd.DataFrame, last: LastRun) -> None:
     """Deleting a line gives an experiment up, but the whole file can go by accident."""
-    if archive.entries:
-        return
-    present = set(build.frames["source_files"].query("rows > 0")["file"])
-    if names := [name for name, files in _archived(last).items() if not present.issuperset(files)]:
+    present = set(files["file"][files["rows"] > 0])
+    names = [name for name, needed in last.archived.items() if not present.issuperset(needed)]
+    if names and not archive.entries:
         raise UserError(
             f"{archive.path}: gone or emptied since the last run, and so are logs of"
-            f" {listed(names)}. The last results stay as they are. Put the file back; or freeze"
-            f" {_how(last, names)}; or go"
-            " on with the logs that remain with `ab-pipeline run --accept-loss`."
+            f" {listed(names)}. The last results stay as they are.",
+            f"Put the file back; or freeze {_how(last, names)}; or go on with the logs that remain"
+            " with `ab-pipeline run --accept-loss`.",
         )
 
 
-def files_by_experiment(last: Snapshot) -> dict[str, list[str]]:
+def require_sources(
+    config: Config, files: pd.DataFrame, experiments: pd.DataFrame, last: LastRun | None
+) -> None:
+    """Once logs have expired a path may match nothing, but not while an experiment needs it."""
+    for source in ("events", "users"):
+        names = experiments["experiment"][experiments[f"uses_{source}"]]
+        if last and source not in set(last["source_files"]["source"]):
+            names = names[~names.isin(last[FINGERPRINTS.name]["experiment"])]  # an accepted loss
+        paths = [path for block in getattr(config.sources, source) for path in block.path]
+        if paths and len(names) and source not in set(files["source"]):
+            raise UserError(
+                f"no file matches {listed(paths)}.",
+                f"Put the files there, or archive what needs them: {listed(names)}.",
+                key=f"sources.{source}.path",
+            )
+
+
+def files_by_experiment(last: LastRun) -> dict[str, list[str]]:
     """The files that can hold rows of each experiment of the last run."""
-    files, names = FileSpans(last["source_files"]), last["source_files"]["file"].to_numpy()
-    found = dict.fromkeys(last["summary_statistics"]["experiment"], files.of("summaries"))
-    for row in last["reach"].itertuples():
+    files, names = FileTimes(last["source_files"]), last["source_files"]["file"].to_numpy()
+    # Where the private copy was damaged, any file may be needed.
+    found = dict.fromkeys(last["experiments"]["experiment"], np.ones(len(names), bool))
+    found |= dict.fromkeys(_from_totals(last), files.of("summaries"))
+    for row in last[FINGERPRINTS.name].itertuples():
         found[row.experiment] = (
             files.assignments(row.assignments_from, row.assignments_until)
             | files.events(row.events_from, row.events_until) & row.uses_events
             | files.of("users") & row.uses_users
         )
     computed = {name: list(dict.fromkeys(names[feeding])) for name, feeding in found.items()}
-    return computed | _archived(last)
+    return computed | last.archived
 
 
-def _archived(last: Snapshot) -> dict[str, list[str]]:
-    """The files of each experiment that the last run took from the archive."""
-    return last.notes.get("archived", {})
+def _from_totals(last: LastRun) -> list[str]:
+    experiments = last["experiments"]
+    names = experiments["experiment"][experiments["source"] == "summaries"]
+    return [name for name in names if name not in last.archived]
 
 
-def _how(last: Tables, names: list[str]) -> str:
+def _how(last: LastRun, names: list[str]) -> str:
     experiments = last["experiments"].set_index("experiment").loc[names]
     if (experiments["has_ended"] & (experiments["source"] == "logs")).all():
         return "the finished experiments from the last results with `ab-pipeline archive`"
     return "each from the last results with `ab-pipeline archive --experiment NAME`"
 
 
-def _vanished(build: Build, before: pd.DataFrame) -> Bools:
+def _vanished(config: Config, now: pd.DataFrame, before: pd.DataFrame) -> Bools:
     """A file is still there if it was renamed, or if a new one has its rows, as when gzipped."""
-    now = build.frames["source_files"]
     new = now[~now["file"].isin(before["file"])]
     shape = ["source", "rows", "first_at", "last_at"]
     has_copy = _is_among(before, now, ["source", "digest"])
     has_twin = _is_among(before, new, shape) & (before["source"] != "summaries").to_numpy()
     has_rows = before["file"].isin(now["file"][now["rows"] > 0]).to_numpy()
-    is_kept = has_rows | has_copy | has_twin | (before["rows"] == 0).to_numpy()
+    is_kept = has_rows | has_copy | has_twin | (before["rows"] == 0).to_numpy(bool)
     if is_kept.all():
         return ~is_kept
     # A file that is there, but that ab.yaml no longer names, was left out on purpose.
-    named = {path for source in SOURCES for path in find_files(build.config, source)}
-    paths = (build.config.folder / name for name in before["file"])
+    named = {path for source in SOURCES for path in find_files(config, source)}
+    paths = (config.folder / name for name in before["file"])
     return ~(is_kept | np.array([path.exists() and path not in named for path in paths]))
 
 
@@ -114,21 +133,17 @@ def _is_among(rows: pd.DataFrame, others: pd.DataFrame, columns: list[str]) -> B
     return (rows[columns].merge(known, how="left", indicator=True)["_merge"] == "both").to_numpy()
 
 
-def _fed_experiments(build: Build, last: Tables) -> Iterator[tuple[str, Bools]]:
+def _fed_experiments(now: Tables, last: LastRun) -> Iterator[tuple[str, Bools]]:
     """Each experiment of the last run, and its files on whose days the number of rows changed."""
-    now, files = build.frames, FileSpans(last["source_files"])
-    totals = {name.casefold() for name in build.engine.read("summaries")["experiment"]}
-    for name in last["summary_statistics"]["experiment"].unique():
+    files = FileTimes(last["source_files"])
+    totals = {name.casefold() for name in now["summaries"]["experiment"]}
+    for name in _from_totals(last):
         yield name, files.of("summaries") & (name.casefold() not in totals)
-    if last["reach"].empty:
-        return
-    if "assignment_days" not in now:
-        now = now | {name: last[name][:0] for name in ("assignment_days", "event_days")}
-    entries = _changes(named_assignment_days(last), named_assignment_days(now), "experiment")
+    entries = _changes(last["experiment_days"], now["experiment_days"], "experiment")
     event_days = _changes(last["event_days"], now["event_days"], "event")["utc_day"]
     events_differ = _hold_any(files, event_days)
-    users_fell = _user_rows(now) < _user_rows(last)
-    for row in last["reach"].itertuples():
+    users_fell = _user_rows(now["source_files"]) < _user_rows(last["source_files"])
+    for row in last[FINGERPRINTS.name].itertuples():
         own_days = entries.loc[entries["experiment"] == row.experiment, "utc_day"]
         assignments = files.assignments(row.assignments_from, row.assignments_until)
         events = files.events(row.events_from, row.events_until) & row.uses_events
@@ -151,13 +166,12 @@ def _changes(before: pd.DataFrame, now: pd.DataFrame, name: str) -> pd.DataFrame
     return old[old != new.reindex(old.index)].reset_index()
 
 
-def _hold_any(files: FileSpans, days: pd.Series) -> Bools:
+def _hold_any(files: FileTimes, days: pd.Series) -> Bools:
     """A row with no time can be in any file."""
     ordered = np.sort(days.to_numpy(int))
     after_last = np.searchsorted(ordered, files.last // DAY_LENGTH, side="right")
     return (after_last > np.searchsorted(ordered, files.first // DAY_LENGTH)) | (_NO_DAY in ordered)
 
 
-def _user_rows(tables: Tables) -> int:
-    files = tables["source_files"]
+def _user_rows(files: pd.DataFrame) -> int:
     return int(files.loc[files["source"] == "users", "rows"].sum())

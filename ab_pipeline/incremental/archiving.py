@@ -6,12 +6,11 @@ from pathlib import Path
 
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.errors import UserError, did_you_mean
-from ab_pipeline.pipeline.archive import Archive
-from ab_pipeline.pipeline.lock import taking_turns
-from ab_pipeline.pipeline.losses import files_by_experiment
-from ab_pipeline.pipeline.run import last_results
+from ab_pipeline.incremental.archive import ARCHIVED_TABLES, Archive
+from ab_pipeline.incremental.last_run import read_last_run
+from ab_pipeline.incremental.missing_files import files_by_experiment
+from ab_pipeline.warehouse.private_folder import taking_turns
 from ab_pipeline.warehouse.published import database_path
-from ab_pipeline.warehouse.versions import Output
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ def archive_experiments(folder: Path, named: Sequence[str] = ()) -> Archived:
     """The named ones as they stand, or else all with a final verdict from logs. Reads no log."""
     config = load_config(folder)
     with taking_turns(folder):
-        archive, last = Archive.of(folder), last_results(Output(folder).current())
+        archive, last = Archive.of(folder), read_last_run(folder, (t.name for t in ARCHIVED_TABLES))
         if not last:
             raise UserError(
                 f"{database_path(folder)}: there are no results to archive. Run `ab-pipeline run`."
@@ -43,8 +42,8 @@ def archive_experiments(folder: Path, named: Sequence[str] = ()) -> Archived:
         is_chosen = names.isin(named) if named else is_due & has_verdict
         added, feeding = list(names[is_chosen]), files_by_experiment(last)
         if added:
-            archive.add(config, {name: feeding.get(name, []) for name in added}, last)
-        needed = {file for name in names[~is_chosen] for file in feeding.get(name, [])}
+            archive.add(config, {name: feeding[name] for name in added}, last.tables)
+        needed = {file for name in names[~is_chosen] for file in feeding[name]}
         files = last["source_files"]
         is_spare = ~files["file"].isin(needed) & (files["source"] != "users")
         spare = list(files["file"][is_spare].unique())
@@ -59,7 +58,7 @@ def restore_experiments(folder: Path, named: Sequence[str]) -> None:
     with taking_turns(folder):
         archive = Archive.of(folder)
         _require_known(named, archive.entries, f"{archive.path} has")
-        last = last_results(Output(folder).current())
+        last = read_last_run(folder)
         # A day of a table on Spark is no file, so the last run must vouch for it.
         seen = set(last["source_files"]["file"]) if last and config.engine == "spark" else set()
         for name in named:

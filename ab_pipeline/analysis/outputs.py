@@ -1,4 +1,4 @@
-"""An analysis step: a function from tables to tables."""
+"""Declares which tables an analysis makes. Its parameters are named after those that it reads."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -12,15 +12,13 @@ from ab_pipeline.tables.schema import Table
 
 
 @dataclass(frozen=True)
-class Step:
+class Analysis:
     function: Callable[..., Any]
     tables: tuple[Table, ...]
-    group: str
-    """The Dagster group that its assets stand in."""
 
     @property
     def inputs(self) -> list[str]:
-        """Its parameters: upstream tables by name, and the build's services, such as `config`."""
+        """Tables, and `config` or `context`."""
         return list(inspect.signature(self.function).parameters)
 
     def run(self, available: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
@@ -31,6 +29,6 @@ class Step:
         return {t.name: t.conform(frame) for t, frame in zip(self.tables, frames, strict=True)}
 
 
-def step(*tables: Table, group: str) -> Callable[[Callable[..., Any]], Step]:
-    """Declares a function that returns a DataFrame for its table, or a tuple for several."""
-    return lambda function: Step(function, tables, group)
+def produces(*tables: Table) -> Callable[[Callable[..., Any]], Analysis]:
+    """For a function that returns a DataFrame for its table, or a tuple for several."""
+    return lambda function: Analysis(function, tables)

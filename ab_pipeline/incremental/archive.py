@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
@@ -17,14 +18,17 @@ from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 from ab_pipeline.files import written_whole
-from ab_pipeline.pipeline.graph import TABLES
+from ab_pipeline.tables import bayesian, results
+from ab_pipeline.tables import experiments as described
 from ab_pipeline.tables.schema import Table
 
 ARCHIVE_NAME = "ab.archive"
 ARCHIVED_TABLES = (
-    *("experiments", "experiment_tags", "populations", "daily_entries"),
-    *("arm_statistics", "daily_arms", "results", "segment_results", "daily_results"),
-    *("health", "decisions", "user_effect_summary", "user_effect_drivers", "user_effect_groups"),
+    *(described.EXPERIMENTS, described.EXPERIMENT_TAGS, described.POPULATIONS),
+    *(described.DAILY_ENTRIES, described.ARM_STATISTICS, described.DAILY_ARMS),
+    *(results.RESULTS, results.SEGMENT_RESULTS, results.DAILY_RESULTS),
+    *(results.HEALTH, results.DECISIONS),
+    *(bayesian.USER_EFFECT_SUMMARY, bayesian.USER_EFFECT_DRIVERS, bayesian.USER_EFFECT_GROUPS),
 )
 """No table here has user ids. All other tables of an experiment are computed from these."""
 _SETTINGS_THAT_NAME_COLUMNS = {"segments", "covariates", "metrics", "primary", "guardrails"}
@@ -91,9 +95,22 @@ class Archive:
         settings: dict[str, Any] = dict(config) | {"experiments": experiments}
         return Config.model_construct(**settings).in_folder(config.folder)
 
+    def merged(
+        self, config: Config, table: Table, computed: pd.DataFrame, logged: Iterable[str]
+    ) -> pd.DataFrame:
+        """In the order of a run without an archive: logs by name, and then totals as they come."""
+        is_live = ~self.holds(config, computed["experiment"])
+        rows = pd.concat([self.frames[table.name], computed[is_live]], ignore_index=True)
+        if table is described.EXPERIMENT_TAGS:
+            return _retagged(config, rows, computed)
+        archived = self.frames["experiments"]
+        names = sorted({*archived["experiment"][archived["source"] == "logs"], *logged})
+        rank = rows["experiment"].map({name: at for at, name in enumerate(names)})
+        return rows.iloc[np.argsort(rank.to_numpy(float), kind="stable")]
+
     @cached_property
     def frames(self) -> dict[str, pd.DataFrame]:
-        return {name: self._frame(TABLES[name]) for name in ARCHIVED_TABLES}
+        return {table.name: self._frame(table) for table in ARCHIVED_TABLES}
 
     def _frame(self, table: Table) -> pd.DataFrame:
         """A column that an earlier release did not have is NULL."""
@@ -113,7 +130,7 @@ class Archive:
     ) -> None:
         """`files` names each experiment to add, with the files that fed it."""
         names, paths = list(files), sorted(source_paths(config))
-        stored = {name: _by_experiment(tables[name], names) for name in ARCHIVED_TABLES}
+        stored = {t.name: _by_experiment(tables[t.name], names) for t in ARCHIVED_TABLES}
         added = [
             Entry(
                 format=1,
@@ -141,6 +158,14 @@ class Archive:
 
 def source_paths(config: Config) -> set[str]:
     return {path for _, blocks in config.sources for block in blocks for path in block.path}
+
+
+def _retagged(config: Config, rows: pd.DataFrame, computed: pd.DataFrame) -> pd.DataFrame:
+    """Tags choose what is pooled, so an experiment's own entry in ab.yaml still sets them."""
+    keys = ["experiment", "tag"]
+    own = [(name, tag) for name, own in config.experiments.items() for tag in own.tags]
+    merged = pd.concat([rows, computed[computed.set_index(keys).index.isin(own)]])
+    return merged.drop_duplicates(keys, keep="last").sort_values(keys)
 
 
 def _by_experiment(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Rows]:

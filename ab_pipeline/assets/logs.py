@@ -1,0 +1,111 @@
+"""The steps that run the SQL models: from the logs to each user's values and each arm's sums."""
+
+import pandas as pd
+
+from ab_pipeline.analysis.logs.arm_statistics import daily_statistics, log_statistics
+from ab_pipeline.analysis.logs.bootstrap import bootstrap_variances
+from ab_pipeline.analysis.logs.percentiles import percentile_arms
+from ab_pipeline.analysis.logs.populations import covariate_arms, dimensions, log_populations
+from ab_pipeline.analysis.logs.windows import analysis_windows_of
+from ab_pipeline.assets.step import Increment, step
+from ab_pipeline.assets.workspace import Workspace
+from ab_pipeline.incremental import missing_files
+from ab_pipeline.incremental.fingerprints import (
+    changed_days,
+    days_of_files,
+    experiment_fingerprints,
+    named_assignment_days,
+)
+from ab_pipeline.tables.experiments import DAILY_ENTRIES, USER_METRICS
+from ab_pipeline.tables.internal import ANALYSIS_WINDOWS, LOG_STATISTICS, user_covariates
+from ab_pipeline.tables.runs import EVENT_DAYS, EXPERIMENT_DAYS, FINGERPRINTS
+
+
+def find_windows(work: Workspace) -> None:
+    """For every experiment in the logs, archived or not."""
+    if not work.config.sources.assignments:
+        for table in (*analysis_windows_of.tables, EVENT_DAYS, EXPERIMENT_DAYS):
+            work.save(table, table.empty())
+        return
+    _count_events(work)
+    days = work.select("assignment_days")
+    work.apply(analysis_windows_of, assignment_days=days)
+    work.save(
+        EXPERIMENT_DAYS, named_assignment_days(days, work["arm_keys"], work["analysis_windows"])
+    )
+
+
+def _count_events(work: Workspace) -> None:
+    """This is the one pass over all events, so only the days of changed files are counted."""
+    name, files = EVENT_DAYS.name, days_of_files(work.sources["events"])
+    days = work.context.days_to_count = changed_days(work.state.event_files.pop(name, None), files)
+    counts = EVENT_DAYS.conform(work.select(name))
+    if days is not None:
+        kept = work[name][~work[name]["utc_day"].between(days.start, days.stop - 1)]
+        counts = pd.concat([kept, counts], ignore_index=True)
+    work.save(EVENT_DAYS, counts)
+    work.state.event_files[name] = files
+
+
+def _kept_rows_are_there(work: Workspace) -> str:
+    """On Spark they are files outside the working database, which someone may delete."""
+    if "user_metrics" in work.state.steps and not work.restore(USER_METRICS.name):
+        work.state.steps.pop("analysis_windows", None)
+        work.state.computed.clear()
+    work.drop()
+    return ""
+
+
+@step(
+    ANALYSIS_WINDOWS,
+    FINGERPRINTS,
+    after=["source_files"],
+    group="logs",
+    kind="sql",
+    outside_inputs=_kept_rows_are_there,
+)
+def analysis_windows(work: Workspace) -> None:
+    """Finds the experiments, the instants that count for each, and the files that it needs."""
+    find_windows(work)
+    config, archive, files = work.config, work.archive, work["source_files"]
+    windows = work["analysis_windows"]
+    work.save(ANALYSIS_WINDOWS, windows[~archive.holds(config, windows["experiment"])])
+    found = experiment_fingerprints(
+        config,
+        work.context,
+        work.sources,
+        *(work[t] for t in ("analysis_windows", "arms", "experiment_days")),
+    )
+    if not work.accept_loss:
+        if work.last:
+            now = {name: work[name] for name in ("source_files", "experiment_days", "event_days")}
+            now["summaries"] = work.select("summaries")
+            missing_files.require_no_loss(config, now, work.last, archive.entries)
+        missing_files.require_sources(config, files, found, work.last)
+    work.save(FINGERPRINTS, found)
+
+
+@step(
+    USER_METRICS,
+    LOG_STATISTICS,
+    DAILY_ENTRIES,
+    after=["analysis_windows", FINGERPRINTS.name],
+    group="logs",
+    kind="sql",
+)
+def user_metrics(work: Workspace) -> None:
+    """For the stale experiments: who entered, each user's values, and each arm's statistics."""
+    increment, context = Increment(work, "user_metrics"), work.context
+    if increment.stale and (increment.fresh or work.archive.entries):
+        stale = work[FINGERPRINTS.name].set_index("experiment").loc[increment.stale]
+        context.event_window = int(stale["events_from"].min()), int(stale["events_until"].max())
+    increment.apply(log_populations)
+    if increment.stale:
+        work.drop("keyed_assignments")
+        work.hold(dimensions, covariate_arms, percentile_arms)
+    for analysis in (log_statistics, daily_statistics, bootstrap_variances):
+        increment.apply(analysis)
+    increment.keep(context.user_metrics)
+    increment.keep(user_covariates(context.covariate_columns, context.outcome_columns.values()))
+    increment.finish()
+    work.state.unpublished |= set(increment.stale)

@@ -1,0 +1,1 @@
+"""What outlasts a run: which experiments are stale, the last results, and the archive."""

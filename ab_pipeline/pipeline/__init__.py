@@ -1,1 +1,0 @@
-"""The steps of a run, in order, with no orchestrator."""
