@@ -37,7 +37,7 @@ def declared(table: Table) -> Metadata:
 
 def watched(source: str, paths: Mapping[str, Sequence[str]]) -> str:
     if not paths.get(source):
-        return f"`sources.{source}` in ab.yaml names no files."
+        return f"`sources.{source}` in ab.yaml names no files, or only databases."
     listing = _fenced("\n".join(map(wording.printable, paths[source])))
     return f"The files of `sources.{source}` in ab.yaml:\n\n{listing}"
 

@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote
 
 from ab_pipeline.errors import UserError
 
+TYPED_PASSWORD = "${DATABASE_PASSWORD}"
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 # A password runs to the last @, since people paste it unescaped. `host:5432/db?user=a@b` has none.
 _PASSWORD = re.compile(r"(://[^:/?]*:)(?!\d+/\w*\?\w+=)(.*)(?=@)", re.DOTALL)
@@ -41,6 +42,14 @@ def without_passwords(url: str) -> str:
         return found[0] if VARIABLE.fullmatch(found[2]) else f"{found[1]}***"
 
     return _SECRET_OPTION.sub(masked, _PASSWORD.sub(masked, url))
+
+
+def as_variable(url: str) -> str:
+    """For a file that will be shared: the variable that holds this URL, or one for its password."""
+    if without_passwords(url) == url:
+        return url
+    holder = next((name for name, value in os.environ.items() if value == url), None)
+    return f"${{{holder}}}" if holder else without_passwords(url).replace("***", TYPED_PASSWORD)
 
 
 def holds_keys(address: str) -> bool:

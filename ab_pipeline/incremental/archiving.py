@@ -8,7 +8,7 @@ from ab_pipeline.config.loading import load_config
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.incremental.archive import ARCHIVED_TABLES, Archive
 from ab_pipeline.incremental.last_run import read_last_run
-from ab_pipeline.incremental.missing_files import files_by_experiment
+from ab_pipeline.incremental.missing_files import files_by_experiment, lacking_files
 from ab_pipeline.warehouse.private_folder import taking_turns
 from ab_pipeline.warehouse.published import database_path
 
@@ -58,16 +58,12 @@ def restore_experiments(folder: Path, named: Sequence[str]) -> None:
     with taking_turns(folder):
         archive = Archive.of(folder)
         _require_known(named, archive.entries, f"{archive.path} has")
-        last = read_last_run(folder)
-        # A day of a table on Spark is no file, so the last run must vouch for it.
-        seen = set(last["source_files"]["file"]) if last and config.engine == "spark" else set()
-        for name in named:
-            for file in archive.entries[name].files:
-                if not (folder / file).exists() and file not in seen:
-                    raise UserError(
-                        f"{file}: it is gone, so '{name}' cannot be computed again. Put the file"
-                        f" back or, to give up its results, delete its line in {archive.path}."
-                    )
+        for name, file in lacking_files(config, archive, read_last_run(folder), named):
+            raise UserError(
+                f"{file}: it is gone, so '{name}' cannot be computed again.",
+                "Put the file back, or run first if its Delta table was only rewritten. To give up"
+                f" its results, delete its line in {archive.path}.",
+            )
         archive.remove(named)
 
 

@@ -1,6 +1,6 @@
 """Stops a run that would quietly lose data because files have vanished since the last one."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from ab_pipeline.incremental.archive import Archive
 from ab_pipeline.incremental.fingerprints import FileTimes
 from ab_pipeline.incremental.last_run import LastRun, Tables
 from ab_pipeline.sources import find_files
+from ab_pipeline.sources.origins import listed_parts
 from ab_pipeline.stats.arrays import Bools
 from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH
 from ab_pipeline.tables.runs import FINGERPRINTS
@@ -99,6 +100,31 @@ def files_by_experiment(last: LastRun) -> dict[str, list[str]]:
     return computed | last.archived
 
 
+def lacking_files(
+    config: Config, archive: Archive, last: LastRun | None, names: Iterable[str]
+) -> Iterator[tuple[str, str]]:
+    """Each of these archived experiments, with each of its files that the sources have lost."""
+    parts = listed_parts(config, with_databases=True)
+    present, first_days = {part.name for part in parts}, {}
+    if last:
+        files = last["source_files"]
+        # A day of a table on Spark is not listed, so the last run must vouch for it.
+        present |= set(files["file"]) if config.engine == "spark" else set()
+        # It also vouches for the days of a Delta table that has not changed since.
+        for table in {f"{part.table}/" for part in parts if part.table}:
+            own = files[files["file"].str.startswith(table)]
+            if len(own) and present.issuperset(own["file"]):
+                first_days[table] = own["first_at"].dt.floor("D").min()
+    entries = archive.frames["experiments"].set_index("experiment")["first_entry_day"]
+    for name in names:
+        rewritten = tuple(table for table, day in first_days.items() if not day > entries[name])
+        for file in archive.entries[name].files:
+            if not (
+                file in present or file.startswith(rewritten) or (config.folder / file).exists()
+            ):
+                yield name, file
+
+
 def _from_totals(last: LastRun) -> list[str]:
     experiments = last["experiments"]
     names = experiments["experiment"][experiments["source"] == "summaries"]
@@ -122,10 +148,23 @@ def _vanished(config: Config, now: pd.DataFrame, before: pd.DataFrame) -> Bools:
     is_kept = has_rows | has_copy | has_twin | (before["rows"] == 0).to_numpy(bool)
     if is_kept.all():
         return ~is_kept
+    is_kept = is_kept | _rewritten(config, now, before)
     # A file that is there, but that ab.yaml no longer names, was left out on purpose.
     named = {path for source in SOURCES for path in find_files(config, source)}
     paths = (config.folder / name for name in before["file"])
     return ~(is_kept | np.array([path.exists() and path not in named for path in paths]))
+
+
+def _rewritten(config: Config, now: pd.DataFrame, before: pd.DataFrame) -> Bools:
+    """Delta moves rows to new files at every update, so only days that are gone are a loss."""
+    is_rewritten = np.zeros(len(before), bool)
+    for table in {f"{p.table}/" for p in listed_parts(config, with_databases=False) if p.table}:
+        left = now[now["file"].str.startswith(table) & (now["rows"] > 0)]
+        is_early = before["first_at"] < left["first_at"].dt.floor("D").min()
+        is_late = before["last_at"].dt.floor("D") > left["last_at"].max()
+        is_own = before["file"].str.startswith(table) & (len(left) > 0)
+        is_rewritten |= (is_own & ~is_early & ~is_late).to_numpy(bool)
+    return is_rewritten
 
 
 def _is_among(rows: pd.DataFrame, others: pd.DataFrame, columns: list[str]) -> Bools:

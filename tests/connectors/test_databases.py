@@ -110,6 +110,13 @@ def test_rows_with_no_readable_day_are_fetched_too(tmp_path, database, times, mo
     assert (fetched, len(rows(tmp_path, found))) == ([[2, 3, 4]], 5)
 
 
+def test_a_day_is_found_whatever_the_servers_time_zone(tmp_path, warehouse):
+    select = """select n, timestamptz '2026-03-01 00:00Z' + n * interval '1 hour' as timestamp
+        from generate_series(0, 71) as n"""
+    found = parts(tmp_path, database=warehouse, sql=select)
+    assert [row["n"] for row in rows(tmp_path, found[1:2])] == list(range(24, 48))
+
+
 def test_the_database_runs_the_sql_and_cannot_be_changed_by_it(tmp_path, database):
     address, store, _ = database
     store("order", EVENTS)

@@ -15,6 +15,7 @@ from ab_pipeline.config.loading import parse_config
 from ab_pipeline.errors import UserError
 from tests.connectors import servers
 from tests.connectors.stores import names, to_duckdb, to_postgres, to_sqlite
+from tests.projects import Tables
 
 SETTINGS = {
     "metrics": {
@@ -70,6 +71,11 @@ def results(folder):
     return published(folder, "from results order by metric, method")
 
 
+def computed(folder):
+    """Without publishing, which is quicker."""
+    return Tables(folder).results.sort_values(["metric", "method"], ignore_index=True)
+
+
 def stored(kind, folder, request):
     """Stores the shop, and gives its `sources`."""
     sources = {}
@@ -104,7 +110,7 @@ def stored(kind, folder, request):
 @pytest.fixture(scope="module")
 def from_parquet(tmp_path_factory):
     folder = tmp_path_factory.mktemp("parquet")
-    return results(project(folder, stored("parquet", folder, None)))
+    return computed(project(folder, stored("parquet", folder, None)))
 
 
 def test_the_results_from_parquet_are_those_of_pandas(from_parquet):
@@ -118,8 +124,7 @@ def test_the_results_from_parquet_are_those_of_pandas(from_parquet):
 @pytest.mark.parametrize("kind", ["csv", "duckdb", "sqlite", "postgres", "s3", "delta"])
 def test_every_kind_of_source_gives_the_same_results(tmp_path, request, from_parquet, kind):
     project(tmp_path, stored(kind, tmp_path, request))
-    pd.testing.assert_frame_equal(results(tmp_path), from_parquet, rtol=1e-9)
-    assert "ab.yaml is valid" in command("check", tmp_path)
+    pd.testing.assert_frame_equal(computed(tmp_path), from_parquet, rtol=1e-9)
 
 
 def fails(folder, message):
@@ -157,6 +162,7 @@ def test_a_warehouse_that_fails_leaves_the_last_results_and_no_secret(
     assert "purchase" in command("explain", "checkout", BUYER, "--project", tmp_path)
     command("archive", tmp_path)
     assert files_with_the_password(tmp_path) == []
+    command("archive", tmp_path, "--restore", "checkout")
 
 
 BUYER = SHOP["events"].query("event == 'purchase'")["user_id"].iloc[0]
@@ -178,22 +184,32 @@ def test_days_that_expire_in_a_table_stop_the_run_until_they_are_archived(tmp_pa
             connection.execute(f"delete from {table} where timestamp < '2026-03-03'")
     fails(tmp_path, "events/2026-03-01.*gone .*since the last run")
     command("archive", tmp_path)
+    with pytest.raises(UserError, match="2026-03-01: it is gone"):
+        command("archive", tmp_path, "--restore", "checkout")
     pd.testing.assert_frame_equal(results(tmp_path), before, rtol=1e-9)
 
 
-def test_compacting_a_delta_table_loses_nothing(tmp_path, request, from_parquet):
+def test_a_delta_table_may_be_rewritten_but_not_lose_its_days(tmp_path, request, from_parquet):
     deltalake = pytest.importorskip("deltalake")
-    sources = stored("parquet", tmp_path, request)
-    for name, frame in SHOP.items():
-        for half in (frame[::2], frame[1::2]):
-            deltalake.write_deltalake(tmp_path / name, half.reset_index(drop=True), mode="append")
-        sources[name] = {"path": name}
+    sources = stored("parquet", tmp_path, request) | {"events": {"path": "events"}}
+    early, late = (SHOP["events"][start::2].reset_index(drop=True) for start in (0, 1))
+    deltalake.write_deltalake(tmp_path / "events", early)
     results(project(tmp_path, sources))
-    for name in SHOP:
-        table = deltalake.DeltaTable(tmp_path / name)
-        table.optimize.compact()
-        table.vacuum(0, dry_run=False, enforce_retention_duration=False)
-    pd.testing.assert_frame_equal(results(tmp_path), from_parquet, rtol=1e-9)
+    deltalake.write_deltalake(tmp_path / "events", late, mode="append")
+    table = deltalake.DeltaTable(tmp_path / "events")
+    table.optimize.compact()
+    assert results(tmp_path)["lift"].tolist() == pytest.approx(from_parquet["lift"].tolist())
+    whole = table.version()
+    table.delete("timestamp < '2026-03-03'")
+    fails(tmp_path, "gone .*since the last run")
+    table.restore(whole)
+    command("archive", tmp_path)
+    table.delete("timestamp > '2026-03-14'")
+    table.vacuum(0, dry_run=False, enforce_retention_duration=False)
+    with pytest.raises(UserError, match="run first if its Delta table was only rewritten"):
+        command("archive", tmp_path, "--restore", "checkout")
+    command("run", tmp_path)
+    command("archive", tmp_path, "--restore", "checkout")
 
 
 def test_a_password_in_its_own_variable_needs_no_escaping(

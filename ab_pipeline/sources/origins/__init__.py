@@ -6,14 +6,25 @@ from pathlib import Path
 
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.secrets import failures_explained
-from ab_pipeline.config.sources import Source, SourceName
+from ab_pipeline.config.sources import SOURCES, Source, SourceName
 from ab_pipeline.errors import UserError
 from ab_pipeline.sources.origins import buckets, databases, logs
+from ab_pipeline.sources.origins.databases import tables_in
+from ab_pipeline.sources.origins.drivers import driver_for
 from ab_pipeline.sources.origins.local import Disk
 from ab_pipeline.sources.origins.parts import Part, local_files
 from ab_pipeline.sources.origins.stores import Location, Store
 
-__all__ = ["Part", "local_files", "parts_at", "parts_of", "watched_files"]
+__all__ = [
+    "Part",
+    "is_database",
+    "listed_parts",
+    "local_files",
+    "parts_at",
+    "parts_of",
+    "tables_in",
+    "watched_files",
+]
 
 STORES: dict[str, type[Store]] = {
     "": Disk,
@@ -62,6 +73,26 @@ def parts_at(folder: Path, pattern: str, key: str = "", may_be_empty: bool = Tru
         if not parts and not may_be_empty:
             raise UserError(f"no file matches '{pattern}'.", store.hint(), key=key)
         return parts
+
+
+def listed_parts(config: Config, with_databases: bool) -> list[Part]:
+    """What all the sources have now, but for those that Spark reads itself."""
+    own = config.with_local_sources() if config.engine == "spark" else config
+    return [
+        part
+        for source in SOURCES
+        for block in getattr(own.sources, source)
+        if with_databases or not block.database
+        for part in parts_of(config, source, block, ["timestamp"], emptied=block.path)
+    ]
+
+
+def is_database(folder: Path, address: str) -> bool:
+    """For `init`, which is given files and databases alike."""
+    location = Location.of(folder, address)
+    if location.scheme:
+        return location.scheme not in (*STORES, "http", "https")
+    return (file := folder / location.rest).is_file() and bool(driver_for(folder, str(file)))
 
 
 def watched_files(config: Config, source: SourceName) -> list[Path]:

@@ -3,10 +3,10 @@
 import re
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from datetime import UTC, date, datetime, timedelta
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +25,7 @@ from ab_pipeline.sources.origins.parts import Part
 
 _UNDATED = ""
 _ISO = re.compile(r"(19|2[01])\d\d-\d\d-\d\d")
-_ROWS_AT_ONCE = 500_000
+_ROWS_AT_ONCE = 250_000
 # Each day is an open file while it is fetched, and a process may have about 1,000.
 _DAYS_AT_ONCE = 500
 
@@ -36,6 +36,15 @@ def parts_of(
     table = _Table(config.folder, source, block, _name(config, source, block))
     with table.explained():
         return table.parts(columns)
+
+
+def tables_in(folder: Path, database: str) -> list[str]:
+    cause = f"the tables of {without_passwords(database)} cannot be listed"
+    with failures_explained(database, cause, "Check it, or name each table with `--table NAME`."):
+        if not (driver := driver_for(folder, expanded(database))):
+            return []
+        with driver.cursor() as cursor:
+            return driver.batches(cursor, driver.tables).read_all()[0].to_pylist()
 
 
 def _name(config: Config, source: SourceName, block: Source) -> str:
@@ -50,7 +59,10 @@ class _Table:
         self.source, self.block, self.name = source, block, name
         self.database = block.database or ""
         with self.explained():
-            self.driver = driver_for(folder, expanded(self.database, f"sources.{source}.database"))
+            driver = driver_for(folder, expanded(self.database, f"sources.{source}.database"))
+            if not driver:
+                raise ValueError("it is neither a DuckDB nor a SQLite file. Others go in `path`")
+        self.driver = driver
         select = (block.sql or "").strip().rstrip(";")
         self.relation = (
             self.driver.table(block.table) if block.table else f"(\n{select}\n) as given"
@@ -81,13 +93,13 @@ class _Table:
             self.day = driver.day(schema.field(times[0])) if is_log else None
             checksum = driver.checksum(values) if self.block.refetch is None else None
             listing = f"select {self.day or 0} as d, count(*) as n, {checksum or 0} as c"
-            listing += f" from {self.relation}{' group by 1' if self.day else ''}"
+            listing += f" from {driver.to_group(self.relation)}{' group by 1' if self.day else ''}"
             found = driver.batches(cursor, listing).read_all()
         sums: dict[str, list[str]] = defaultdict(list)
         for value, rows, total in zip(*found.to_pydict().values(), strict=True):
             day = _day(value) if self.day else _UNDATED
             self.rows[day] += int(rows)
-            self.literals[day] = str(value) if isinstance(value, int) else f"'{day}'"
+            self.literals[day] = str(value) if isinstance(value, int) else f"'{day and value}'"
             sums[day].append(f"{rows} {total}")
         reading = f"{without_passwords(driver.address)} {self.select} {self.relation} {self.day}"
         parts = []
@@ -134,10 +146,20 @@ class _Table:
                 day: files.enter_context(_writer(drafts.enter_context(written_whole(path)), schema))
                 for day, path in paths.items()
             }
-            for value, rows in _by_day(batches):
-                if writer := writers.get(day := _day(value) if self.day else _UNDATED):
-                    writer.write_table(pa.Table.from_arrays(rows.columns[:-1], schema=schema))
-                    written[day] += len(rows)
+
+            def write(rows: pa.Table) -> None:
+                for value, own in _by_day(rows):
+                    if writer := writers.get(day := _day(value) if self.day else _UNDATED):
+                        writer.write_table(pa.Table.from_arrays(own.columns[:-1], schema=schema))
+                        written[day] += len(own)
+
+            # The database goes on sending while the last rows are written.
+            with ThreadPoolExecutor(1) as worker:
+                writing = worker.submit(lambda: None)
+                for rows in _joined(batches):
+                    writing.result()
+                    writing = worker.submit(write, rows)
+                writing.result()
             # A table that is being emptied and filled again would later look unchanged.
             if any(written[day] < self.rows[day] for day in paths):
                 raise UserError(
@@ -158,7 +180,9 @@ def _day(value: date | str | int | None) -> str:
     if isinstance(value, int):
         value = date(1970, 1, 1) + timedelta(days=value)
     try:
-        return date.fromisoformat(str(value)).isoformat() if _ISO.match(str(value)) else _UNDATED
+        return (
+            date.fromisoformat(str(value)[:10]).isoformat() if _ISO.match(str(value)) else _UNDATED
+        )
     except ValueError:
         return _UNDATED
 
@@ -168,21 +192,23 @@ def _writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
     return pq.ParquetWriter(path, schema, compression="none", use_dictionary=words)
 
 
-def _by_day(
-    batches: Iterable[pa.RecordBatch],
-) -> Iterator[tuple[date | str | int | None, pa.Table]]:
-    """The last column is the day. Batches are joined first, so that no row group is tiny."""
-    held: list[pa.RecordBatch] = []
-    for batch in chain(batches, [None]):
-        held += [batch] if batch else []
-        if held and (batch is None or sum(map(len, held)) >= _ROWS_AT_ONCE):
-            rows, held = pa.Table.from_batches(held), []
-            days = pc.dictionary_encode(rows.columns[-1].combine_chunks(), null_encoding="encode")
-            numbers = days.indices.to_numpy()
-            if (numbers[1:] < numbers[:-1]).any():
-                rows = rows.take(pc.sort_indices(days.indices))
-            counts = np.bincount(numbers)
-            for day, end, count in zip(
-                days.dictionary.to_pylist(), counts.cumsum(), counts, strict=True
-            ):
-                yield day, rows.slice(end - count, count)
+def _joined(batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    """Many rows at a time, so that no day's row groups are tiny."""
+    held = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= _ROWS_AT_ONCE:
+            yield pa.Table.from_batches(held)
+            held = []
+    yield pa.Table.from_batches(held, batches.schema)
+
+
+def _by_day(rows: pa.Table) -> Iterator[tuple[date | str | int | None, pa.Table]]:
+    """The last column is the day."""
+    days = pc.dictionary_encode(rows.columns[-1].combine_chunks(), null_encoding="encode")
+    numbers = days.indices.to_numpy()
+    if (numbers[1:] < numbers[:-1]).any():
+        rows = rows.take(pc.sort_indices(days.indices))
+    counts = np.bincount(numbers)
+    for day, end, count in zip(days.dictionary.to_pylist(), counts.cumsum(), counts, strict=True):
+        yield day, rows.slice(end - count, count)

@@ -39,7 +39,11 @@ def parts_of(store: Store, folder: str) -> list[Part]:
         ]
         paths = [f"{folder}/{unquote(path)}" for path in files["path"].to_pylist()]
         return [
-            replace(store.part(path), partition=tuple(zip(columns, partition, strict=True)))
+            replace(
+                store.part(path),
+                partition=tuple(zip(columns, partition, strict=True)),
+                table=store.name(folder),
+            )
             for path, *partition in sorted(zip(paths, *values, strict=True))
             if store.matches(path)
         ]

@@ -23,6 +23,8 @@ class Driver:
     """Any database with an ADBC driver. It is only ever sent selects, and nothing is committed."""
 
     quote = '"'
+    tables = """select table_schema || '.' || table_name from information_schema.tables
+        where lower(table_schema) not in ('information_schema', 'pg_catalog') order by 1"""
 
     def __init__(self, address: str) -> None:
         self.address = address
@@ -57,7 +59,7 @@ class Driver:
         return self.quoted(column.name)
 
     def day(self, column: pa.Field) -> str | None:
-        """A date, its text or its number since 1970. It only divides the rows, so any zone does."""
+        """A date, its start, its text or its number since 1970. In any zone: it only divides."""
         time = self.quoted(column.name)
         if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
             return f"cast({time} as date)"
@@ -70,6 +72,10 @@ class Driver:
     def checksum(self, values: Sequence[str]) -> str | None:
         """An aggregate that changes with any cell, where that is cheap beside a fetch."""
         return None
+
+    def to_group(self, relation: str) -> str:
+        """The relation, in the form that is quickest to group by day."""
+        return relation
 
 
 class Backticks(Driver):
@@ -118,6 +124,15 @@ class PostgreSQL(Driver):
         is_foreign = isinstance(column.type, pa.BaseExtensionType) or kind in (b"time", b"interval")
         return f"{name}::text" if is_foreign else name
 
+    def day(self, column: pa.Field) -> str | None:
+        if pa.types.is_timestamp(column.type):  # Much quicker than a cast, which needs a calendar.
+            return f"date_bin('1 day', {self.quoted(column.name)}, '1900-01-01 00:00Z')"
+        return super().day(column)
+
+    def to_group(self, relation: str) -> str:
+        """The planner expects as many days as times, and so uses one core. A union hides them."""
+        return f"(select * from {relation} union all select * from {relation} where false) as own"
+
     def checksum(self, values: Sequence[str]) -> str:
         # A record's hash is linear in its cells', so without the second hash two rows could
         # swap a value unseen.
@@ -149,6 +164,9 @@ class DuckDB(Driver):
 
 class SQLite(Driver):
     """A column can hold any type in any row, so all are read as text, like a CSV file's."""
+
+    tables = """select name from sqlite_master
+        where type in ('table', 'view') and name not like 'sqlite%' order by 1"""
 
     def connect(self) -> Any:
         connection = sqlite3.connect(f"{Path(self.address).as_uri()}?mode=ro", uri=True)
@@ -188,7 +206,7 @@ DRIVERS: dict[str, type[Driver]] = {
 }
 
 
-def driver_for(folder: Path, address: str) -> Driver:
+def driver_for(folder: Path, address: str) -> Driver | None:
     """A URL's scheme says which database it is, and a file's first bytes do."""
     scheme, rest = split_scheme(address)
     scheme = scheme.partition("+")[0]
@@ -197,9 +215,9 @@ def driver_for(folder: Path, address: str) -> Driver:
     path = folder.absolute() / Path(rest.removeprefix("/") if scheme else rest).expanduser()
     with path.open("rb") as file:
         start = file.read(15)
-    if start != b"SQLite format 3" and start[8:12] != b"DUCK":
-        raise ValueError("it is neither a DuckDB nor a SQLite file. Other files go in `path`")
-    return (DuckDB if start[8:12] == b"DUCK" else SQLite)(str(path))
+    if start == b"SQLite format 3":
+        return SQLite(str(path))
+    return DuckDB(str(path)) if start[8:12] == b"DUCK" else None
 
 
 def _day_of_epoch(time: str) -> str:

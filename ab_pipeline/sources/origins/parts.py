@@ -33,6 +33,8 @@ class Part:
     """Where it is, if it is a local file."""
     header: tuple[str, ...] = ()
     """All the columns of a database's table, of which only the wanted ones are fetched."""
+    table: str = ""
+    """The Delta table that it is a file of. Its rows may move to other files of that table."""
     fetch: Fetch | None = field(default=None, compare=False, repr=False)
 
     def copy_in(self, folder: Path) -> Path:
