@@ -14,7 +14,7 @@ from ab_pipeline.assets.graph import run_steps
 from ab_pipeline.assets.logs import find_windows
 from ab_pipeline.assets.workspace import Workspace, open_workspace
 from ab_pipeline.errors import UserError, did_you_mean
-from ab_pipeline.metrics.plans import MetricPlan, Part
+from ab_pipeline.metrics.plans import EventUse, MetricPlan
 from ab_pipeline.sources.values.words import read_ids, tidy
 from ab_pipeline.tables.internal import BEGINNING
 from ab_pipeline.wording import listed, number
@@ -51,8 +51,7 @@ def _explained(work: Workspace, experiment: str, user_id: str) -> Explanation:
     assignments = work.ask("user_assignments", **user)
     if pd.isna(entry["entered_at"]) or entry["saw_several_variants"]:
         return Explanation(story.left_out(assignments), story.assignments(assignments), [], [])
-    parts = list(dict.fromkeys(part for _, part in story.parts))
-    events = work.ask("user_events", user_id=user_id, parts=parts, **user)
+    events = work.ask("user_events", user_id=user_id, uses=story.uses, **user)
     return Explanation(
         story.entered(assignments),
         story.assignments(assignments),
@@ -78,11 +77,10 @@ def _narrow_to(work: Workspace, experiment: str) -> int:
 class _Story:
     def __init__(self, work: Workspace, experiment: str, entry: pd.Series) -> None:
         self._entry, self._zone = entry, ZoneInfo(work.config.timezone)
-        self._settings = work.config.experiment(experiment)
-        names = work.config.metrics_of(self._settings)
-        self._columns = work.context.user_columns
+        names = work.config.metrics_of(work.config.experiment(experiment))
+        self._columns = [column.column.name for column in work.context.user_columns]
         self._metrics = [metric for metric in work.context.metrics if metric.name in names]
-        self.parts = [(m, part) for m in self._metrics for part in m.parts if part.signal]
+        self.uses = [use for metric in self._metrics for use in metric.event_uses]
 
     def left_out(self, assignments: pd.DataFrame) -> str:
         variants = assignments.loc[assignments["is_inside_dates"], "variant"].unique()
@@ -109,24 +107,34 @@ class _Story:
         ]
 
     def values(self) -> list[tuple[str, str]]:
-        shown = {c.column.name: m for m in self._metrics for c in m.user_columns}
-        return [
-            (name, self._value(self._entry[f"value_{at}"], shown[name]))
-            for at, name in enumerate(column.column.name for column in self._columns)
-            if name in shown
-        ]
+        rows = []
+        for metric in self._metrics:
+            for name in (column.column.name for column in metric.user_columns):
+                value = self._entry[f"value_{self._columns.index(name)}"]
+                rows.append((name, self._value(value, metric)))
+            for at, step in enumerate(metric.value.steps, start=1):
+                instant = self._entry[step.reached_at]
+                when = "not reached" if pd.isna(instant) else f"reached at {self._time(instant)}"
+                rows.append((f"{metric.name}, step {at}: {step.label}", when))
+        return rows
 
     def _value(self, value: float, metric: MetricPlan) -> str:
+        entry, window, blanks = self._entry, metric.window, metric.value.blanks
         if not pd.isna(value):
             return number(value, 10) + (" (after the cap)" if metric.cap else "")
-        if not (metric.after or metric.within):
-            return "none"
-        if self._entry["entered_at"] == BEGINNING:
+        if window.wait and entry["entered_at"] == BEGINNING:
             return "left out: a window needs an entry time"
-        return "left out: the window is still open"
+        if window.wait and entry["entered_at"] + window.wait > entry["events_until"]:
+            return f"left out: the window {'is still open' if window.within else 'has not begun'}"
+        if metric.value.steps:
+            has_begun = pd.notna(entry[metric.value.steps[0].reached_at])
+            return f"left out: {'`step_within` is still open' if has_begun else 'no first step'}"
+        if not blanks:
+            return "none"
+        return "left out: no value" if blanks.rule == "skipped" else f"no value. {blanks.advice}"
 
     def _outcomes(self, row: dict[str, Any]) -> Iterator[str]:
-        named = [(m, part) for m, part in self.parts if row[f"{part.name}_is_named"]]
+        named = [(at, use) for at, use in enumerate(self.uses) if row[f"is_named_{at}"]]
         if not named:
             yield "no metric uses this event"
         elif row["is_repeat"]:
@@ -135,9 +143,11 @@ class _Story:
             yield "not counted: after the end"
         elif row["happened_at"] < self._entry["entered_at"]:
             is_pre_period = row["is_in_span"] and row["is_before_assignment"]
-            yield "not counted: before entry" + ", but part of the history" * bool(is_pre_period)
+            yield "not counted: before entry" + ", but part of the pre-period" * bool(is_pre_period)
         else:
-            yield from (f"{m.name}: {_outcome(row, part)}" for m, part in named)
+            yield from (
+                f"{use.metric.name}: {_outcome(row, at, use, self._entry)}" for at, use in named
+            )
 
     def _time(self, instant: float) -> str:
         if pd.isna(instant):
@@ -146,14 +156,23 @@ class _Story:
         return moment.astimezone(self._zone).isoformat(sep=" ")
 
 
-def _outcome(row: dict[str, Any], part: Part) -> str:
-    if not row[f"{part.name}_is_picked"]:
+def _outcome(row: dict[str, Any], at: int, use: EventUse, entry: pd.Series) -> str:
+    if not row[f"is_picked_{at}"]:
         return "not counted, fails `where`"
-    if not row[f"{part.name}_is_in_window"]:
+    if not row[f"is_in_window_{at}"]:
         return "not counted, outside the window"
-    if not (part.signal and part.signal.field):
-        return "counted"
-    value = row[f"{part.name}_value"]
+    if use.metric.value.steps:
+        reached_at = entry[use.metric.value.steps[use.place - 1].reached_at]
+        if pd.isna(reached_at) or row["happened_at"] < reached_at:
+            return f"not step {use.place}, out of order or too late"
+        return f"step {use.place}" + " again" * bool(row["happened_at"] > reached_at)
+    verb, value = "subtracted" if use.is_subtracted else "counted", row[f"value_{at}"]
+    if not use.field:
+        return verb
     if pd.isna(value):
         return "adds nothing, its value is empty"
-    return f"counted, '{value}' once" if part.is_distinct else f"counted, {number(value, 10)}"
+    if use.measure.distinct:
+        return f"{verb}, '{value}' once"
+    if use.measure.per_user != "sum":
+        return f"{number(value, 10)}, if it is the {use.measure.per_user}"
+    return f"{verb}, {number(value, 10)}"

@@ -10,6 +10,8 @@ MOST_LISTED = 12
 def percent(fraction: float) -> str:
     """A signed change: 0.052 is +5.2%."""
     size = abs(fraction)
+    if 1e9 <= size < math.inf:
+        return f"{fraction:+.2g} times"
     decimals = 0 if size >= 1 else 1 if size >= 0.01 or size == 0 else 2
     return f"{fraction:+,.{decimals}%}"
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmarks.bootstrap import bootstrap
 from benchmarks.interfaces import interfaces
-from benchmarks.reference_job import Job
+from benchmarks.reference_job import Job, VisitLogs
 from benchmarks.timing import cold, timed
 
 SMALL = Job(users=100_000, events=1_900_000)
@@ -50,6 +50,10 @@ def reference(work):
     print(f"| with p95 load time | {cold(Job(has_p95=True).write(work / 'p95'))} | | |")
 
 
+def visits(work):
+    side_by_side("the visit logs", VisitLogs().write(work / "visits"), times=3)
+
+
 def shapes(work):
     jobs = {
         "CSV": Job(format="csv"),
@@ -83,7 +87,9 @@ def huge(work):
     print(f"| 200 million events | {cold(folder)} |")
 
 
-PARTS = {part.__name__: part for part in (reference, shapes, growth, huge, interfaces, bootstrap)}
+PARTS = {
+    part.__name__: part for part in (reference, visits, shapes, growth, huge, interfaces, bootstrap)
+}
 
 for chosen in sys.argv[1:] or PARTS:
     print(f"\n{chosen}", flush=True)

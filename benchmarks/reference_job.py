@@ -1,4 +1,4 @@
-"""Writes simulated projects of any size. The defaults are the reference job."""
+"""Writes simulated projects of any size. `Job()` is the reference job."""
 
 from dataclasses import dataclass
 
@@ -53,6 +53,67 @@ _ASSIGNMENTS = """
     from range({users}) as users (u), range({per_user}) as slots (slot)
     order by timestamp
 """
+_VISITS = """
+    create table visits as
+    select
+        u,
+        u * {visits} + v as visit,
+        timestamp '2026-02-15' + to_seconds((uniform(u * {visits} + v, 1) * 42 * 86400)::bigint)
+            as began_at
+    from range({users}) as users (u), range({visits}) as visits (v)
+"""
+_VISIT_EVENTS = """
+    select
+        u as user_id,
+        case when kind < 0.75 then 'view' when kind < 0.95 then 'click' else 'purchase' end
+            as event,
+        began_at + to_seconds(40 * step) as timestamp,
+        case when kind >= 0.95 then round(exp(2 + 3 * uniform(i, 3)), 2) end as amount
+    from (
+        select u, began_at, step, visit * {events} + step as i, uniform(i, 2) as kind
+        from visits, range({events}) as steps (step)
+    )
+    order by timestamp
+"""
+# A user enters during one of their visits in the first three weeks, so the entry cuts that day.
+_VISIT_ASSIGNMENTS = """
+    select
+        u as user_id,
+        'experiment_' || e as experiment,
+        case when uniform(u, 1000 + e) < 0.5 then 'control' else 'treatment' end as variant,
+        arg_min(
+            began_at + to_seconds((uniform(visit, 3000 + e) * 40 * {events})::bigint),
+            uniform(visit, 2000 + e)
+        ) as timestamp
+    from visits, range({experiments}) as experiments (e)
+    where began_at >= '2026-03-01' and began_at < '2026-03-22' and uniform(u, 10 + e) < 0.5
+    group by u, e
+    order by timestamp
+"""
+
+
+@dataclass(frozen=True)
+class VisitLogs:
+    """Events in visits, as real logs have them, and each experiment on half of the users."""
+
+    users: int = 400_000
+    visits: int = 20
+    """Of each user, over 42 days."""
+    events: int = 8
+    """In each visit."""
+    experiments: int = 20
+
+    def write(self, folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        selects = {"assignments": _VISIT_ASSIGNMENTS, "events": _VISIT_EVENTS}
+        with duckdb.connect() as connection:
+            connection.execute(f"set enable_progress_bar = false; {_UNIFORM}")
+            connection.execute(_VISITS.format(**vars(self)))
+            for source, select in selects.items():
+                rows = select.format(**vars(self))
+                connection.execute(f"copy ({rows}) to '{folder}/{source}.parquet'")
+        (folder / "ab.yaml").write_text(yaml.safe_dump(Job().config(), sort_keys=False))
+        return folder
 
 
 @dataclass(frozen=True)
@@ -84,10 +145,10 @@ class Job:
             if self.files == 1:
                 target = f"events.{self.format}'"
             connection.sql(f"copy ({_EVENTS.format(**sizes)}) to '{folder}/{target}")
-        (folder / "ab.yaml").write_text(yaml.safe_dump(self._config(), sort_keys=False))
+        (folder / "ab.yaml").write_text(yaml.safe_dump(self.config(), sort_keys=False))
         return folder
 
-    def _config(self):
+    def config(self):
         further = {
             f"views_of_page_{n}": {"type": "mean", "event": "view", "where": {"page": f"page_{n}"}}
             for n in range(self.metrics - len(METRICS))

@@ -113,7 +113,9 @@ def user_table(logs, users, until=AFTER_END):
     returns = events[is_view & (age >= 2 * DAY) & (age < 5 * DAY)]
     table["came_back"] = ((total(returns) > 0) * 1.0).where(closed(5))
     table["views"] = total(events[is_view])
-    table["late_views"] = total(events[is_view & (age >= 2 * DAY)])
+    table["late_views"] = total(events[is_view & (age >= 2 * DAY)]).where(
+        users.entry + 2 * DAY < until
+    )
     table["mobile_views"] = total(events[is_view & (events.device == "mobile")])
     table["sessions"] = total(events[is_view], "session", "nunique")
     table["revenue"] = total(events[is_purchase], "amount", "sum")

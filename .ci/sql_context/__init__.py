@@ -17,6 +17,8 @@ _CONFIG = Config.model_validate(
             "revenue": {"type": "sum", "event": "buy", "value": "amount", "cap": "p99"},
             "rounds": {"type": "mean", "column": "rounds", "cap": "500"},
             "clicks": {"type": "ratio", "numerator": {"event": "click"}, "denominator": _VIEW},
+            "days": {"type": "active_days"} | _VIEW,
+            "checkout": {"type": "funnel", "steps": ["view", "view", "buy"], "step_within": "1d"},
             "p95": {"type": "percentile", "percentile": 95, "value": "load"} | _VIEW,
         },
         "defaults": {"segments": ["country"]},
@@ -28,13 +30,14 @@ _LOADED = {
 }
 
 context = TemplateContext(_CONFIG, _LOADED)
+context.days_to_add, context.event_window = range(1, 2), (0, 1)
 ref = str
 identifier = str
 covariates = context.covariate_columns
-parts = [part for part in context.parts if part.signal]
+uses = [use for metric in context.metrics for use in metric.event_uses]
 outcome = "x_0"
 most_users = 1
-experiment = experiment_key = user_id = user_key = 0
+experiment = experiment_key = user_id = user_key = utc_day = 0
 
 
 def bind(value):

@@ -5,6 +5,7 @@ import pandas as pd
 from ab_pipeline.analysis.frames import floats, setting_of, with_pre_period
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
+from ab_pipeline.metrics.types import PERCENTILES, RATES
 from ab_pipeline.tables.experiments import ARM_STATISTICS, DAILY_ARMS
 from ab_pipeline.tables.internal import EVERYONE
 
@@ -25,7 +26,7 @@ def arm_statistics(
         [log_statistics[log_statistics["dimension_key"] == EVERYONE], summary_statistics]
     )
     cells = cells.reset_index(drop=True)
-    has_moments = cells["metric_type"] != "percentile"
+    has_moments = ~cells["metric_type"].isin(PERCENTILES)
     adjusted = pd.Series(with_pre_period(cells).least_variance() * floats(cells, "users")[0])
     return cells.assign(
         conversions=conversions_of(cells),
@@ -47,7 +48,7 @@ def with_last_day(
     earlier: pd.DataFrame, final: pd.DataFrame, arms: pd.DataFrame, experiments: pd.DataFrame
 ) -> pd.DataFrame:
     """Daily rows, ended by the final ones: those have the exact variance, not the buckets'."""
-    is_daily = arms["cap"].isna() & (arms["metric_type"] != "percentile")
+    is_daily = arms["cap"].isna() & ~arms["metric_type"].isin(PERCENTILES)
     last = final.merge(arms.loc[is_daily, ["experiment", "metric"]].drop_duplicates())
     last = last.assign(day=setting_of(last, experiments, "last_day")).dropna(subset="day")
     return pd.concat([earlier, last]).sort_values(["experiment", "metric", "variant", "day"])
@@ -55,7 +56,7 @@ def with_last_day(
 
 def conversions_of(cells: pd.DataFrame) -> pd.Series:
     count = (cells["value"] * cells["users"]).round().fillna(0)
-    return count.where(cells["metric_type"] == "conversion")
+    return count.where(cells["metric_type"].isin(RATES))
 
 
 def _tolerances(config: Config, cells: pd.DataFrame) -> list[float | None]:

@@ -11,6 +11,7 @@ from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.frames import floats, joined_notes, note_where, whole, with_pre_period
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
+from ab_pipeline.metrics.types import PERCENTILES, RATES
 from ab_pipeline.stats.arrays import Bools, Floats
 from ab_pipeline.stats.cuped import cuped
 from ab_pipeline.stats.estimates import Estimate, skewness_of_difference
@@ -35,7 +36,7 @@ def estimates(
     )
     cells = pd.concat([logged, summary_statistics.assign(is_resampled=False)], ignore_index=True)
     pairs = Pairs(config, cells, CELL)
-    is_percentile = (pairs.variants["metric_type"] == "percentile").to_numpy()
+    is_percentile = pairs.variants["metric_type"].isin(PERCENTILES).to_numpy()
     is_resampled = pairs.variants["is_resampled"].to_numpy(bool)
     bootstrap = pairs.independent(*(floats(arm, "bootstrap_variance")[0] for arm in pairs.arms))
     skew = pairs.skew_note()
@@ -73,7 +74,7 @@ class Pairs:
         self.users = (floats(self.controls, "users")[0], floats(self.variants, "users")[0])
         self.plain = self.independent(*((a["variance"] / a["users"]).to_numpy() for a in self.arms))
         self.adjusted = cuped(with_pre_period(self.controls), with_pre_period(self.variants))
-        is_conversion = (self.variants["metric_type"] == "conversion").to_numpy()
+        is_conversion = self.variants["metric_type"].isin(RATES).to_numpy()
         is_known = np.isfinite(self.plain.variance)
         self.is_sparse = is_conversion & is_known & counts_of(self.plain).is_sparse
         self.has_pre_period = (
@@ -87,7 +88,7 @@ class Pairs:
 
     def independent(self, control_variance: Floats, variant_variance: Floats) -> Estimate:
         values = (floats(self.controls, "value")[0], floats(self.variants, "value")[0])
-        known = np.where(np.minimum(*self.users) > 1, 1, np.nan)
+        known = np.where((np.minimum(*self.users) > 1) & np.isfinite(sum(values)), 1, np.nan)
         variances = (control_variance * known, variant_variance * known)
         return Estimate.of_independent_arms(self.users, values, variances)
 
@@ -103,7 +104,21 @@ class Pairs:
         )
 
     def sequential(self, estimate: Estimate) -> pd.DataFrame:
-        return self.rows("sequential", estimate.cautious()).assign(is_adjusted=self._is_helped)
+        rows = self.rows("sequential", estimate.cautious())
+        return rows.assign(is_adjusted=self._is_helped, **self._numerators())
+
+    def _numerators(self) -> dict[str, Floats]:
+        """The numerator for each user, where a denominator could move the value by itself."""
+        units, means, spreads, below = zip(
+            *(floats(arm, "units", "mean_x", "cov_x_x", "mean_y") for arm in self.arms), strict=True
+        )
+        variances = (spreads[0] / units[0], spreads[1] / units[1])
+        numerator = Estimate.of_independent_arms(units, means, variances).cautious()
+        return {
+            "control_numerator": numerator.control_value,
+            "variant_numerator": numerator.variant_value,
+            "numerator_p_value": np.where(below[0] != below[1], numerator.p_value(), np.nan),
+        }
 
     def skew_note(self) -> pd.Series:
         skewness = np.fmax(*(np.abs(floats(arm, "skewness")[0]) for arm in self.arms))
@@ -120,11 +135,13 @@ class Pairs:
         is_open = sum(arm["entered"] - arm["users"] for arm in self.arms)
         own = variants["note"].fillna(controls["note"])
         is_undefined = (fewest > 0) & ~np.isfinite(self.plain.difference)
+        has_no_events = (controls["mean_y"] == 0) | (variants["mean_y"] == 0)
+        is_undefined &= has_no_events | variants["metric_type"].isin(PERCENTILES)
         is_overflowing = np.fmax(*(arm["value"].abs() for arm in self.arms)) > 1e100
         return joined_notes(
             own,
             note_where(
-                (is_open > 0) & own.isna(),
+                (is_open > 0) & (own.isna() | (fewest > 0)),
                 "Users left out because their window is still open: " + whole(is_open) + ".",
             ),
             note_where(fewest == 0, "An arm has no users who count."),

@@ -9,6 +9,7 @@ from ab_pipeline.analysis.frames import floats, group_numbers, joined_notes, not
 from ab_pipeline.analysis.intervals import infer
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
+from ab_pipeline.metrics.types import WITH_TOTALS
 from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.stats.families import holm, homogeneity_p
 from ab_pipeline.tables.internal import EVERYONE
@@ -59,7 +60,7 @@ def _effects(estimates: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame
     found = infer(rows, experiments, alpha, (rows["method"] == "sequential").to_numpy())
     inferred = (found.low, found.high, found.lift_low, found.lift_high, found.p_value)
     rows[_INFERRED] = np.where(is_declined, np.nan, inferred).T
-    scale = rows["all_users"].where(rows["metric_type"] == "sum")
+    scale = rows["all_users"].where(rows["metric_type"].isin(WITH_TOTALS))
     has_interval = rows["ci_low"].notna()
     return rows.assign(
         difference=estimate.difference,

@@ -32,7 +32,7 @@ def summary_statistics(config: Config, summaries: pd.DataFrame) -> pd.DataFrame:
     value = rate.where(is_count, rows["mean"]).where(users > 0)
     variance = (rate * (1 - rate) * users / (users - 1)).where(is_count, rows["variance"])
     variance = variance.where(users > 1)
-    sums = [name for name, metric in config.metrics.items() if metric.type == "sum"]
+    sums = [name for name, metric in config.metrics.items() if metric.shows_total]
     costs = [name for name, metric in config.metrics.items() if metric.better == "lower"]
     unknown = ["skewness", "top_user_share", "cap", "share_p_value", *MOMENT_COLUMNS]
     return rows.assign(**dict.fromkeys(unknown, np.nan)).assign(

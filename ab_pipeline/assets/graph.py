@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 
-from ab_pipeline.assets import inference, loading, logs
+from ab_pipeline.assets import inference, loading, logs, user_days
 from ab_pipeline.assets.step import Step
 from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.errors import UserError
@@ -15,6 +15,7 @@ STEPS = (
     *loading.SOURCE_STEPS,
     loading.source_files,
     logs.analysis_windows,
+    user_days.user_days,
     logs.user_metrics,
     inference.experiments,
     inference.results,

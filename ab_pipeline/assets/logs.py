@@ -4,6 +4,7 @@ import pandas as pd
 
 from ab_pipeline.analysis.logs.arm_statistics import daily_statistics, log_statistics
 from ab_pipeline.analysis.logs.bootstrap import bootstrap_variances
+from ab_pipeline.analysis.logs.metric_counts import funnel_steps
 from ab_pipeline.analysis.logs.percentiles import percentile_arms
 from ab_pipeline.analysis.logs.populations import covariate_arms, dimensions, log_populations
 from ab_pipeline.analysis.logs.windows import analysis_windows_of
@@ -16,8 +17,8 @@ from ab_pipeline.incremental.fingerprints import (
     experiment_fingerprints,
     named_assignment_days,
 )
-from ab_pipeline.tables.experiments import DAILY_ENTRIES, USER_METRICS
-from ab_pipeline.tables.internal import ANALYSIS_WINDOWS, LOG_STATISTICS, user_covariates
+from ab_pipeline.tables.experiments import DAILY_ENTRIES, FUNNEL_STEPS, USER_METRICS
+from ab_pipeline.tables.internal import ANALYSIS_WINDOWS, LOG_STATISTICS, USER_DAYS, user_covariates
 from ab_pipeline.tables.runs import EVENT_DAYS, EXPERIMENT_DAYS, FINGERPRINTS
 
 
@@ -49,7 +50,9 @@ def _count_events(work: Workspace) -> None:
 
 def _kept_rows_are_there(work: Workspace) -> str:
     """On Spark they are files outside the working database, which someone may delete."""
-    if "user_metrics" in work.state.steps and not work.restore(USER_METRICS.name):
+    if "user_metrics" in work.state.steps and not all(
+        work.restore(table.name) for table in (USER_METRICS, USER_DAYS)
+    ):
         work.state.steps.pop("analysis_windows", None)
         work.state.computed.clear()
     work.drop()
@@ -89,7 +92,8 @@ def analysis_windows(work: Workspace) -> None:
     USER_METRICS,
     LOG_STATISTICS,
     DAILY_ENTRIES,
-    after=["analysis_windows", FINGERPRINTS.name],
+    FUNNEL_STEPS,
+    after=[USER_DAYS.name],
     group="logs",
     kind="sql",
 )
@@ -102,10 +106,21 @@ def user_metrics(work: Workspace) -> None:
     increment.apply(log_populations)
     if increment.stale:
         work.drop("keyed_assignments")
+        _read_events(work)
         work.hold(dimensions, covariate_arms, percentile_arms)
-    for analysis in (log_statistics, daily_statistics, bootstrap_variances):
+    for analysis in (log_statistics, daily_statistics, bootstrap_variances, funnel_steps):
         increment.apply(analysis)
     increment.keep(context.user_metrics)
     increment.keep(user_covariates(context.covariate_columns, context.outcome_columns.values()))
     increment.finish()
     work.state.unpublished |= set(increment.stale)
+
+
+def _read_events(work: Workspace) -> None:
+    """Makes all that reads the user-days, in an order that holds few large tables at once."""
+    work.context.adds_up_days = bool(work.state.user_days) and work.restore(USER_DAYS.name)
+    work.build("cut_day_pieces")
+    work.drop("cut_days")
+    for model in ("user_totals", "daily_totals", "daily_changes"):
+        work.build(model)
+    work.drop("keyed_user_days", "cut_day_pieces", "milestones", "funnel_paths")

@@ -18,6 +18,7 @@ from ab_pipeline.assets.publishing import Outcome
 from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.config.sources import SOURCES, SourceName
 from ab_pipeline.tables.experiments import USER_METRICS
+from ab_pipeline.tables.internal import USER_DAYS
 from ab_pipeline.tables.schema import Table
 from ab_pipeline.warehouse.database import WORK
 from ab_pipeline.warehouse.published import database_path, report_path
@@ -49,6 +50,8 @@ def materialized(work: Workspace, table: Table, has_run: bool) -> Metadata:
         return shown | _source(work, table, table.name)
     if table is USER_METRICS:
         return shown | _user_metrics(work)
+    if table is USER_DAYS:
+        return shown | _user_days(work)
     rows = work[table.name]
     if table.name == "decisions":
         shown |= _verdicts(rows)
@@ -113,6 +116,16 @@ def _user_metrics(work: Workspace) -> Metadata:
     work.drop()
     count = int(work["log_populations"]["analysed"].sum())
     return {_COLUMNS: _schema(columns)} | _place(work, USER_METRICS.name) | _rows(first, count)
+
+
+def _user_days(work: Workspace) -> Metadata:
+    name = USER_DAYS.name
+    if not (work.state.user_days and work.restore(name)):
+        reason = "No metric adds up events, or users have too few a day for that to save time."
+        return _place(work, name) | {_ROWS: 0, "empty_because": reason}
+    first, count = work.engine.read(name, PREVIEW_ROWS), work.engine.count(name)
+    work.drop()
+    return _place(work, name) | _rows(first[USER_DAYS.column_names], count)
 
 
 def _place(work: Workspace, name: str) -> Metadata:

@@ -45,6 +45,8 @@ class State(BaseModel):
     sources: dict[str, dict[str, Any]] = {}
     event_files: dict[str, dict[str, list[int]]] = {}
     """For each table that is made day by day, the days of each file that it was made from."""
+    user_days: tuple[str, int, int] | None = None
+    """A hash of how they were made, the first day and the one after the last. None if unused."""
     started_at: datetime | None = None
     unpublished: set[str] = set()
     """The experiments that were computed from logs since the last publishing."""

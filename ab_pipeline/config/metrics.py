@@ -1,13 +1,10 @@
-"""The `metrics:` block."""
+"""The keys that several types of metric share. Each type is a module of `metrics/types`."""
 
-from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ab_pipeline.config.base import Duration, Name, Names, Section
-
-MetricType = Literal["conversion", "mean", "sum", "ratio", "percentile"]
+from ab_pipeline.config.base import Name, Names, Section
 
 
 class Condition(Section):
@@ -33,17 +30,26 @@ def _as_condition(value: Any) -> Any:
     return value if isinstance(value, dict | Condition) else {"is": value}
 
 
-class Measure(Section):
-    """What is counted or added up for each user."""
+Where = dict[Name, Annotated[Condition, BeforeValidator(_as_condition)]]
+Missing = Literal["skip", "zero"]
+
+
+class Events(Section):
+    """Some of the logged events."""
 
     event: Names = ()
     """The name of the event, or a list of names."""
+    where: Where = {}
+    """Only events whose columns meet all of these conditions."""
+
+
+class Amount(Events):
+    """A number for each user, from their events or from a column."""
+
     value: Name | None = None
     """The column of the events to add up. Without it, events are counted."""
     distinct: Name | None = None
     """Count this column's different values instead of the events."""
-    where: dict[Name, Annotated[Condition, BeforeValidator(_as_condition)]] = {}
-    """Only events whose columns meet all of these conditions."""
     column: Name | None = None
     """An outcome column of a one-row-per-user file, in place of an event."""
 
@@ -62,12 +68,50 @@ class Measure(Section):
         return bool(self.event or self.column)
 
 
+class Measure(Amount):
+    """What is counted or added up for each user."""
+
+    per_user: Literal["sum", "first", "last", "min", "max"] = "sum"
+    """How a user's values become one. All but `sum` need `missing`."""
+    minus: Amount | None = None
+    """What to subtract, such as refunds that are logged as positive amounts."""
+
+    @model_validator(mode="after")
+    def _has_values_to_combine(self) -> Self:
+        if self.per_user != "sum" and not self.value:
+            raise ValueError("`per_user` picks one of the events' values: name the `value`")
+        if self.minus and not self.minus.is_measurable:
+            raise ValueError("say what `minus` subtracts, such as {event: refund, value: amount}")
+        if self.minus and self.minus.event and self.value and not self.minus.value:
+            raise ValueError(
+                f"`minus` would subtract a count from '{self.value}': give it a `value`"
+            )
+        return self
+
+    @classmethod
+    def of(cls, keys: Section, where: Where | None = None) -> "Measure":
+        """The measure among a block's keys, under some conditions of the block around it."""
+        own = {key: value for key, value in keys if key in cls.model_fields}
+        return cls.model_construct(**own | {"where": (where or {}) | own["where"]})
+
+    @property
+    def subtracted(self) -> "Measure | None":
+        if not self.minus:
+            return None
+        return Measure.of(self.minus, self.where if self.minus.event else None)
+
+    @property
+    def terms(self) -> tuple["Measure", ...]:
+        """Itself, and what is subtracted from it."""
+        return (self, self.subtracted) if self.subtracted else (self,)
+
+
 class Cap(Section):
-    """The most that one user counts for. `cap: 500` and `cap: p99` are short for these."""
+    """The most that a user counts for, on either side of 0. Write `cap: 500` or `cap: p99`."""
 
     value: float | None = Field(None, gt=0)
     percentile: float | None = Field(None, ge=50, le=100)
-    """Of the users of all arms whose value is above 0. 99 caps the top 1%."""
+    """Of the sizes of all arms' values that are not 0. 99 caps the largest 1%."""
 
     @model_validator(mode="after")
     def _is_one_cap(self) -> Self:
@@ -80,80 +124,10 @@ def _as_cap(value: Any) -> Any:
     if isinstance(value, dict | Cap):
         return value
     text = str(value).strip().lower()
+    if text.startswith("-"):
+        raise ValueError(f"write {text[1:]}, which limits a user's value on both sides of 0")
     percentile = text.removeprefix("p").removesuffix("%")
     return {"value": text} if percentile == text else {"percentile": percentile}
 
 
-class Metric(Measure):
-    """One number per arm. A metric with no event or column only describes one in `summaries`."""
-
-    type: MetricType
-    numerator: Measure | None = None
-    denominator: Measure | None = None
-    percentile: float | None = Field(None, ge=1, lt=100)
-    """95 for p95."""
-    after: Duration | None = None
-    """Events count from this long after entry."""
-    within: Duration | None = None
-    """Events count until this long after entry. Users whose window is open are left out."""
-    better: Literal["higher", "lower"] = "higher"
-    cap: Annotated[Cap, BeforeValidator(_as_cap)] | None = None
-    history: Name | None = None
-    """A column with each user's value before entry, for CUPED, in place of their events."""
-    description: str | None = None
-
-    @property
-    def parts(self) -> tuple[Measure, ...]:
-        """The measure, or a ratio's two with the metric's own `where` applied to both."""
-        if self.numerator and self.denominator:
-            return tuple(
-                part.model_copy(update={"where": self.where | part.where})
-                for part in (self.numerator, self.denominator)
-            )
-        own = {key: getattr(self, key) for key in Measure.model_fields}
-        return (Measure.model_construct(**own),)
-
-    @property
-    def is_measurable(self) -> bool:
-        return all(part.is_measurable for part in self.parts)
-
-    @model_validator(mode="after")
-    def _keys_suit_the_type(self) -> Self:
-        unsuited = _UNSUITED_KEYS[self.type] & self.model_fields_set
-        if unsuited:
-            raise ValueError(f"a {self.type} metric takes no `{min(unsuited)}`")
-        if self.type == "ratio" and bool(self.numerator) != bool(self.denominator):
-            raise ValueError("a ratio needs both `numerator` and `denominator`")
-        if self.type == "percentile" and not (self.percentile and (self.value or self.column)):
-            raise ValueError("a percentile metric needs `percentile`, and `value` or `column`")
-        return self
-
-    @model_validator(mode="after")
-    def _no_condition_hides_another(self) -> Self:
-        for part in filter(None, (self.numerator, self.denominator)):
-            if twice := self.where.keys() & part.where.keys():
-                raise ValueError(
-                    f"'{min(twice)}' is in the ratio's `where` and in that of a part. Write its"
-                    " whole condition under `numerator` and under `denominator`"
-                )
-        return self
-
-    @model_validator(mode="after")
-    def _window_holds_events(self) -> Self:
-        if self.within is not None and self.within <= (self.after or timedelta()):
-            raise ValueError("`within` counts from entry, so it must be longer than `after`")
-        if any(part.column and part.where for part in self.parts):
-            raise ValueError("`where` picks events, and this metric reads a `column`")
-        if (self.after or self.within) and all(part.column for part in self.parts):
-            raise ValueError("`after` and `within` pick events, and this metric reads a `column`")
-        return self
-
-
-_RATIO_KEYS = {"numerator", "denominator"}
-_UNSUITED_KEYS: dict[MetricType, set[str]] = {
-    "conversion": {"value", "distinct", "cap", "percentile", *_RATIO_KEYS},
-    "mean": {"percentile", *_RATIO_KEYS},
-    "sum": {"percentile", *_RATIO_KEYS},
-    "ratio": {"event", "value", "distinct", "column", "percentile"},
-    "percentile": {"distinct", "cap", "history", *_RATIO_KEYS},
-}
+CapOrShort = Annotated[Cap, BeforeValidator(_as_cap)]

@@ -62,14 +62,14 @@ def _unknown_key(location: Place) -> str:
 
 
 def _keys_at(location: Place) -> list[str]:
-    model: type[BaseModel] = Config
+    models: list[type[BaseModel]] = [Config]
     parts = iter(part for part in location if isinstance(part, str))
     for part in parts:
-        annotation = model.model_fields[part].annotation
+        annotation = next(m.model_fields[part].annotation for m in models if part in m.model_fields)
         if get_origin(annotation) is dict:
             next(parts, None)
-        model = next(_models_in(annotation))
-    return [field.alias or name for name, field in model.model_fields.items()]
+        models = list(_models_in(annotation))
+    return list({f.alias or name: None for m in models for name, f in m.model_fields.items()})
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

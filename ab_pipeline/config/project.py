@@ -10,12 +10,14 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from ab_pipeline.config.base import Moment, Name, Section
 from ab_pipeline.config.experiments import Experiment
-from ab_pipeline.config.metrics import Metric
 from ab_pipeline.config.operations import Limits, Schedule, ScheduleOrCron, TimeZone
 from ab_pipeline.config.sources import Sources
 from ab_pipeline.config.spark import Spark
 from ab_pipeline.config.synthesis import Synthesis
 from ab_pipeline.errors import did_you_mean
+from ab_pipeline.metrics.types import AnyMetric
+
+MOST_METRICS = 1000
 
 
 class Config(Section):
@@ -27,7 +29,7 @@ class Config(Section):
     as_of: Moment | None = None
     """Where the data stop. Default: the latest event, far outliers aside."""
     sources: Sources
-    metrics: dict[Name, Metric] = Field(default_factory=dict)
+    metrics: dict[Name, AnyMetric] = Field(default_factory=dict)
     defaults: Experiment = Experiment()
     """Settings for every experiment that does not set its own."""
     experiments: dict[Name, Experiment] = Field(default_factory=dict)
@@ -93,11 +95,15 @@ class Config(Section):
                 yield "sources.summaries: totals are read from local files on Spark. Copy them here"
         if sources.assignments and not self.metrics:
             yield "metrics: define at least one, such as {bought: {type: conversion, event: buy}}"
+        if len(self.metrics) > MOST_METRICS:
+            yield (
+                f"metrics: there are {len(self.metrics):,}, and the limit is {MOST_METRICS:,}."
+                " Divide them among projects"
+            )
         for name, metric in self.metrics.items():
             if not metric.is_measurable and not sources.summaries:
-                needs = "`numerator` and `denominator`" if metric.type == "ratio" else "`event`"
-                yield f"metrics.{name}: say what to measure, with {needs} or a `column`"
-            if sources.assignments and not sources.events and any(p.event for p in metric.parts):
+                yield f"metrics.{name}: say what to measure, with {metric.measured_by}"
+            if sources.assignments and not sources.events and any(m.event for m in metric.measures):
                 yield f"metrics.{name}: it names an `event`, but `sources` has no `events`"
 
     def _experiment_mistakes(self) -> Iterator[str]:

@@ -14,6 +14,7 @@ _SCALAR = {"type": ["string", "number", "boolean"]}
 _SHORT_FORMS: dict[str, list[JsonSchemaValue]] = {
     "_as_condition": [_SCALAR, {"type": "array", "items": _SCALAR}],
     "_as_cap": [{"type": ["string", "number"]}],
+    "_as_step": [_SCALAR, {"type": "array", "items": _SCALAR}],
     "_as_split": [{"const": "equal"}, {"type": "object", "additionalProperties": _SCALAR}],
 }
 

@@ -26,6 +26,7 @@ ARCHIVE_NAME = "ab.archive"
 ARCHIVED_TABLES = (
     *(described.EXPERIMENTS, described.EXPERIMENT_TAGS, described.POPULATIONS),
     *(described.DAILY_ENTRIES, described.ARM_STATISTICS, described.DAILY_ARMS),
+    described.FUNNEL_STEPS,
     *(results.RESULTS, results.SEGMENT_RESULTS, results.DAILY_RESULTS),
     *(results.HEALTH, results.DECISIONS),
     *(bayesian.USER_EFFECT_SUMMARY, bayesian.USER_EFFECT_DRIVERS, bayesian.USER_EFFECT_GROUPS),

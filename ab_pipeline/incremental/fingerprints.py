@@ -127,11 +127,11 @@ def _bounds(
 def _uses(config: Config, experiment: str) -> dict[str, int | str]:
     settings = config.experiment(experiment)
     metrics = [config.metrics[name] for name in config.metrics_of(settings)]
-    parts = [part for metric in metrics for part in metric.parts]
+    measures = [measure for metric in metrics for measure in metric.measures]
     columns = [*settings.segments, *settings.covariates, *(m.history for m in metrics)]
     return {
-        "uses_events": any(part.event for part in parts),
-        "uses_users": any([*columns, *(part.column for part in parts)]),
+        "uses_events": any(measure.event for measure in measures),
+        "uses_users": any([*columns, *(measure.column for measure in measures)]),
     }
 
 

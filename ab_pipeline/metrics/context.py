@@ -1,6 +1,6 @@
 """Everything that the SQL models need to know of the config and of the files' columns."""
 
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
@@ -9,8 +9,10 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
 from ab_pipeline.metrics.fields import CURRENCY, Need, needs, sources_holding, used_metrics
-from ab_pipeline.metrics.filters import Signals
-from ab_pipeline.metrics.plans import MetricPlan, Part
+from ab_pipeline.metrics.filters import told_apart
+from ab_pipeline.metrics.metric import events_of
+from ab_pipeline.metrics.plans import MetricPlan
+from ab_pipeline.metrics.totals import Catalog, DayColumn, EventColumn, Funnel, Milestone, Total
 from ab_pipeline.sources import LoadedSource
 from ab_pipeline.sources.currencies import may_mix_currencies
 from ab_pipeline.sources.values.arrays import NO_VALUE
@@ -47,30 +49,48 @@ class TemplateContext:
 
     def __init__(self, config: Config, loaded: Mapping[SourceName, LoadedSource]) -> None:
         metrics = used_metrics(config)
-        signals = Signals(metrics.values())
-        parts: dict[Part, Part] = {}
+        catalog = Catalog(told_apart(events_of(metrics.values())))
         self.metrics = [
-            MetricPlan(key, name, metric, signals, parts)
+            MetricPlan(key, name, metric, catalog)
             for key, (name, metric) in enumerate(metrics.items())
         ]
-        self.signals = signals.all()
-        self.parts = list(parts)
-        self.has_distinct_counts = any(part.is_distinct for part in self.parts)
-        self.has_percentiles = any(metric.percentile for metric in self.metrics)
+        self.day_columns = catalog.all(DayColumn)
+        self.adds_up_days = bool(self.day_columns)
+        """Unset where users have so few events a day that adding them up would cost time."""
+        self.event_columns = catalog.all(EventColumn)
+        self.funnels = catalog.all(Funnel)
+        self.milestones = catalog.all(Milestone)
+        self.totals = catalog.all(Total)
+        offsets = {offset for m in self.metrics for offset in (m.window.after, m.window.within)}
+        self.later_edges = [f"entered_at + {offset}" for offset in sorted(offsets - {0})]
+        self.window_edges = [
+            *("pre_period_from", "pre_period_until", "entered_at", "events_until"),
+            *self.later_edges,
+        ]
+        """The instants at which a user's events start or stop counting for some metric."""
+        self.outcomes = list({alias: None for metric in self.metrics for alias in metric.outcomes})
+        self.counts = [(m, name, sql) for m in self.metrics for name, sql in m.counts.items()]
+        self.step_totals = list({s.reached_at: None for m in self.metrics for s in m.value.steps})
+        self.capped_metrics = [metric for metric in self.metrics if metric.cap]
+        self.percentile_metrics = [metric for metric in self.metrics if metric.ranked]
         self.has_event_ids = "event_id" in loaded["events"].present
         self.amounts_with_currency = [
-            (plan, part)
-            for plan in self.metrics
-            for measure, part in zip(plan.metric.parts, plan.parts, strict=True)
+            use
+            for metric in self.metrics
+            for use in metric.event_uses
             if CURRENCY.alias in loaded["events"].present
-            and may_mix_currencies(measure, config.sources.events)
+            and may_mix_currencies(use.measure, config.sources.events)
         ]
         self.days_to_count: range | None = None
         """Set where the events of all other UTC days have been counted before."""
+        self.days_to_add: range | None = None
+        """Set where `user_days` is made for some local days only."""
         self.event_window: tuple[int, int] | None = None
         """Set where only the events between two instants are needed."""
-        self.resampled_metrics = [metric for metric in self.metrics if not metric.percentile]
-        self.bucket_sums = dict(ChainMap(*(metric.resampled for metric in self.resampled_metrics)))
+        self.resampled_metrics = [metric for metric in self.metrics if not metric.ranked]
+        self.bucket_sums = {
+            n: sql for m in self.resampled_metrics for n, sql in m.resampled.items()
+        }
         self._plan_days()
         self.user_columns = [column for metric in self.metrics for column in metric.user_columns]
         self.user_metrics = replace(
@@ -96,21 +116,46 @@ class TemplateContext:
         self.segment_fields = dict(enumerate(unique.values(), start=EVERYONE + 1))
 
     def _plan_days(self) -> None:
-        self.daily_metrics = [metric for metric in self.metrics if metric.is_daily]
-        columns = (c for metric in self.daily_metrics for c in metric.bucket_columns.values())
-        users = (metric.users for metric in self.daily_metrics)
-        self.daily_sums = list(dict.fromkeys(filter(None, [*users, *columns])))
-        self.booked_with_users: dict[int, dict[str, str]] = {}
+        self.daily_metrics = [metric for metric in self.metrics if metric.growth]
+        self.daily_sums = self.sums_of(self.daily_metrics)
+        self.added_on_joining: dict[int, dict[str, str]] = {}
+        """By how long after entry a user starts to count."""
         for metric in self.daily_metrics:
-            self.booked_with_users.setdefault(metric.within, {}).update(metric.booked_with_user)
-        added = {
-            metric.columns[side]: part
-            for metric in self.daily_metrics
-            for side, part in metric.booked_with_events.items()
-            if not (part.is_conversion or part.is_distinct)
+            if metric.growth != "by_user":
+                added = self.added_on_joining.setdefault(metric.window.wait, {})
+                added |= metric.added_on_joining
+        sums, firsts, changes = map(self.growing, ("by_sums", "by_firsts", "by_user"))
+        added_later = {
+            "daily_totals": {c: m.formulas[c] for m in sums for c in m.growing},
+            "daily_firsts": {
+                column: total
+                for metric in firsts
+                for column, total in zip(metric.growing, metric.value.turns_one_at, strict=True)
+            },
+            "daily_changes": {column: column for column in self.sums_of(changes)},
         }
-        self.daily_event_parts = list(dict.fromkeys(added.values()))
-        self.booked_from_daily_events = {column: part.name for column, part in added.items()}
+        self.added_later = {model: added for model, added in added_later.items() if added}
+        """What the rows of each of these models add to the daily sums."""
+
+    def growing(self, way: str) -> list[MetricPlan]:
+        return [metric for metric in self.metrics if metric.growth == way]
+
+    def totals_of(self, metrics: list[MetricPlan]) -> list[Total]:
+        """Those after entry."""
+        return list({total: None for metric in metrics for total in metric.totals.values()})
+
+    def sums_of(self, metrics: list[MetricPlan]) -> list[str]:
+        """Their columns in `daily_bucket_sums`."""
+        return list({c: None for metric in metrics for c in (metric.users, *metric.formulas)})
+
+    def fixed_columns(self, metrics: list[MetricPlan]) -> list[str]:
+        """What their formulas may read besides the totals after entry."""
+        after_entry = set(self.totals_of(metrics))
+        return [
+            *(total.name for total in self.totals if total not in after_entry),
+            *(field.alias for field in self.user_level_fields),
+            *(f"has_{outcome}" for outcome in self.outcomes),
+        ]
 
     def attribute(self, column: str) -> UserField:
         alias = Need(column, "text", "attribute").alias

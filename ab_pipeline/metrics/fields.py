@@ -1,14 +1,15 @@
 """The columns of users' files that the config asks for, beyond each source's own."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ab_pipeline.config.metrics import Measure, Metric
+from ab_pipeline.config.metrics import Measure
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.metrics.filters import COMPARISONS, alias_of
+from ab_pipeline.metrics.metric import Metric
 from ab_pipeline.sources import Field, LoadedSource
 from ab_pipeline.sources.columns import FieldKind
 from ab_pipeline.sources.currencies import may_mix_currencies
@@ -21,7 +22,6 @@ _SOURCES: dict[Level, tuple[SourceName, ...]] = {
     "outcome": ("assignments", "users"),
     "tag": ("summaries",),
 }
-COMPARISONS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<="}
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,7 @@ class Need:
 
     @property
     def alias(self) -> str:
-        """A plain identifier that is the same whatever else the config holds."""
-        name = re.sub("[^a-z0-9]", lambda odd: f"_{ord(odd[0]):x}_", self.column.lower())
-        return f"{self.level}_{self.kind}_{name}"
+        return alias_of(self.level, self.kind, self.column)
 
 
 CURRENCY = Need("currency", "text", "event")
@@ -46,10 +44,6 @@ def used_metrics(config: Config) -> dict[str, Metric]:
         return {}
     used = {name for settings in config.all_settings for name in config.metrics_of(settings)}
     return {name: metric for name, metric in config.metrics.items() if name in used}
-
-
-def outcome_of(metric: Metric, column: str) -> Need:
-    return Need(column, "flag" if metric.type == "conversion" else "number", "outcome")
 
 
 def needs(config: Config) -> dict[Need, str]:
@@ -64,8 +58,8 @@ def source_fields(config: Config) -> dict[SourceName, dict[str, Field]]:
     fields: dict[SourceName, dict[str, Field]] = {
         source: {} for sources in _SOURCES.values() for source in sources
     }
-    parts = (part for metric in used_metrics(config).values() for part in metric.parts)
-    if any(may_mix_currencies(part, config.sources.events) for part in parts):
+    measures = (measure for metric in used_metrics(config).values() for measure in metric.measures)
+    if any(may_mix_currencies(measure, config.sources.events) for measure in measures):
         fields["events"][CURRENCY.alias] = Field(CURRENCY.column, "text", is_optional=True)
     for need in needs(config):
         for source in _SOURCES[need.level]:
@@ -92,8 +86,8 @@ def require_columns(config: Config, loaded: Mapping[SourceName, LoadedSource]) -
 
 def _needs(config: Config) -> Iterator[tuple[Need, str]]:
     for name, metric in used_metrics(config).items():
-        for part in metric.parts:
-            yield from ((need, f"metrics.{name}") for need in _measure_needs(metric, part))
+        for measure in metric.measures:
+            yield from ((need, f"metrics.{name}") for need in _measure_needs(metric, measure))
         if metric.history:
             yield Need(metric.history, "number", "attribute"), f"metrics.{name}.history"
     places = {"defaults": config.defaults} | {
@@ -107,14 +101,14 @@ def _needs(config: Config) -> Iterator[tuple[Need, str]]:
         yield from ((Need(tag, "text", "tag"), "sources.summaries.tags") for tag in block.tags)
 
 
-def _measure_needs(metric: Metric, part: Measure) -> Iterator[Need]:
-    if part.column:
-        yield outcome_of(metric, part.column)
-    if part.value:
-        yield Need(part.value, "number", "event")
-    if part.distinct:
-        yield Need(part.distinct, "text", "event")
-    for column, condition in part.where.items():
+def _measure_needs(metric: Metric, measure: Measure) -> Iterator[Need]:
+    if measure.column:
+        yield Need(measure.column, metric.column_kind, "outcome")
+    if measure.value:
+        yield Need(measure.value, "number", "event")
+    if measure.distinct:
+        yield Need(measure.distinct, "text", "event")
+    for column, condition in measure.where.items():
         if condition.is_ or condition.not_:
             yield Need(column, "text", "event")
         if any(getattr(condition, key) is not None for key in COMPARISONS):

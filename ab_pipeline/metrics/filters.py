@@ -1,15 +1,14 @@
-"""What is taken from each event. Metrics that take the same thing share one signal."""
+"""Which events a measure picks: by their names, and by the conditions of its `where`."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Literal
 
-from ab_pipeline.config.metrics import Measure, Metric
-from ab_pipeline.metrics.fields import COMPARISONS, Need
+from ab_pipeline.config.metrics import Measure
 
-_FLAGS_A_COLUMN = 30
+COMPARISONS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<="}
 _SAME_VALUES = {
     "true": {"true", "yes", "t", "1", "1.0"},
     "false": {"false", "no", "f", "0", "0.0"},
@@ -27,62 +26,46 @@ class Test:
 
 
 @dataclass(frozen=True)
-class Signal:
-    kind: Literal["count", "sum", "distinct", "observation"]
+class EventFilter:
     events: tuple[str, ...]
     """Names that match in any letter case."""
     exact_events: tuple[str, ...]
     tests: tuple[Test, ...]
-    field: str | None
-    name: str = ""
-    """Its column in `metric_events`."""
-    bit: int = 0
-    """Counts share columns, a bit each, which makes the events much quicker to sort."""
+    filled: str | None = None
+    """A column that must not be empty."""
+
+    @classmethod
+    def of(cls, measure: Measure, exact: Collection[str]) -> "EventFilter":
+        return cls(
+            tuple(name for name in measure.event if name not in exact),
+            tuple(name for name in measure.event if name in exact),
+            tuple(_tests(measure)),
+        )
+
+    def shares_a_name(self, other: "EventFilter") -> bool:
+        names = ({name.lower() for name in (*f.events, *f.exact_events)} for f in (self, other))
+        return bool(set.intersection(*names))
 
 
-def events_of(metrics: Iterable[Metric]) -> list[str]:
-    return sorted({name for metric in metrics for part in metric.parts for name in part.event})
-
-
-def told_apart(metrics: Iterable[Metric]) -> set[str]:
+def told_apart(names: Iterable[str]) -> set[str]:
     """Letter case only tells events apart where the config itself spells one both ways."""
-    names = events_of(metrics)
+    names = set(names)
     spellings = Counter(name.lower() for name in names)
     return {name for name in names if spellings[name.lower()] > 1}
 
 
-class Signals:
-    def __init__(self, metrics: Iterable[Metric]) -> None:
-        self._exact = told_apart(metrics)
-        self._known: dict[Signal, Signal] = {}
-
-    def all(self) -> list[Signal]:
-        return list(self._known.values())
-
-    def of(self, metric: Metric, part: Measure) -> Signal:
-        any_case = tuple(name for name in part.event if name not in self._exact)
-        exact = tuple(name for name in part.event if name in self._exact)
-        signal = Signal("count", any_case, exact, tuple(_tests(part)), None)
-        if part.distinct:
-            signal = replace(signal, kind="distinct", field=_alias(part.distinct, "text"))
-        if part.value:
-            kind: Literal["observation", "sum"] = "observation" if metric.percentile else "sum"
-            signal = replace(signal, kind=kind, field=_alias(part.value, "number"))
-        return self._known.setdefault(signal, self._placed(signal))
-
-    def _placed(self, signal: Signal) -> Signal:
-        if signal.kind != "count":
-            return replace(signal, name=f"signal_{len(self._known)}")
-        column, place = divmod(sum(known.kind == "count" for known in self._known), _FLAGS_A_COLUMN)
-        return replace(signal, name=f"flags_{column}", bit=2**place)
+def alias_of(level: str, kind: str, column: str) -> str:
+    """A plain identifier for a user's column, the same whatever else the config holds."""
+    name = re.sub("[^a-z0-9]", lambda odd: f"_{ord(odd[0]):x}_", column.lower())
+    return f"{level}_{kind}_{name}"
 
 
 def _alias(column: str, kind: Literal["text", "number"]) -> str:
-    return Need(column, kind, "event").alias
+    return alias_of("event", kind, column)
 
 
-def _tests(part: Measure) -> Iterator[Test]:
-    for column, condition in part.where.items():
+def _tests(measure: Measure) -> Iterator[Test]:
+    for column, condition in measure.where.items():
         for operator, values in (("in", condition.is_), ("not in", condition.not_)):
             if values:
                 spellings = sorted({spelling for value in values for spelling in _spellings(value)})

@@ -1,102 +1,121 @@
-"""A metric as the SQL models see it: x over y after entry, and px over py before it."""
+"""A metric as the SQL models see it: x over y after entry, and px over py in the pre-period."""
 
-from dataclasses import dataclass, field
-from datetime import timedelta
+from dataclasses import dataclass
+from typing import Literal
 
-from ab_pipeline.config.metrics import Cap, Metric
-from ab_pipeline.metrics.fields import Need, outcome_of
-from ab_pipeline.metrics.filters import Signal, Signals
+from ab_pipeline.config.metrics import Measure
+from ab_pipeline.metrics.filters import EventFilter, alias_of
+from ab_pipeline.metrics.metric import Metric
+from ab_pipeline.metrics.totals import PRE_PERIOD, Catalog, Totals, Window, field_of
+from ab_pipeline.tables.internal import BEGINNING, MOMENT_VARIABLES
 from ab_pipeline.tables.schema import Column
 
-
-def microseconds(duration: timedelta | None) -> int:
-    return duration // timedelta(microseconds=1) if duration else 0
-
-
-@dataclass(frozen=True)
-class Part:
-    """A numerator or a denominator, from events (`signal`) or from a column (`outcome`)."""
-
-    name: str = field(compare=False)
-    signal: Signal | None
-    outcome: str | None
-    after: int
-    within: int
-    is_conversion: bool
-    has_pre_period: bool
-
-    @property
-    def is_distinct(self) -> bool:
-        return bool(self.signal and self.signal.kind == "distinct")
+Growth = Literal["at_once", "by_sums", "by_firsts", "by_user"]
+"""How a metric's daily results are found, from the quickest way to the most general."""
 
 
 @dataclass(frozen=True)
 class UserColumn:
-    source: str
+    sql: str
     column: Column
 
 
+@dataclass(frozen=True)
+class EventUse:
+    """A metric's use of some events."""
+
+    metric: "MetricPlan"
+    measure: Measure
+    filter: EventFilter
+    field: str | None
+    window: Window
+    place: int
+    """Among the metric's measures, from 1."""
+
+    @property
+    def is_subtracted(self) -> bool:
+        """What `minus` names comes right after the measure that it is taken from."""
+        return self.place > 1 and bool(self.metric.metric.measures[self.place - 2].minus)
+
+
 class MetricPlan:
-    capped = ("x", "px")
-
-    def __init__(
-        self, key: int, name: str, metric: Metric, signals: Signals, known: dict[Part, Part]
-    ) -> None:
-        """Adds its parts to the `known`, so that metrics which need the same total share it."""
-        self.key, self.name, self.metric = key, name, metric
-        self.after, self.within = microseconds(metric.after), microseconds(metric.within)
-        self.cap: Cap | None = metric.cap
-        self.percentile = metric.percentile
-        from_events = all(part.event for part in metric.parts)
-        parts = [
-            Part(
-                name=f"total_{key}_{side}",
-                signal=signals.of(metric, part) if part.event else None,
-                outcome=outcome_of(metric, part.column).alias if part.column else None,
-                after=self.after,
-                within=self.within,
-                is_conversion=metric.type == "conversion",
-                has_pre_period=from_events and not (metric.history or metric.percentile),
-            )
-            for side, part in zip("xy", metric.parts, strict=False)
+    def __init__(self, key: int, name: str, metric: Metric, catalog: Catalog) -> None:
+        self.key, self.name, self.metric, self.window = key, name, metric, metric.window
+        totals = Totals(catalog, self.window)
+        self.value = value = metric.user_value(totals)
+        self.cap, self.ranked = value.cap, value.ranked
+        self.totals, self.outcomes = dict(totals.used), list(totals.outcomes)
+        self.event_uses = [
+            EventUse(self, measure, totals.filter(measure), field_of(measure), self.window, at)
+            for at, measure in enumerate(metric.measures, start=1)
+            if measure.event
         ]
-        self.parts = [known.setdefault(part, part) for part in parts]
-        readings = self._readings()
-        self.columns = {v: f"{v}_{key}" if v in readings else None for v in ("x", "y", "px", "py")}
-        self.readings = [(f"{variable}_{key}", *how) for variable, how in readings.items()]
+        self.counts = self._counts(totals)
+        """What is counted for each arm beside the value, as SQL for one user."""
 
-    def _readings(self) -> dict[str, tuple[str, str]]:
-        """For each variable, the column of `user_totals` that it comes from, and how it is read."""
-        readings = {}
-        for side, part in zip("xy", self.parts, strict=False):
-            is_flag = self.percentile if part.outcome else part.is_conversion
-            readings[side] = (part.outcome or part.name, "is_set" if is_flag else "amount")
-            if part.has_pre_period:
-                how = "is_positive" if part.is_conversion else "amount"
-                readings[f"p{side}"] = (f"{part.name}_before", how)
+        sql = {"x": value.numerator, "y": value.denominator, **self._pre_period(catalog)}
+        self.columns = {v: f"{v}_{key}" if sql.get(v) else None for v in MOMENT_VARIABLES}
+        self.formulas = {f"{v}_{key}": formula for v, formula in sql.items() if formula}
+        """Each of its columns in `user_values`, as SQL over the user's totals."""
+
+    def _pre_period(self, catalog: Catalog) -> dict[str, str | None]:
         if self.metric.history:
-            readings["px"] = (Need(self.metric.history, "number", "attribute").alias, "amount")
-        return readings
+            return {"px": f"coalesce({alias_of('attribute', 'number', self.metric.history)}, 0)"}
+        if any(measure.column for measure in self.metric.measures):
+            return {}
+        before = self.metric.pre_period_value(Totals(catalog, PRE_PERIOD))
+        return {"px": before.numerator, "py": before.denominator} if before else {}
+
+    def _counts(self, totals: Totals) -> dict[str, str]:
+        counts = {f"step_{at}": step.counts for at, step in enumerate(self.value.steps, start=1)}
+        if self.value.blanks:
+            counts["blanks"] = self.value.blanks.count
+        subtracted = filter(None, (measure.subtracted for measure in self.metric.measures))
+        for at, measure in enumerate(subtracted):
+            counts[f"sign_of_minus_{at}"] = f"sign({totals.gross(measure)})"
+        return counts
 
     @property
-    def added_columns(self) -> list[str]:
-        """The outcome columns whose empty cells count as 0."""
-        return [part.outcome for part in self.parts if part.outcome and not self.percentile]
+    def changes_on(self) -> list[str]:
+        """SQL for the instants on whose days a user's value changes with no event."""
+        own = [f"{self.value.changes_at} - 1"] if self.value.changes_at else []
+        return [f"entered_at + {max(self.window.wait - 1, 0)}", *own]
 
     @property
-    def is_daily(self) -> bool:
-        return not (self.cap or self.percentile)
+    def capped_columns(self) -> dict[str | None, str | None]:
+        """Each numerator that the cap applies to, and its denominator."""
+        columns = self.columns
+        return {columns["x"]: columns["y"], columns["px"]: columns["py"]} if self.cap else {}
 
     @property
-    def booked_with_events(self) -> dict[str, Part]:
-        """The variables that grow day by day. With a window, all is booked when it closes."""
-        sides = zip("xy", self.parts, strict=False)
-        return {side: part for side, part in sides if part.signal and not self.within}
+    def conditions(self) -> list[str]:
+        """What must hold for a user to count at all. Other users' values are NULL."""
+        conditions = [] if self.ranked else [f"has_{alias}" for alias in self.outcomes]
+        if self.window.wait:
+            conditions.append(f"entered_at > {BEGINNING}")
+            conditions.append(f"entered_at + {self.window.wait} <= events_until")
+        return conditions
+
+    @property
+    def growth(self) -> Growth | None:
+        if self.cap or self.ranked:
+            return None
+        if self.window.within or not self.totals:
+            return "at_once"
+        are_sums = all(total.function == "sum" for total in self.totals.values())
+        if self.value.is_linear and are_sums and not self.outcomes:
+            return "by_sums"
+        return "by_firsts" if self.value.turns_one_at else "by_user"
+
+    @property
+    def growing(self) -> list[str]:
+        """The columns of its numerator and its denominator."""
+        return list(filter(None, (self.columns["x"], self.columns["y"])))
 
     @property
     def users(self) -> str:
         """The column that counts its users in a bucket. Metrics that count everyone share one."""
-        return f"users_{self.key}" if self.after or self.within or self.added_columns else "users"
+        return f"users_{self.key}" if self.conditions or self.growth == "by_user" else "users"
 
     @property
     def user_count(self) -> str:
@@ -118,29 +137,31 @@ class MetricPlan:
         return {x: f"sum({x})"} | ({y: f"sum({y})"} if y else {self.users: self.user_count})
 
     @property
-    def booked_with_user(self) -> dict[str, str]:
-        """Each running sum that is booked all at once, and what a group of users adds to it."""
-        return {self.users: self.user_count} | {
-            column: f"sum({column})"
-            for variable, column in self.columns.items()
-            if column and variable not in self.booked_with_events
-        }
+    def added_on_joining(self) -> dict[str, str]:
+        """The daily sums that a user adds to once, and what a group of users adds to each."""
+        later = () if self.growth == "at_once" else self.growing
+        sums = {column: f"sum({column})" for column in self.formulas if column not in later}
+        return {self.users: self.user_count} | sums
 
     @property
     def user_columns(self) -> list[UserColumn]:
         """Its columns in `user_metrics`."""
-        x, y, outcome = f"x_{self.key}", self.columns["y"], self.parts[0].outcome
-        if y:
+        x, y, blanks = f"x_{self.key}", self.columns["y"], self.value.blanks
+        if self.metric.skips_users:
+            outputs = [(f"case when {y} > 0 then {x} end", "", "value")]
+        elif y:
             outputs = [(x, "_numerator", "numerator"), (y, "_denominator", "denominator")]
-        elif self.percentile and not outcome:
-            outputs = [(x, "_events", "number of events")]
+        elif self.ranked:
+            column = self.ranked.column
+            outputs = [(column, "", "value") if column else (x, "_events", "number of events")]
         else:
-            outputs = [(outcome if self.percentile and outcome else x, "", "value")]
-        window = " NULL while the user's window is open." if self.within else ""
+            outputs = [(f"case when {blanks.count} = 0 then {x} end" if blanks else x, "", "value")]
+        may_be_null = self.window.wait or self.metric.skips_users
+        null = " NULL if the user is left out of it." if may_be_null else ""
         return [
             UserColumn(
-                source,
-                Column(self.name + suffix, "DOUBLE", f"The user's {what} for {self.name}.{window}"),
+                sql,
+                Column(self.name + suffix, "DOUBLE", f"The user's {what} for {self.name}.{null}"),
             )
-            for source, suffix, what in outputs
+            for sql, suffix, what in outputs
         ]

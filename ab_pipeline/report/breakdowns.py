@@ -3,6 +3,7 @@
 import pandas as pd
 
 from ab_pipeline import wording
+from ab_pipeline.metrics.types import RATES
 from ab_pipeline.report.comparisons import COMPARISON, LIFT, Comparisons
 from ab_pipeline.report.display import (
     View,
@@ -83,7 +84,7 @@ def _benefits(comparisons: Comparisons) -> dict[str, View]:
     groups = comparisons.toned("user_effect_groups", "effect").merge(drivers)
     ends = [changes(groups, f"effect_{end}") for end in ("low", "high")]
     in_points = groups[["effect_low", "effect", "effect_high"]].mul(
-        (groups["metric_type"] == "conversion").map({True: 100, False: 1}), axis=0
+        groups["metric_type"].isin(RATES).map({True: 100, False: 1}), axis=0
     )
     return {
         "benefits": keys(summary, "variant") | view(summary, "variant", "sentence", "note"),

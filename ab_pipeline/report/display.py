@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline import wording
+from ab_pipeline.metrics.types import RATES
 
 Tables = Mapping[str, pd.DataFrame]
 View = dict[str, list[Any]]
@@ -83,7 +84,7 @@ def _conversion_rate(fraction: float) -> str:
 
 
 def _by_kind(frame: pd.DataFrame, column: str, as_rate: Form, as_other: Form) -> list[str]:
-    values, is_rate = frame[column], frame["metric_type"] == "conversion"
+    values, is_rate = frame[column], frame["metric_type"].isin(RATES)
     rates, others = texts(values.where(is_rate), as_rate), texts(values.mask(is_rate), as_other)
     return [one or other for one, other in zip(rates, others, strict=True)]
 

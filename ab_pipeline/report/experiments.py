@@ -36,6 +36,7 @@ def experiment_views(comparisons: Comparisons) -> dict[str, View]:
         "headlines": _headlines(comparisons.headlines),
         "methods": _methods(comparisons.results),
         "populations": _populations(tables["populations"]),
+        **_funnels(tables["funnel_steps"], tables["experiments"]),
         **chances(comparisons),
         **breakdowns(comparisons),
     }
@@ -95,6 +96,21 @@ def _methods(frame: pd.DataFrame) -> View:
         "difference": changes(frame, "difference"),
         "note": texts(frame["note"].mask(repeats_note)),
     }
+
+
+def _funnels(steps: pd.DataFrame, experiments: pd.DataFrame) -> dict[str, View]:
+    """Each step of each treatment beside the control's."""
+    steps = steps.merge(experiments[["experiment", "control"]])
+    is_control = steps["variant"] == steps["control"]
+    pairs = steps[~is_control].merge(
+        steps[is_control], on=["experiment", "metric", "step"], suffixes=("", "_control")
+    )
+    forms = {"users": count, "rate": "{:.1%}".format, "step_rate": "{:.1%}".format}
+    forms |= {f"{name}_control": form for name, form in forms.items()}
+    later = pairs["step"] > 1
+    pairs = pairs.assign(**{n: pairs[n].where(later) for n in ("step_rate", "step_rate_control")})
+    columns = view(pairs, "event", step=count, **forms)
+    return {"funnel_steps": keys(pairs, "metric", "variant") | columns}
 
 
 def _populations(frame: pd.DataFrame) -> View:

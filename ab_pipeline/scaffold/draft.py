@@ -11,11 +11,11 @@ from typing import Any
 
 import duckdb
 
-from ab_pipeline.config.metrics import Metric
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import Sources
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.fields import source_fields
+from ab_pipeline.metrics.types import parse_metric
 from ab_pipeline.scaffold.blocks import Block, recognise
 from ab_pipeline.scaffold.experiments import Found, find_experiments
 from ab_pipeline.scaffold.metrics import Proposal, propose_metrics, propose_segments
@@ -166,7 +166,7 @@ def _config(draft: Draft, blocks: Sequence[Block]) -> Config:
     for block in (block for found in keys.values() for block in found):
         paths = block["path"] if isinstance(block["path"], list) else [block["path"]]
         block["path"] = [os.path.normpath(draft.folder / path) for path in paths]
-    metrics = {p.name: Metric.model_validate(p.settings) for p in draft.metrics if p.is_active}
+    metrics = {p.name: parse_metric(p.settings) for p in draft.metrics if p.is_active}
     config = Config.model_construct(sources=Sources.model_validate(keys), metrics=metrics)
     return config.in_folder(Path.cwd())
 

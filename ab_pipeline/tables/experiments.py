@@ -49,7 +49,7 @@ POPULATIONS = Table(
         Column(
             "window_open",
             "BIGINT",
-            "Of those analysed, left out of a `within` metric because their window is still open.",
+            "Of those analysed, left out of a metric because its window has not begun or closed.",
         ),
     ),
 )
@@ -76,8 +76,23 @@ USER_METRICS = Table(
     ),
 )
 
+FUNNEL_STEPS = Table(
+    "funnel_steps",
+    "One row per experiment, funnel, arm and step: the users who came that far, in order.",
+    (
+        EXPERIMENT,
+        METRIC,
+        ARM,
+        Column("step", "BIGINT", "The step's place, from 1."),
+        Column("event", "VARCHAR", "The step's events, and its conditions."),
+        Column("users", "BIGINT", "The users who reached it, of those who count for the funnel."),
+        Column("rate", "DOUBLE", "Their share of those who count. The last step's is the metric."),
+        Column("step_rate", "DOUBLE", "Their share of those who reached the step before it."),
+    ),
+)
+
 _ARM_VALUES = (
-    Column("metric_type", "VARCHAR", "conversion, mean, sum, ratio or percentile."),
+    Column("metric_type", "VARCHAR", "The metric's `type` in ab.yaml."),
     Column("better", "VARCHAR", "`higher` or `lower`."),
     Column("is_control", "BOOLEAN", "Whether this arm is the control."),
     Column("users", "BIGINT", "The users who count for this metric."),
@@ -96,7 +111,11 @@ ARM_STATISTICS = Table(
         *_ARM_VALUES,
         Column("cuped_variance", "DOUBLE", "The variance per user that history leaves, if any."),
         Column("numerator_mean", "DOUBLE", "The mean of the users' values. NULL for a percentile."),
-        Column("denominator_mean", "DOUBLE", "The mean of the users' denominators; 1 if no ratio."),
+        Column(
+            "denominator_mean",
+            "DOUBLE",
+            "The mean denominator: 1, a ratio's, or the share not skipped.",
+        ),
         Column("numerator_variance", "DOUBLE", "The sample variance of the users' values."),
         Column("denominator_variance", "DOUBLE", "The sample variance of the denominators."),
         Column("covariance", "DOUBLE", "The sample covariance of numerator and denominator."),

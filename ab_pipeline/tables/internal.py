@@ -59,9 +59,9 @@ ANALYSIS_WINDOWS = InternalTable(
         Column("entries_from", "BIGINT", "The first instant at which users enter."),
         Column("entries_until", "BIGINT", "Users enter before this instant."),
         Column("events_until", "BIGINT", "Events count, and windows close, before this instant."),
-        Column("lookback", "BIGINT", "The length of a user's history."),
-        Column("longest_window", "BIGINT", "The longest `within` of its metrics."),
-        Column("first_day", "INTEGER", "Whatever is earlier is booked on this day."),
+        Column("lookback", "BIGINT", "The length of the pre-period."),
+        Column("longest_window", "BIGINT", "The longest that a user waits to count for a metric."),
+        Column("first_day", "INTEGER", "Whatever is earlier counts on this day."),
         Column("last_day", "INTEGER", "The last day that counts."),
         Column("has_entry_times", "BOOLEAN", "Whether its assignments have timestamps."),
         Column("is_dated", "BOOLEAN", "Whether its assignments or its metrics' events have any."),
@@ -99,6 +99,17 @@ CLOCK_CHANGES = InternalTable(
     (
         Column("since", "BIGINT", "The instant from which the shift applies."),
         Column("shift", "BIGINT", "What is added to the offset."),
+    ),
+)
+
+USER_DAYS = InternalTable(
+    "user_days",
+    "One row per user and day with events, and a column for each thing that metrics add up.",
+    (
+        Column("user_id", "VARCHAR", "The id that the events are logged under."),
+        Column("day_number", "INTEGER", "Days since 1970, in the project's time zone."),
+        Column("first_at", "BIGINT", "The instant of the day's first event."),
+        Column("last_at", "BIGINT", "The instant of its last."),
     ),
 )
 
@@ -192,6 +203,9 @@ ESTIMATES = InternalTable(
         Column("variant_part", "DOUBLE", "The treatment's part of it."),
         Column("control_variance", "DOUBLE", "The variance of the control's value."),
         Column("covariance", "DOUBLE", "Of the difference and the control's value."),
+        Column("control_numerator", "DOUBLE", "Sequential rows: the control's numerator per user."),
+        Column("variant_numerator", "DOUBLE", "Sequential rows: the treatment's."),
+        Column("numerator_p_value", "DOUBLE", "Of their difference, if the denominators differ."),
         Column("is_adjusted", "BOOLEAN", "Whether the values are CUPED's."),
         Column("is_sparse", "BOOLEAN", "Too few conversions for a normal approximation."),
         _SHARE_P,

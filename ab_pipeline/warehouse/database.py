@@ -82,6 +82,17 @@ class Database:
             rows = f"select {_columns(table)} from {identifier(relation)}"
             self._connection.execute(f"insert into {place} {rows}")
 
+    def replace_where(self, name: str, carried: str | None) -> None:
+        """An unpublished table becomes the relation of its name, and its rows that are carried."""
+        place, rows = f"{WORK}.{identifier(name)}", f"from {identifier(name)}"
+        if carried:
+            self._connection.execute(f"delete from {place} where not ({carried})")
+            self._connection.execute(f"insert into {place} {rows}")
+        else:
+            self._connection.execute(f"drop table if exists {place}; checkpoint {WORK}")
+            self._connection.execute(f"create table {place} as {rows}")
+        self._catalogs[name] = WORK
+
     def copy_results(self, target: Path, *, scrub: bool) -> None:
         """Deleted rows linger in a file's free blocks. With `scrub` it is first written anew."""
         path = self.path(RESULTS)

@@ -68,7 +68,10 @@ class DuckDBEngine:
             create_in_slices(self.connection, name, statement)
             return
         kind = "view" if is_view else "table"
-        self._views |= {name} if is_view else set()
+        if is_view:
+            self._views.add(name)
+            # A view takes no parameters.
+            statement = Statement(statement.readable(), {})
         self.connection.execute(
             f"create or replace {kind} {identifier(name)} as {statement.sql}", statement.parameters
         )
@@ -97,6 +100,9 @@ class DuckDBEngine:
         self, database: Database, table: Table, relation: str | None, carried: Collection[str]
     ) -> None:
         database.replace_rows(table, relation, carried)
+
+    def keep_where(self, database: Database, name: str, carried: str | None) -> None:
+        database.replace_where(name, carried)
 
     def restore(self, database: Database, name: str) -> bool:
         if catalog := database.catalog_of(name):

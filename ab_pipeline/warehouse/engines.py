@@ -35,6 +35,9 @@ class Engine(Protocol):
     ) -> None:
         """Stores a table too large for Python: a relation, and its old rows of some experiments."""
 
+    def keep_where(self, database: Database, name: str, carried: str | None) -> None:
+        """Stores a relation as it is, with its old rows that meet a condition in SQL, if any."""
+
     def restore(self, database: Database, name: str) -> bool:
         """Makes a kept table the relation of its name. False if there is none."""
 

@@ -54,7 +54,7 @@ class Statement:
     sql: str
     parameters: dict[str, Any]
     by_user: tuple[str, ...] = ()
-    """Those of the model's `by_user` that this config has it read."""
+    """The first of the model's `by_user`, and the others that this config has it read."""
 
     @property
     def is_empty(self) -> bool:
@@ -111,7 +111,8 @@ class Renderer:
         self._names, self._tables = {}, {}
         sql = self._jinja.from_string(model.template).render(context)
         parameters = {name: value for (_, value), name in self._names.items()}
-        return Statement(sql, parameters, tuple(t for t in model.by_user if t in self._tables))
+        read = (table for table in model.by_user[1:] if table in self._tables)
+        return Statement(sql, parameters, (*model.by_user[:1], *read))
 
     def _bind(self, value: Any) -> str:
         return "$" + self._names.setdefault((type(value), value), f"value_{len(self._names)}")

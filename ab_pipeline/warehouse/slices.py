@@ -1,7 +1,8 @@
 """Runs a model with a `-- by user:` line on DuckDB, for a range of users at a time.
 
 A slice's hash tables stay in the processor's cache, and their memory serves the next slice too.
-The tables on that line are sorted by user, so each slice scans only its own part of them.
+The tables on that line are sorted by user, or are views of such tables, so each slice scans only
+its own part of them. The first one sets the number of slices.
 """
 
 from concurrent.futures import ThreadPoolExecutor

@@ -14,6 +14,7 @@ sources:
 
 metrics:
   completion: {type: conversion, event: confirm}
+  five_steps: {type: funnel, steps: [start, step_1, step_2, step_3, confirm]}
   visits: {type: mean, event: [start, step_1, step_2, step_3, confirm], distinct: visit_id}
   confirms_per_start: {type: ratio, numerator: {event: confirm}, denominator: {event: start}}
 

@@ -1,20 +1,20 @@
-{# Centred moments of x, y and their values before entry, px and py. A missing y is 1. #}
-{% macro moments(columns, suffix='') -%}
+{# Fields of a struct: the centred moments of x, y and their pre-period's px and py. No y is 1. #}
+{% macro moments(columns) -%}
 {% for name, column in columns.items() -%}
-{{ 'avg(%s)' % column if column else 'cast(1 as double)' }} as mean_{{ name }}{{ suffix }},
-    {% endfor -%}
+'mean_{{ name }}': {{ 'avg(%s)' % column if column else 'cast(1 as double)' }},
+                {% endfor -%}
 {% for one, other in context.moment_pairs -%}
-{{ 'covar_samp(%s, %s)' % (columns[one], columns[other]) if columns[one] and columns[other] else 'cast(0 as double)' }} as cov_{{ one }}_{{ other }}{{ suffix }},
-    {% endfor -%}
-count({{ columns.x }}) as units{{ suffix }}
+'cov_{{ one }}_{{ other }}': {{ 'covar_samp(%s, %s)' % (columns[one], columns[other]) if columns[one] and columns[other] else 'cast(0 as double)' }},
+                {% endfor -%}
+'units': count({{ columns.x }})
 {%- endmacro %}
 
-{# The columns that name one arm of one cell, for a percentile metric. #}
+{# The columns that name one arm of one segment, for a percentile metric. #}
 {% macro arm(table='') -%}
-{{ cell(table) }}, {{ table ~ '.' if table }}variant_key
+{{ segment_key(table) }}, {{ table ~ '.' if table }}variant_key
 {%- endmacro %}
 
-{% macro cell(table='') -%}
+{% macro segment_key(table='') -%}
 {% for key in ('metric_key', 'experiment_key', 'dimension_key', 'segment') -%}
 {{ table ~ '.' if table }}{{ key }}{{ ', ' if not loop.last }}
 {%- endfor %}

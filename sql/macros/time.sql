@@ -2,9 +2,19 @@
 
 {# The day of an instant in the project's time zone. #}
 {% macro local_day(instant) -%}
-cast(({{ instant }}
-{%- for change in rows('clock_changes') if change.shift %} + {{ change.shift }} * cast({{ instant }} >= {{ change.since }} as bigint)
+cast((({{ instant }})
+{%- for change in rows('clock_changes') if change.shift %} + {{ change.shift }} * cast(({{ instant }}) >= {{ change.since }} as bigint)
 {%- endfor %}) // 86400000000 as integer)
+{%- endmacro %}
+
+{# The instant just after a day. A clock change is dated at noon, so any offset finds the right side of it. #}
+{% macro end_of(day) -%}
+{% set changes = rows('clock_changes') | selectattr('shift') | sort(attribute='since') -%}
+{% set midnight = '(cast(%s as bigint) + 1) * 86400000000' % day -%}
+{% set usual = changes[0].shift if changes else 0 -%}
+{{ midnight }}
+{%- for change in changes %} - ({{ change.shift }}) * cast({{ midnight }} - ({{ usual }}) >= {{ change.since }} as bigint)
+{%- endfor %}
 {%- endmacro %}
 
 {# A day, kept inside the experiment's days. #}
@@ -12,20 +22,19 @@ cast(({{ instant }}
 least(greatest({{ day }}, windows.first_day), windows.last_day)
 {%- endmacro %}
 
-{# Whether an event lies in a metric's window after entry. #}
-{% macro in_window(metric) -%}
-events.happened_at >= entries.entered_at{{ ' + %d' % metric.after if metric.after }}
-{%- if metric.within %} and events.happened_at < entries.entered_at + {{ metric.within }}{% endif %}
+{% macro window_start(window, entry='entries') -%}
+{{ entry }}.{{ 'pre_period_from' if window.is_pre_period else 'entered_at' }}{{ ' + %d' % window.after if window.after }}
 {%- endmacro %}
 
-{% macro in_pre_period() -%}
-events.happened_at < entries.pre_period_until
-{%- endmacro %}
-
-{# Whether a user counts for a metric: a window needs an entry time, and must have closed. #}
-{% macro window_closed(metric, user='entries') -%}
-{{ user }}.entered_at > {{ context.beginning }}
-{%- if metric.within %} and {{ user }}.entered_at + {{ metric.within }} <= windows.events_until{% endif %}
+{# Whether a row that `events_since` has joined lies in a window. `after` needs a time of entry. #}
+{% macro in_window(window, row='events', entry='entries') -%}
+{% if window.is_pre_period -%}
+{{ row }}.happened_at < {{ entry }}.pre_period_until
+{%- else -%}
+{{ row }}.happened_at >= {{ window_start(window, entry) }}
+{%- if window.after %} and {{ entry }}.entered_at > {{ context.beginning }}{% endif %}
+{%- if window.within %} and {{ row }}.happened_at < {{ entry }}.entered_at + {{ window.within }}{% endif %}
+{%- endif %}
 {%- endmacro %}
 
 {# Joins each entry to its user's events, from an instant to the experiment's end. #}
@@ -33,4 +42,18 @@ events.happened_at < entries.pre_period_until
 entries.user_key = events.user_key
             and events.happened_at >= entries.{{ instant }}
             and events.happened_at < entries.events_until
+{%- endmacro %}
+
+{# Whether a user-day has events on both sides of any of some edges of the entry's windows. #}
+{% macro is_cut(edges) -%}
+({% for edge in edges -%}
+(days.first_at < entries.{{ edge }} and days.last_at >= entries.{{ edge }}){{ '\n        or ' if not loop.last }}
+{%- endfor %})
+{%- endmacro %}
+
+{# How many of those edges an event is past. Events with the same number count for the same metrics. #}
+{% macro edges_passed() -%}
+{% for edge in context.window_edges -%}
+cast(events.happened_at >= entries.{{ edge }} as integer){{ '\n    + ' if not loop.last }}
+{%- endfor %}
 {%- endmacro %}

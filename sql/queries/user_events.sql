@@ -16,14 +16,14 @@ kept as (
 select
     events.event,
     events.happened_at,
-    {% for part in parts %}
-    {{ is_named(part.signal) }} as {{ part.name }}_is_named,
-    {{ picks(part.signal) }} as {{ part.name }}_is_picked,
-    {{ in_window(part) }} as {{ part.name }}_is_in_window,
-    {{ 'events.' ~ part.signal.field if part.signal.field else 'null' }} as {{ part.name }}_value,
+    {% for use in uses %}
+    {{ is_named(use.filter) }} as is_named_{{ loop.index0 }},
+    {{ picks(use.filter) }} as is_picked_{{ loop.index0 }},
+    {{ in_window(use.window) }} as is_in_window_{{ loop.index0 }},
+    {{ 'events.' ~ use.field if use.field else 'null' }} as value_{{ loop.index0 }},
     {% endfor %}
     {{ events_since('pre_period_from') }} as is_in_span,
-    {{ in_pre_period() }} as is_before_assignment,
+    events.happened_at < entries.pre_period_until as is_before_assignment,
     events.event_id is not null and (
         {{ copy_number() }} > 1
         or events.event_id not in (select kept.event_id from kept)

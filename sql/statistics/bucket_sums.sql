@@ -1,5 +1,4 @@
 -- One row per experiment, arm and bucket of users: the sums that the bootstrap resamples.
--- group: statistics
 select
     {% for name, total in context.bucket_sums.items() %}
     coalesce({{ total }}, 0) as {{ name }},

@@ -1,65 +1,37 @@
--- One row per arm, bucket, day and kind of booking: what the day adds to each running sum.
--- group: statistics
+-- One row per experiment, arm, bucket, day and source of change: what it adds to each running sum.
 -- view
-{% if context.daily_metrics %}
-{% macro book(amounts) -%}
+{% for wait, added in context.added_on_joining.items() %}
+-- A user joins on the day of entry, or on the day that their window begins or closes.
 select
-{% for column in context.daily_sums %}
-    cast({{ amounts.get(column, 0) }} as double) as {{ column }},
-{% endfor %}
+    {{ daily_sums(added) }},
     experiment_key,
     variant_key,
     daily_bucket,
     day_number
-{%- endmacro %}
-with analysed as not materialized (
+from (
     select
         *,
-        bucket // {{ context.buckets // context.daily_buckets }} as daily_bucket
-    from {{ ref('user_values') }}
+        {{ daily_bucket('user_values') }} as daily_bucket,
+        {{ local_day('entered_at + %d' % [wait - 1, 0] | max) }} as day_number
+    from {{ ref('user_values') }} as user_values
     where not saw_several_variants
-)
-
-{% for within, amounts in context.booked_with_users.items() %}
-{% if not loop.first %}
-union all
-{% endif %}
--- A user is booked on the day of entry or, with a window, on the day that it closes.
-{{ book(amounts) }}
-from (
-    select
-        *,
-        {{ local_day('(entered_at + %d)' % [within - 1, 0] | max) }} as day_number
-    from analysed
-) as entered
+) as joining
 group by experiment_key, variant_key, daily_bucket, day_number
+{{ 'union all' if not loop.last or context.added_later }}
 {% endfor %}
-{% if context.daily_event_parts %}
-union all
-{{ book(context.booked_from_daily_events) }}
-from {{ ref('daily_events') }}
+{% for model, added in context.added_later.items() %}
+select
+    {{ daily_sums(added) }},
+    experiment_key,
+    variant_key,
+    daily_bucket,
+    day_number
+{% if model == 'daily_totals' %}
+from {{ ref('daily_totals') }}
+{% elif model == 'daily_firsts' %}
+from {{ ref('daily_firsts') }}
+{% else %}
+from {{ ref('daily_changes') }}
 {% endif %}
-{% for metric in context.daily_metrics %}
-{% for name, part in metric.booked_with_events.items() if part.is_conversion or part.is_distinct %}
-union all
-{{ book({metric.columns[name]: 'count(*)'}) }}
-from (
-    select
-        analysed.*,
-        {{ local_day('seen.first_at' if part.is_distinct else 'analysed.' ~ part.name) }} as day_number
-    from analysed
-    {% if part.is_distinct %}
-    inner join {{ ref('distinct_values') }} as seen
-        on analysed.experiment_key = seen.experiment_key and analysed.user_key = seen.user_key
-    where
-        seen.part = '{{ part.name }}'
-        and seen.first_at is not null
-        and analysed.{{ metric.columns[name] }} > 0
-    {% else %}
-    where analysed.{{ metric.columns.x }} = 1
-    {% endif %}
-) as firsts
-group by experiment_key, variant_key, daily_bucket, day_number
+{{ 'union all' if not loop.last }}
 {% endfor %}
-{% endfor %}
-{% endif %}

@@ -1,6 +1,5 @@
--- One row per percentile metric and cell: the range of values that could be any arm's percentile.
--- group: statistics
-{% if context.has_percentiles %}
+-- One row per percentile metric and segment: the range of values that could be any arm's percentile.
+{% if context.percentile_metrics %}
 with histogram as (
     select
         {{ arm() }},
@@ -24,7 +23,7 @@ ranked as (
 )
 
 select
-    {{ cell() }},
+    {{ segment_key() }},
     min(ranked.value_before) as band_low,
     max(ranked.value_after) as band_high
 from ranked
@@ -33,5 +32,5 @@ where
     ranked.events_up_to >= targets.target_rank - {{ context.edges_a_side }} * targets.rank_step
     and ranked.events_up_to - ranked.events
     < targets.target_rank + {{ context.edges_a_side }} * targets.rank_step
-group by {{ cell() }}
+group by {{ segment_key() }}
 {% endif %}

@@ -1,6 +1,5 @@
 -- One row per percentile metric, arm, bucket and edge: the events that the bootstrap resamples.
--- group: statistics
-{% if context.has_percentiles %}
+{% if context.percentile_metrics %}
 {% set merged = context.buckets // context.percentile_buckets %}
 select
     metric_key,
@@ -13,7 +12,7 @@ from {{ ref('percentile_tails') }} as tails
 inner join {{ ref('percentile_ranks') }} as ranks using ({{ arm() }}, amount)
 where dimension_key = {{ context.everyone }} and ranks.edge > -{{ context.edges_a_side }}
 group by metric_key, experiment_key, variant_key, percentile_bucket, ranks.edge
-{% for metric in context.metrics if metric.percentile %}
+{% for metric in context.percentile_metrics %}
 union all
 -- The lowest edge holds all of a bucket's events.
 select

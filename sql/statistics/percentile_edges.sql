@@ -1,6 +1,5 @@
--- One row per percentile metric, cell, arm and edge: the value there, and its last rank.
--- group: statistics
-{% if context.has_percentiles %}
+-- One row per percentile metric, segment, arm and edge: the value there, and its last rank.
+{% if context.percentile_metrics %}
 select
     {{ arm() }},
     edge,

@@ -1,9 +1,7 @@
--- One row per value that a percentile metric ranks, for each cell that its user is in.
--- group: statistics
+-- One row per value that a percentile metric ranks, for each segment that its user is in.
 -- view
-{% for metric in context.metrics if metric.percentile %}
-{% set part = metric.parts[0] %}
-{% set amount = 'events.' ~ part.signal.name if part.signal else 'entries.' ~ part.outcome %}
+{% for metric in context.percentile_metrics %}
+{% set amount = metric.ranked.column or 'events.' ~ metric.ranked.events.name %}
 select
     {{ metric.key }} as metric_key,
     entries.experiment_key,
@@ -15,11 +13,11 @@ select
     entries.{{ metric.columns.x }} as user_events,
     {{ amount }} as observed
 from {{ ref('user_segments') }} as entries
-{% if part.signal %}
+{% if metric.ranked.events %}
 inner join {{ ref('metric_events') }} as events
     on
         {{ events_since('entered_at') }}
-        and {{ in_window(metric) }}
+        and {{ in_window(metric.window) }}
 {% endif %}
 where entries.{{ metric.columns.x }} > 0 and {{ amount }} is not null
 {% if not loop.last %}

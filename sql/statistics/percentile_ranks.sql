@@ -1,6 +1,5 @@
--- One row per percentile metric, cell, arm and value near the percentile: its ranks and its edge.
--- group: statistics
-{% if context.has_percentiles %}
+-- One row per percentile metric, segment, arm and value near the percentile: its ranks and its edge.
+{% if context.percentile_metrics %}
 with counted as (
     select
         {{ arm() }},

@@ -1,33 +1,32 @@
--- One row per percentile metric, cell, arm and threshold: sums over users of their events above it.
--- group: statistics
-{% if context.has_percentiles %}
+-- One row per percentile metric, segment, arm and threshold: sums over users of their events above it.
+{% if context.percentile_metrics %}
 -- A threshold is the percentile of a pair of arms together. An arm paired with itself gives its own.
 with pairs as (
     select
-        {{ cell() }},
+        {{ segment_key() }},
         one.variant_key,
         other.variant_key as other_key,
         {{ rank_of('one.percentile', '(one.events + other.events)') }} as target_rank,
         one.events + other.events as events
     from {{ ref('percentile_targets') }} as one
-    inner join {{ ref('percentile_targets') }} as other using ({{ cell() }})
+    inner join {{ ref('percentile_targets') }} as other using ({{ segment_key() }})
     inner join {{ ref('analysis_windows') }} as windows using (experiment_key)
     where windows.control_key in (one.variant_key, other.variant_key) and one.variant_key <> other.variant_key
 ),
 
 pooled as (
     select
-        {{ cell() }},
+        {{ segment_key() }},
         pairs.variant_key,
         pairs.other_key,
         pairs.target_rank,
         ranks.amount,
         -- The events at or above each value, ties included, leave the number below it.
         pairs.events - sum(ranks.tied_events) over (
-            partition by {{ cell() }}, pairs.variant_key, pairs.other_key order by ranks.amount desc
+            partition by {{ segment_key() }}, pairs.variant_key, pairs.other_key order by ranks.amount desc
         ) as events_below
     from pairs
-    inner join {{ ref('percentile_ranks') }} as ranks using ({{ cell() }})
+    inner join {{ ref('percentile_ranks') }} as ranks using ({{ segment_key() }})
     where ranks.variant_key in (pairs.variant_key, pairs.other_key)
 ),
 

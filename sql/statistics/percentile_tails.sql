@@ -1,6 +1,5 @@
--- One row per percentile metric, cell, user and value in the band or above it: how many events.
--- group: statistics
-{% if context.has_percentiles %}
+-- One row per percentile metric, segment, user and value in the band or above it: how many events.
+{% if context.percentile_metrics %}
 {% set lowest = rows('percentile_bands') | map(attribute='band_low') | min | default(0.0) %}
 select
     {{ arm() }},
@@ -12,7 +11,7 @@ select
         as amount,
     count(*) as events
 from {{ ref('percentile_events') }} as events
-inner join {{ ref('percentile_bands') }} as bands using ({{ cell() }})
+inner join {{ ref('percentile_bands') }} as bands using ({{ segment_key() }})
 where
     events.observed >= bands.band_low
     -- Implied by the line above, but a constant is applied before the join to the entries.

@@ -1,11 +1,10 @@
--- One row per percentile metric, cell and arm: the percentile's rank, and how far it could move.
--- group: statistics
-{% if context.has_percentiles %}
+-- One row per percentile metric, segment and arm: the percentile's rank, and how far it could move.
+{% if context.percentile_metrics %}
 with percentiles as (
-    {% for metric in context.metrics if metric.percentile %}
+    {% for metric in context.percentile_metrics %}
     select
         {{ metric.key }} as metric_key,
-        cast({{ bind(metric.percentile) }} as double) as percentile
+        cast({{ bind(metric.ranked.percentile) }} as double) as percentile
     {% if not loop.last %}
     union all
     {% endif %}

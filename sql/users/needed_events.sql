@@ -1,5 +1,4 @@
 -- One row per logged event that can affect the experiments which this run computes.
--- group: entries
 -- view
 {% if context.event_window %}
 {% set since, until = context.event_window %}

@@ -1,42 +1,14 @@
--- One row per experiment and user: each metric's value. No events is 0; an open window is NULL.
--- group: users
+-- One row per experiment and user: each metric's value, or NULL if the user does not count for it yet.
 -- view
-{% set outcomes = context.user_level_fields | selectattr('is_outcome') | list %}
-{% if outcomes %}
--- An empty cell is 0, but a column with no value in a whole experiment was not measured there.
-with filled as (
-    select
-        {% for field in outcomes %}
-        count({{ field.alias }}) > 0 as has_{{ field.alias }},
-        {% endfor %}
-        experiment_key
-    from {{ ref('user_totals') }}
-    group by experiment_key
-)
-
-{% endif %}
+-- The formulas are those of `ab_pipeline/metrics/types`. A metric is x over y; p is the pre-period.
 select
-    totals.*,
     {% for metric in context.metrics %}
-    {% for name, column, reading in metric.readings %}
-    {% if metric.after or metric.within or metric.added_columns %}
-    case
-        when
-            {{ window_closed(metric, 'totals') if metric.after or metric.within else 'true' }}
-            {% for alias in metric.added_columns %}
-            and filled.has_{{ alias }}
-            {% endfor %}
-            then {{ read(column, reading) }}
-    end
-    {% else %}
-    {{ read(column, reading) }}
-    {% endif %}
-        as uncapped_{{ name }},
+    {% for column, formula in metric.formulas.items() %}
+    cast({{ only_if(metric.conditions, formula) }} as double) as uncapped_{{ column }},
     {% endfor %}
     {% endfor %}
-    windows.events_until
-from {{ ref('user_totals') }} as totals
-inner join {{ ref('analysis_windows') }} as windows on totals.experiment_key = windows.experiment_key
-{% if outcomes %}
-inner join filled on totals.experiment_key = filled.experiment_key
+    * -- noqa: references.qualification
+from {{ ref('user_totals') }}
+{% if context.outcomes %}
+inner join {{ ref('measured_outcomes') }} using (experiment_key)
 {% endif %}

@@ -1,21 +1,12 @@
 -- One row per event: of the rows that share an event_id, the earliest.
--- group: users
 -- view
 {% if context.has_event_ids %}
-with repeated as (
-    select event_id
-    from {{ ref('needed_events') }}
-    where event_id is not null
-    group by event_id
-    having count(*) > 1
-),
-
-numbered as (
+with numbered as (
     select
         events.*,
         {{ copy_number() }} as copy_number
     from {{ ref('needed_events') }} as events
-    inner join repeated on events.event_id = repeated.event_id
+    inner join {{ ref('repeated_ids') }} as repeated on events.event_id = repeated.event_id
 )
 
 select numbered.* from numbered
@@ -25,7 +16,7 @@ select
     events.*,
     1 as copy_number
 from {{ ref('needed_events') }} as events
-left join repeated on events.event_id = repeated.event_id
+left join {{ ref('repeated_ids') }} as repeated on events.event_id = repeated.event_id
 where repeated.event_id is null
 {% else %}
 select * from {{ ref('needed_events') }}

@@ -1,12 +1,11 @@
 -- One row per experiment and analysed user, with a column for each metric.
--- group: users
 -- view
 select
     arms.experiment,
     arms.variant,
     cast(user_values.user_id as varchar) as user_id,
     {% for output in context.user_columns %}
-    user_values.{{ output.source }} as {{ identifier(output.column.name) }},
+    {{ output.sql }} as {{ identifier(output.column.name) }},
     {% endfor %}
     make_timestamp(nullif(user_values.entered_at, {{ context.beginning }})) as entered_at
 from {{ ref('user_values') }} as user_values

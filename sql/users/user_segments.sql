@@ -1,5 +1,4 @@
 -- One row per experiment, user and group that the user is analysed in: everyone, or a segment.
--- group: users
 -- view
 select
     user_values.*,

@@ -10,8 +10,9 @@ from tests.experiments.small import converting, delta, normal, one_row_per_user,
 from tests.projects import run_project
 
 
-def test_empty_revenue_counts_as_zero(tmp_path):
-    row = delta(run_values(tmp_path, {"control": [np.nan, 4], "new": [np.nan, np.nan, 9]}))
+def test_empty_revenue_counts_as_zero_where_the_metric_says_so(tmp_path):
+    arms = {"control": [np.nan, 4], "new": [np.nan, np.nan, 9]}
+    row = delta(run_values(tmp_path, arms, "type: mean, missing: zero"))
     assert (row.variant_users, row.control_value, row.variant_value) == (3, 2, 3)
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests import dirty_logs
 from tests.conftest import CHECKOUT
+from tests.experiments import metric_values
 from tests.projects import write_project
 from tests.spark.comparing import assert_same, published, spark_twin
 
@@ -23,6 +24,15 @@ def test_dirty_logs_give_the_same_tables_though_an_executor_is_killed(spark, tmp
     methods = {"delta", "bootstrap", "proportion_z", "cuped", "sequential"}
     assert set(found["results"].dropna(subset="p_value")["method"]) == methods
     assert len(found["segment_results"]) and len(found["daily_results"])
+
+
+def test_every_type_of_metric_has_the_values_of_the_events(spark, tmp_path):
+    logs, zone = metric_values.simulate(seed=4), "America/Havana"
+    folder = write_project(tmp_path / "types", metric_values.config(zone), **logs)
+    found = published(spark_twin(folder))
+    arms = found["arm_statistics"].query("experiment == 'one'")
+    metric_values.assert_equal_values(arms, metric_values.user_table(logs, "one", zone))
+    assert_same(found, published(folder))
 
 
 @pytest.mark.parametrize("name", ["vanguard", "yammer"])

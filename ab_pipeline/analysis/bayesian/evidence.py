@@ -9,6 +9,7 @@ from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.frames import joined_notes, note_where
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
+from ab_pipeline.metrics.types import RATES
 from ab_pipeline.stats.bayes.bayes_factors import bayes_factors
 from ab_pipeline.stats.bayes.logit_model import LogitModel
 from ab_pipeline.tables.bayesian import DAILY_BAYES_FACTORS, PRIOR_SENSITIVITY
@@ -56,7 +57,7 @@ def daily_bayes_factors(
 
 def _conversions(arms: pd.DataFrame, config: Config) -> pd.DataFrame:
     needed = arms.filter([*KEYS, "variant", "day", "is_control", "users", "conversions"])
-    return with_settings(needed[arms["metric_type"] == "conversion"], config)
+    return with_settings(needed[arms["metric_type"].isin(RATES)], config)
 
 
 def _evidence_table(controls: pd.DataFrame, variants: pd.DataFrame) -> pd.DataFrame:

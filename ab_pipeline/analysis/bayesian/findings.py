@@ -12,6 +12,7 @@ from ab_pipeline.analysis.bayesian.drivers import divisions, driver_table, group
 from ab_pipeline.analysis.bayesian.effect_summary import variation
 from ab_pipeline.analysis.bayesian.screening import screened
 from ab_pipeline.config.experiments import Experiment
+from ab_pipeline.metrics.types import RATES
 from ab_pipeline.stats.arrays import Bools, Floats
 from ab_pipeline.stats.bayes.forest import EffectForest, balanced_sample, recentred
 
@@ -77,6 +78,6 @@ def _predict(
     features, sample = np.hstack(blocks), balanced_sample(treated, settings.bart_users)
     # Each covariate has the same chance of a split, however many categories it has.
     weights = np.concatenate([np.ones(block.shape[1]) / block.shape[1] for block in blocks])
-    binary = kind == "conversion"
+    binary = kind in RATES
     forest = EffectForest.fit(features[sample], weights, treated[sample], outcome[sample], binary)
     return forest.predict(features, settings.alpha)

@@ -8,6 +8,7 @@ import pandas as pd
 from ab_pipeline.config.bayesian import BayesianSettings, Priors
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.metrics.types import RATES, described
 
 KEYS = ["experiment", "metric"]
 DEFAULT_PRIORS = Priors()
@@ -51,12 +52,10 @@ def check_settings(config: Config, found_types: Mapping[str, str]) -> None:
                     key=f"{place}.{key}",
                 )
         for name, priors in settings.priors.items():
-            suited = (
-                Priors.model_fields.keys() - {"value"} if types[name] == "conversion" else {"value"}
-            )
+            suited = Priors.model_fields.keys() - {"value"} if types[name] in RATES else {"value"}
             for key in sorted(priors.model_fields_set - suited):
                 raise UserError(
-                    f"a {types[name]} metric takes no `{key}`."
+                    f"{described(types[name])} takes no `{key}`."
                     f" Use {', '.join(f'`{each}`' for each in sorted(suited))}.",
                     key=f"{place}.priors.{name}",
                 )

@@ -13,6 +13,7 @@ from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
+from ab_pipeline.metrics.types import PER_USER
 from ab_pipeline.tables.bayesian import (
     USER_EFFECT_DRIVERS,
     USER_EFFECT_GROUPS,
@@ -67,10 +68,14 @@ def _findings(
     comparisons: pd.DataFrame, config: Config, read_users: ReadUsers
 ) -> Iterator[tuple[dict[str, str], Findings]]:
     for (experiment, metric, kind), variants in comparisons.groupby([*KEYS, "metric_type"]):
-        users = read_users(experiment, metric) if kind in ("conversion", "mean", "sum") else None
+        is_per_user = kind in PER_USER and not config.metrics[metric].skips_users
+        users = read_users(experiment, metric) if is_per_user else None
         for row in variants.itertuples():
             if users is None:
-                note = f"A {kind} has no value per user. Make a conversion, mean or sum primary."
+                note = (
+                    f"This {kind} has no value per user for all users. Make a conversion, mean or"
+                    " sum primary."
+                )
                 found = Findings({"note": note})
             else:
                 counted = (

@@ -38,7 +38,10 @@ def findings_of(config: Config, experiments: pd.DataFrame, estimates: pd.DataFra
     control_reach = -special.ndtri(harm_alpha / 2) * np.sqrt(estimate.control_variance)
     best_share = best / (np.abs(estimate.control_value) + control_reach)
     is_breached = np.where(np.isfinite(best_lift), best_lift, best_share) < -tolerance
+    numerator_change = rows["variant_numerator"] - rows["control_numerator"]
+    is_opposed = numerator_change * estimate.difference < 0
     return rows.assign(
+        is_moved_by_denominator=is_opposed & (rows["numerator_p_value"] < alpha),
         difference=estimate.difference,
         lift=estimate.lift,
         ci_low=low,

@@ -28,7 +28,10 @@ def judge(case: Case) -> tuple[str, str]:
     primary = case.primary
     breached = [guardrail for guardrail in case.guardrails if guardrail.is_worse]
     unsettled = [guardrail for guardrail in case.guardrails if not guardrail.is_tolerated]
-    if primary.is_worse:
+    is_in_doubt = primary.is_moved_by_denominator and (primary.is_better or primary.is_worse)
+    if is_in_doubt and not breached:
+        return case.open_verdict, _moved_by_denominator(primary)
+    if primary.is_worse and not is_in_doubt:
         return "do_not_ship", f"{_change(primary)}, which is significantly worse."
     if breached:
         harms = "; ".join(
@@ -63,6 +66,16 @@ def _change(row: Finding) -> str:
         interval = f"{number(row.ci_low)} to {number(row.ci_high)}"
         return f"{values}, a difference of {number(row.difference)} ({interval})"
     return values
+
+
+def _moved_by_denominator(row: Finding) -> str:
+    own, control = row.variant_numerator, row.control_numerator
+    lift = f"{percent((own - control) / abs(control))}, " if control else ""
+    return (
+        f"{_change(row)}. But its numerator for each user moved the other way: {number(own)}"
+        f" against {number(control)} ({lift}{p_value(row.numerator_p_value)}). The denominator"
+        " changed, so make a metric over all users primary."
+    )
 
 
 def _size(share: float) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from ab_pipeline.analysis.health.evidence import Clock, Evidence, findings
 from ab_pipeline.analysis.logs.calendar import Calendar
 from ab_pipeline.config.project import Config
+from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.wording import counted
 
 FEWEST_MISSED_ROWS = 20
@@ -70,7 +71,7 @@ class _Feeds:
     def silences(self, name: str, last_day: int) -> Iterator[Silence]:
         config, settings = self._config, self._config.experiment(name)
         metrics = [config.metrics[metric] for metric in config.metrics_of(settings)]
-        named = {event for metric in metrics for part in metric.parts for event in part.event}
+        named = events_of(metrics)
         feeds = {f"event '{event}'": self._events.get(event.lower()) for event in named}
         # With no `end`, enrolment may have closed on purpose; `entries_stopped` speaks of that.
         if settings.end and name in self._entries:

@@ -4,6 +4,7 @@ import pandas as pd
 
 from ab_pipeline.analysis.arms import conversions_of
 from ab_pipeline.analysis.health.evidence import Evidence, findings
+from ab_pipeline.metrics.types import RATES
 from ab_pipeline.wording import counted
 
 FEWEST_USERS = 100
@@ -40,7 +41,7 @@ def _shortage(users: float, conversions: float, is_variance_unknown: bool) -> st
 def dominant_user(evidence: Evidence) -> pd.DataFrame:
     """No one user accounts for most of a metric's variance."""
     cells = evidence.cells.dropna(subset="top_user_share")
-    cells = cells[(cells["metric_type"] != "conversion") & (cells["users"] >= FEWEST_USERS)]
+    cells = cells[~cells["metric_type"].isin(RATES) & (cells["users"] >= FEWEST_USERS)]
     cells = cells.sort_values("top_user_share", ascending=False, kind="stable")
     worst = cells[["experiment", "metric", "variant", "top_user_share"]]
     rows = []

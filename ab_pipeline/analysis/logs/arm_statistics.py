@@ -5,13 +5,17 @@ import pandas as pd
 
 from ab_pipeline.analysis.frames import floats, joined_notes, moments_of, note_where
 from ab_pipeline.analysis.logs.calendar import as_dates
+from ab_pipeline.analysis.logs.metric_counts import METRIC_KEY, empty_values
 from ab_pipeline.analysis.logs.percentiles import ARM
 from ab_pipeline.analysis.logs.populations import ARM_KEY
+from ab_pipeline.analysis.logs.refusals import refuse_negative_minus
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 from ab_pipeline.metrics.context import TemplateContext
-from ab_pipeline.tables.internal import DAILY_STATISTICS, EVERYONE, LOG_STATISTICS
+from ab_pipeline.metrics.plans import MetricPlan
+from ab_pipeline.metrics.types import PERCENTILES
+from ab_pipeline.tables.internal import DAILY_STATISTICS, EVERYONE, LOG_STATISTICS, MOMENT_COLUMNS
 
 MOST_SEGMENTS = 1000
 
@@ -25,22 +29,35 @@ def log_statistics(
     arm_moments: pd.DataFrame,
     caps: pd.DataFrame | None,
     percentile_arms: pd.DataFrame,
+    metric_counts: pd.DataFrame | None,
 ) -> pd.DataFrame:
+    if metric_counts is not None:
+        refuse_negative_minus(metric_counts, context)
     groups = _groups(context, analysis_windows, arm_moments)
-    cells = _grid(config, context, analysis_windows, log_populations).merge(
+    arms = _grid(config, context, analysis_windows, log_populations).merge(
         groups, on="experiment_key"
     )
-    cells = cells.merge(arm_moments, how="left", on=ARM).merge(percentile_arms, how="left", on=ARM)
-    caps = cells[["experiment_key", "metric_key"]][:0].assign(cap=0.0) if caps is None else caps
-    cells = cells.merge(caps, how="left", on=["experiment_key", "metric_key"])
-    cells = cells.fillna({"entered": 0, "units": 0}).sort_values(ARM, ignore_index=True)
-    cells = _with_values(cells.assign(users=cells["units"]))
-    is_percentile = cells["metric_type"] == "percentile"
-    return cells.assign(
-        value=cells["value"].mask(is_percentile, cells["percentile"]),
-        variance=cells["variance"].mask(is_percentile, cells["outer_variance"] * cells["users"]),
-        note=joined_notes(cells["note"], _window_note(cells), _column_note(cells, context)),
-        **_shape(cells),
+    arms = arms.merge(arm_moments, how="left", on=ARM).merge(percentile_arms, how="left", on=ARM)
+    caps = arms[["experiment_key", "metric_key"]][:0].assign(cap=0.0) if caps is None else caps
+    arms = arms.merge(caps, how="left", on=["experiment_key", "metric_key"])
+    arms = arms.fillna({"entered": 0, "units": 0}).sort_values(ARM, ignore_index=True)
+    is_overflowing = (arms["units"] > 0) & ~np.isfinite(arms["mean_x"] + arms["mean_y"])
+    arms = arms.merge(empty_values(context, metric_counts, arm_moments), "left", METRIC_KEY)
+    is_refused = arms["is_refused"].eq(True)
+    arms.loc[is_refused, list(MOMENT_COLUMNS)] = np.nan
+    arms = _with_values(arms.assign(users=arms["units"]))
+    is_percentile = arms["metric_type"].isin(PERCENTILES)
+    return arms.assign(
+        value=arms["value"].mask(is_percentile, arms["percentile"]),
+        variance=arms["variance"].mask(is_percentile, arms["outer_variance"] * arms["users"]),
+        note=joined_notes(
+            arms["note"],
+            arms["blank_note"].where(is_refused | (arms["dimension_key"] == EVERYONE)),
+            note_where(is_overflowing, "The values are too large to add up."),
+            _window_note(arms),
+            _column_note(arms, context),
+        ),
+        **_shape(arms),
     )
 
 
@@ -51,23 +68,27 @@ def daily_statistics(
     analysis_windows: pd.DataFrame,
     log_populations: pd.DataFrame,
     daily_moments: pd.DataFrame | None,
+    arm_moments: pd.DataFrame,
+    metric_counts: pd.DataFrame | None,
 ) -> pd.DataFrame:
     if daily_moments is None:
         return pd.DataFrame()
     grid = _grid(config, context, analysis_windows, log_populations)
     grid = grid[grid["metric_key"].isin([metric.key for metric in context.daily_metrics])]
+    grid = grid.merge(empty_values(context, metric_counts, arm_moments), "left", METRIC_KEY)
+    grid = grid[grid["is_refused"].ne(True)]
     days = daily_moments[["experiment_key", "day_number"]].drop_duplicates()
     keys = ["metric_key", *ARM_KEY, "day_number"]
-    cells = grid.merge(days, on="experiment_key").query("day_number < last_day")
-    cells = cells.merge(daily_moments, how="left", on=keys).sort_values(keys, ignore_index=True)
-    cells = cells.fillna({"users": 0, "units": 0})
+    arms = grid.merge(days, on="experiment_key").query("day_number < last_day")
+    arms = arms.merge(daily_moments, how="left", on=keys).sort_values(keys, ignore_index=True)
+    arms = arms.fillna({"users": 0, "units": 0})
+    arms["entered"] = arms["users"]
     unknown = dict.fromkeys(["skewness", "top_user_share", "cap", "share_p_value", "note"], np.nan)
-    return _with_values(cells).assign(
-        day=as_dates(cells["day_number"]),
+    return _with_values(arms).assign(
+        day=as_dates(arms["day_number"]),
         dimension_key=EVERYONE,
         dimension="",
         segment="",
-        entered=cells["users"],
         **unknown,
     )
 
@@ -82,11 +103,19 @@ def _grid(
     plans = {plan.name: plan for plan in context.metrics}
     metrics = pd.DataFrame(
         [
-            (name, p.key, p.name, p.metric.type, p.metric.better, bool(p.after or p.within))
+            (name, p.key, p.name, p.metric.type, p.metric.better, *_traits(p))
             for name in analysis_windows["experiment"]
             for p in map(plans.__getitem__, config.metrics_of(config.experiment(name)))
         ],
-        columns=["experiment", "metric_key", "metric", "metric_type", "better", "has_window"],
+        columns=[
+            "experiment",
+            "metric_key",
+            "metric",
+            "metric_type",
+            "better",
+            "has_window",
+            "skips_users",
+        ],
     )
     # A variant seen only outside the dates is no arm. One planned and never seen is an empty arm.
     is_arm = (populations["assigned"] > populations["outside_dates"]) | populations["is_control"]
@@ -94,9 +123,13 @@ def _grid(
     is_arm |= np.array([arm in (config.experiment(name).split or ()) for name, arm in pairs], bool)
     # Where that leaves nothing to compare, the empty arms stay, so that the results say why.
     is_arm |= is_arm.groupby(populations["experiment"]).transform("sum") < 2
-    arms = populations.loc[is_arm, [*ARM_KEY, "experiment", "variant", "is_control"]]
+    kept = populations.loc[is_arm, [*ARM_KEY, "experiment", "variant", "is_control"]]
     dates = analysis_windows[["experiment", "entries_from", "has_entry_times", "last_day"]]
-    return arms.merge(metrics, on="experiment").merge(dates, on="experiment")
+    return kept.merge(metrics, on="experiment").merge(dates, on="experiment")
+
+
+def _traits(plan: MetricPlan) -> tuple[bool, bool]:
+    return bool(plan.window.wait), plan.metric.skips_users
 
 
 def _groups(
@@ -115,21 +148,29 @@ def _groups(
     return groups.assign(dimension=groups["dimension_key"].map(lambda key: names.get(key, "")))
 
 
-def _with_values(cells: pd.DataFrame) -> pd.DataFrame:
-    moments = moments_of(cells)
-    variance = moments.unit_variance / moments.n * floats(cells, "users")[0]
-    return cells.assign(
-        value=moments.ratio, variance=np.where(cells["users"] > 1, variance, np.nan)
+def _with_values(arms: pd.DataFrame) -> pd.DataFrame:
+    """A metric that skips users is a ratio over all of them, so that CUPED stays fair."""
+    moments, (units, everyone) = moments_of(arms), floats(arms, "units", "users")
+    skips = arms["skips_users"].to_numpy(bool) & np.isfinite(moments.mean_y)
+    users = np.where(skips, np.round(moments.mean_y * units), everyone)
+    # Bessel's correction is for the users who count, which makes this their sample variance.
+    correction = np.where(skips, users / (users - 1) * (everyone - 1) / everyone, 1)
+    variance = moments.unit_variance / units * users * correction
+    return arms.assign(
+        entered=arms["entered"] - everyone + users,
+        users=users,
+        value=moments.ratio,
+        variance=np.where(users > 1, variance, np.nan),
     )
 
 
-def _shape(cells: pd.DataFrame) -> dict[str, pd.Series]:
+def _shape(arms: pd.DataFrame) -> dict[str, pd.Series]:
     """How far the users' values are from normal."""
-    mean, users = cells["mean_x"], cells["units"].astype(float)
-    spread = cells["cov_x_x"] * (users - 1) / users
-    skewness = (cells["mean_cube"] - 3 * mean * spread - mean**3) / spread**1.5
-    farthest = np.maximum(cells["max_x"] - mean, mean - cells["min_x"]) ** 2 / (spread * users)
-    heaviest = (cells["max_y"] - cells["mean_y"]) ** 2 / (cells["cov_y_y"] * (users - 1))
+    mean, users = arms["mean_x"], arms["units"].astype(float)
+    spread = arms["cov_x_x"] * (users - 1) / users
+    skewness = (arms["mean_cube"] - 3 * mean * spread - mean**3) / spread**1.5
+    farthest = np.maximum(arms["max_x"] - mean, mean - arms["min_x"]) ** 2 / (spread * users)
+    heaviest = (arms["max_y"] - arms["mean_y"]) ** 2 / (arms["cov_y_y"] * (users - 1))
     return {
         # The raw third moment is only rounding where the spread is tiny beside the mean.
         "skewness": skewness.where(spread > 1e-8 * mean**2),
@@ -137,17 +178,21 @@ def _shape(cells: pd.DataFrame) -> dict[str, pd.Series]:
     }
 
 
-def _window_note(cells: pd.DataFrame) -> pd.Series:
-    has_no_entry = ~cells["has_entry_times"] & (cells["entries_from"] == TemplateContext.beginning)
+def _window_note(arms: pd.DataFrame) -> pd.Series:
+    has_no_entry = ~arms["has_entry_times"] & (arms["entries_from"] == TemplateContext.beginning)
     return note_where(
-        cells["has_window"] & has_no_entry,
+        arms["has_window"] & has_no_entry,
         "`after` and `within` count from entry: give the assignments a timestamp, or set `start`.",
     )
 
 
-def _column_note(cells: pd.DataFrame, context: TemplateContext) -> pd.Series:
-    keys = [plan.key for plan in context.metrics if plan.added_columns and not plan.within]
+def _column_note(arms: pd.DataFrame, context: TemplateContext) -> pd.Series:
+    keys = [
+        plan.key
+        for plan in context.metrics
+        if plan.outcomes and not (plan.ranked or plan.window.wait)
+    ]
     return note_where(
-        cells["metric_key"].isin(keys) & (cells["entered"] > 0) & (cells["units"] == 0),
+        arms["metric_key"].isin(keys) & (arms["entered"] > 0) & (arms["units"] == 0),
         "The metric's column has no value for any user of this experiment.",
     )

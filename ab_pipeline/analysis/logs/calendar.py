@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.metrics.plans import microseconds
+from ab_pipeline.metrics.totals import microseconds
 from ab_pipeline.stats.arrays import Ints
 from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH
 

@@ -13,8 +13,8 @@ from ab_pipeline.stats.estimates import Estimate
 from ab_pipeline.stats.percentiles import Grid, outer_variance, resampled_variance
 from ab_pipeline.tables.internal import EVERYONE, PERCENTILE_ARMS
 
-CELL = ["metric_key", "experiment_key", "dimension_key", "segment"]
-ARM = [*CELL, "variant_key"]
+SEGMENT = ["metric_key", "experiment_key", "dimension_key", "segment"]
+ARM = [*SEGMENT, "variant_key"]
 FEWEST_BEYOND = 10
 _SIDE = TemplateContext.edges_a_side
 
@@ -101,7 +101,7 @@ def _own_share_variance(arms: pd.DataFrame, shares: pd.DataFrame) -> Floats:
 def _share_test(arms: pd.DataFrame, shares: pd.DataFrame) -> Floats:
     """On each treatment's row: the test of the shares above the pair's common percentile."""
     is_control = arms["variant_key"] == arms["control_key"]
-    controls = arms[CELL].merge(arms[is_control], how="left", on=CELL)
+    controls = arms[SEGMENT].merge(arms[is_control], how="left", on=SEGMENT)
     controls = controls.assign(variant_key=arms["control_key"], other_key=arms["variant_key"])
     share_0, variance_0 = _share_above(controls, shares)
     share_1, variance_1 = _share_above(arms.assign(other_key=arms["control_key"]), shares)

@@ -31,7 +31,7 @@ def refuse_mixed_currencies(mixed: pd.DataFrame, config: Config, context: Templa
     for row in mixed.sort_values(["metric_key", "experiment"]).itertuples():
         plan = context.metrics[row.metric_key]
         if plan.name in config.metrics_of(config.experiment(row.experiment)):
-            value = next(part.value for part in plan.metric.parts if part.value)
+            value = next(measure.value for measure in plan.metric.measures if measure.value)
             raise UserError(
                 f"in '{row.experiment}', '{value}' is in several"
                 f" currencies, such as '{row.currency}' and '{row.other_currency}'. Keep one with"
@@ -40,3 +40,15 @@ def refuse_mixed_currencies(mixed: pd.DataFrame, config: Config, context: Templa
                 f" `columns: {{converted: {value}}}`.",
                 key=f"metrics.{plan.name}",
             )
+
+
+def refuse_negative_minus(metric_counts: pd.DataFrame, context: TemplateContext) -> None:
+    """To subtract amounts that are logged below 0 would add them. A few reversals are fine."""
+    signs = metric_counts[metric_counts["counted"].str.startswith("sign_of_minus")]
+    balance = signs.groupby(["metric_key", "counted"])["total"].sum()
+    for key, _ in balance.index[balance < 0]:
+        raise UserError(
+            "the amounts under `minus` are negative already, so subtracting them would add them.",
+            "Remove `minus`, and list both events, as in `event: [purchase, refund]`.",
+            key=f"metrics.{context.metrics[key].name}",
+        )

@@ -12,12 +12,12 @@ from ab_pipeline.analysis.logs.calendar import Calendar, usual_days
 from ab_pipeline.analysis.names import canonical, choose_control, variant_names
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.experiments import Experiment
-from ab_pipeline.config.metrics import Metric
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.fields import used_metrics
-from ab_pipeline.metrics.filters import events_of, told_apart
-from ab_pipeline.metrics.plans import microseconds
+from ab_pipeline.metrics.filters import told_apart
+from ab_pipeline.metrics.metric import Metric, events_of
+from ab_pipeline.metrics.totals import microseconds
 from ab_pipeline.tables.internal import (
     ANALYSIS_WINDOWS,
     ARM_KEYS,
@@ -56,7 +56,9 @@ def analysis_windows_of(
         spelled[names[experiment]].append((experiment, variant))
     variants_of = variant_names(config, ((names[e], v, rows) for (e, v), rows in counts.items()))
     timed = {names[name] for name in assignment_days.dropna()["experiment"].unique()}
-    events = _EventNames(event_days["event"].unique(), told_apart(used_metrics(config).values()))
+    events = _EventNames(
+        event_days["event"].unique(), told_apart(events_of(used_metrics(config).values()))
+    )
 
     analysis_windows, arms, keys = [], [], []
     for key, name in enumerate(sorted(spelled)):
@@ -123,7 +125,7 @@ def _span(
 ) -> dict[str, Any]:
     start = calendar.start_of(settings.start) if settings.start else BEGINNING
     end = calendar.just_after(settings.end) if settings.end else _NEVER
-    has_events = any(part.event for metric in metrics for part in metric.parts)
+    has_events = bool(events_of(metrics))
     is_dated = has_entry_times or (has_events and horizon.events_until < _NEVER)
     first_day = calendar.day_of(start) if settings.start else horizon.first_day
     end_day = calendar.day_of(end - 1) if settings.end else None
@@ -136,7 +138,7 @@ def _span(
         "entries_until": min(end, horizon.entries_until) if has_entry_times else _NEVER,
         "events_until": min(end, horizon.events_until),
         "lookback": microseconds(settings.lookback),
-        "longest_window": max((microseconds(metric.within) for metric in metrics), default=0),
+        "longest_window": max((metric.window.wait for metric in metrics), default=0),
         "first_day": min(max(first_day, horizon.first_day), last_day),
         "last_day": last_day,
         "has_entry_times": has_entry_times,

@@ -47,17 +47,19 @@ def plan_from_results(
     has_numbers = question.difference or question.variance or question.baseline is not None
     if len(names) > 1 and has_numbers:
         raise UserError(f"Name the one metric that the numbers are for: {wording.listed(names)}.")
-    histories = []
+    baselines = []
     for name in names:
-        window = config.metrics[name].within if name in config.metrics else None
+        metric = config.metrics.get(name)
+        window = metric and (metric.within or metric.after)
         window_days = math.ceil((window or timedelta()) / timedelta(days=1))
-        histories.append(replace(baseline_of(tables, name, question.like), window_days=window_days))
-    return _plan(histories, question)
+        past = baseline_of(tables, name, question.like, bool(metric and metric.skips_users))
+        baselines.append(replace(past, window_days=window_days))
+    return _plan(baselines, question)
 
 
-def _plan(histories: list[Baseline], question: Question) -> pd.DataFrame:
+def _plan(baselines: list[Baseline], question: Question) -> pd.DataFrame:
     with np.errstate(all="ignore"):
-        rows = [row for past in histories for row in _rows(_as_asked(past, question), question)]
+        rows = [row for past in baselines for row in _rows(_as_asked(past, question), question)]
     return pd.DataFrame(rows).astype(
         dict.fromkeys(["users", "users_per_treatment", "days"], "Int64")
     )
@@ -101,7 +103,7 @@ def _design(past: Baseline, question: Question, test: str) -> Design:
     control_share = question.control_share or 1 / question.variants
     return Design(
         baseline=past.baseline,
-        variance=past.variance * (1 - past.cuped_gain),
+        variance=past.variance * (1 - past.cuped_gain) / past.share_counted,
         is_rate=past.is_rate,
         alpha=question.alpha / treatments / (2 if test == "verdict" else 1),
         control_share=control_share,

@@ -31,6 +31,7 @@ class Baseline:
     is_rate: bool
     better: str = "higher"
     cuped_gain: float = 0.0  # the share of the variance that CUPED removes
+    share_counted: float = 1.0  # of the users who enter, those that the metric does not skip
     traffic: Traffic | None = None
     window_days: int = 0
     prior: Mixture | None = None
@@ -39,7 +40,9 @@ class Baseline:
 
 
 @np.errstate(all="ignore")
-def baseline_of(tables: Mapping[str, pd.DataFrame], metric: str, like: tuple[str, ...]) -> Baseline:
+def baseline_of(
+    tables: Mapping[str, pd.DataFrame], metric: str, like: tuple[str, ...], skips_users: bool
+) -> Baseline:
     """From the controls of the named experiments, or of the latest finished ones."""
     arms = tables["arm_statistics"]
     if metric not in (known := list(arms.metric.unique())):
@@ -63,6 +66,7 @@ def baseline_of(tables: Mapping[str, pd.DataFrame], metric: str, like: tuple[str
         is_rate=evidence.scale.is_conversion,
         better=evidence.better,
         cuped_gain=float(np.clip(1 - np.average(adjusted, weights=weight) / variance, 0, 0.999)),
+        share_counted=np.average(controls.denominator_mean, weights=weight) if skips_users else 1,
         traffic=traffic_of(entries[entries.experiment.isin(controls.experiment)]),
         prior=learn_prior(tests.contrasts, teaches) if teaches.sum() >= ENOUGH_TESTS else None,
         prior_tests=int(teaches.sum()),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ab_pipeline.analysis.frames import floats
 from ab_pipeline.analysis.synthesis.scale import Scale
+from ab_pipeline.metrics.types import RATES
 from ab_pipeline.stats.arrays import Bools, Floats, Ints
 from ab_pipeline.stats.meta.effects import (
     SMU_PER_LOG_ODDS,
@@ -62,13 +63,13 @@ class Evidence:
         self.arms = arms
         self.metric_type = str(arms.metric_type.mode().iloc[0]) if len(arms) else "conversion"
         self.better = str(arms.better.iloc[0]) if len(arms) else "higher"
-        self.scale = Scale(self.metric_type == "conversion")
+        self.scale = Scale(self.metric_type in RATES)
         self._test, self._names = pd.factorize(arms.experiment)
         self._is_control = arms.is_control.to_numpy(bool)
         self._users, self._value = self._numbers("users"), self._numbers("value")
         self._is_usable = (self._users > 0) & np.isfinite(self._value)
         self._reasons = np.full(len(self._names), "", dtype=object)
-        self._require((arms.metric_type == "conversion") == self.scale.is_conversion, OTHER_KIND)
+        self._require(arms.metric_type.isin(RATES) == self.scale.is_conversion, OTHER_KIND)
         self._require_comparison(NO_COMPARISON)
         if not self.scale.is_conversion:
             self._is_usable &= np.isfinite(self._numbers("variance"))

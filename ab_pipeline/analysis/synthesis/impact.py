@@ -9,6 +9,7 @@ from ab_pipeline import wording
 from ab_pipeline.analysis.synthesis.fit import CALIBRATED, Columns, Fit
 from ab_pipeline.analysis.synthesis.pooled import effect_columns
 from ab_pipeline.analysis.synthesis.scale import interval_columns
+from ab_pipeline.metrics.types import PER_USER
 from ab_pipeline.stats.arrays import Bools, Floats
 
 _KEYS = ["experiment", "variant"]
@@ -49,7 +50,7 @@ def impact_rows(fit: Fit, shipped: dict[str, str]) -> Iterator[Columns]:
     claimed = np.sum((difference / tests.baseline[test])[is_shipped])
     corrected = _corrected_total(fit, is_shipped.astype(float))
     row |= {"claimed_lift": claimed, **interval_columns("corrected_lift", corrected)}
-    if fit.evidence.metric_type not in ("ratio", "percentile"):
+    if fit.evidence.metric_type in PER_USER:
         users = is_shipped * tests.users[test]
         impact = _corrected_total(fit, users * tests.baseline[test])
         row |= {

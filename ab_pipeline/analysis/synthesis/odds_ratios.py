@@ -6,6 +6,7 @@ import pandas as pd
 from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.frames import floats, setting_of
 from ab_pipeline.analysis.outputs import produces
+from ab_pipeline.metrics.types import RATES
 from ab_pipeline.stats.meta.effects import SMU_PER_LOG_ODDS, log_odds_ratio
 from ab_pipeline.stats.meta.inference import wald
 from ab_pipeline.tables.synthesis import ODDS_RATIOS
@@ -13,7 +14,7 @@ from ab_pipeline.tables.synthesis import ODDS_RATIOS
 
 @produces(ODDS_RATIOS)
 def odds_ratios(arm_statistics: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
-    controls, treatments = with_controls(arm_statistics[arm_statistics.metric_type == "conversion"])
+    controls, treatments = with_controls(arm_statistics[arm_statistics.metric_type.isin(RATES)])
     counts = floats(controls, "conversions", "users") + floats(treatments, "conversions", "users")
     has_users = (counts[1] > 0) & (counts[3] > 0)
     has_zero = (counts[0] % counts[1] == 0) | (counts[2] % counts[3] == 0)

@@ -8,6 +8,7 @@ from ab_pipeline import wording
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.synthesis import Synthesis
 from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.metrics.types import RATES
 from ab_pipeline.stats.arrays import Bools
 
 
@@ -33,7 +34,7 @@ def syntheses_of(config: Config, arm_statistics: pd.DataFrame) -> dict[str, Synt
     return config.syntheses or {
         name: Synthesis(metric=name)
         for name, kind in kinds.items()
-        if kind == "conversion" or not config.sources.assignments
+        if kind in RATES or not config.sources.assignments
     }
 
 

@@ -80,6 +80,10 @@ class SparkEngine:
         with self._explained(table.name):
             KeptTables(self.workspace, database).replace_rows(table, relation, carried)
 
+    def keep_where(self, database: Database, name: str, carried: str | None) -> None:
+        with self._explained(name):
+            KeptTables(self.workspace, database).replace_where(name, carried)
+
     def restore(self, database: Database, name: str) -> bool:
         with self._explained(name):
             if (rows := KeptTables(self.workspace, database).rows(name)) is not None:

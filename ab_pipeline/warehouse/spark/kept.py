@@ -43,9 +43,19 @@ class KeptTables:
         if old and carried:
             is_carried = functions.col("experiment").isin(list(carried))
             rows = rows.unionByName(self._workspace.read(old).where(is_carried))
+        self._write(table.name, rows)
+
+    def replace_where(self, name: str, carried: str | None) -> None:
+        rows = self._session.table(name)
+        if carried:
+            rows = rows.unionByName(self._workspace.read(self._paths[name]).where(carried))
+        self._write(name, rows)
+
+    def _write(self, name: str, rows: DataFrame) -> None:
+        old = self._paths.get(name)
         # Spark cannot overwrite what it is reading, so two folders take turns.
-        first, second = (f"{self._workspace.kept}/{table.name}/{turn}" for turn in "ab")
-        path = self._paths[table.name] = second if old == first else first
+        first, second = (f"{self._workspace.kept}/{name}/{turn}" for turn in "ab")
+        path = self._paths[name] = second if old == first else first
         rows.write.parquet(path, mode="overwrite")
         self._database.write(_PLACES, pd.DataFrame(self._paths.items(), columns=["name", "path"]))
         if old:

@@ -1,0 +1,71 @@
+{# Multiplying by a condition is twice as fast as `case` or `filter`, so the sums here do that. #}
+
+{# What one event gives to a column of `user_days`. #}
+{% macro of_event(column) -%}
+{% if not column.term -%}
+cast({{ picks(column.filter) }} as tinyint)
+{%- elif column.function == 'sum' -%}
+coalesce({{ column.term }}, 0) * cast({{ picks(column.filter) }} as double)
+{%- else -%}
+case when {{ picks(column.filter) }} then {{ column.term }} end
+{%- endif %}
+{%- endmacro %}
+
+{# A column of `user_days`, over a group of `measured_events`. #}
+{% macro over_events(column) -%}
+{% if column.term -%}
+{{ column.function }}(events.{{ column.name }})
+{%- else -%}
+cast(sum(events.{{ column.name }}) as integer)
+{%- endif %}
+{%- endmacro %}
+
+{# A total, over the rows of a group of `entry_activity` that lie in its window. #}
+{% macro over_activity(total) -%}
+{% set counts = in_window(total.window, 'activity', 'activity') -%}
+{% if total.function == 'sum' -%}
+sum(activity.{{ total.column }} * cast({{ counts }} as double))
+{%- elif total.is_first_count -%}
+min(case when activity.{{ total.column }} > 0 and {{ counts }} then activity.happened_at end)
+{%- else -%}
+{{ total.function }}(case when {{ counts }} then activity.{{ total.column }} end)
+{%- endif %}
+{%- endmacro %}
+
+{# Whether a row of `entry_activity` can change any of some totals. #}
+{% macro adds_to(totals) -%}
+({% for total in totals -%}
+activity.{{ total.column }} {{ '<> 0' if total.function == 'sum' or total.is_first_count else 'is not null' }}{{ ' or ' if not loop.last }}
+{%- endfor %})
+{%- endmacro %}
+
+{# A formula's value for the users who meet some conditions, and NULL for the others. #}
+{% macro only_if(conditions, formula) -%}
+{{ 'case when %s then %s end' % (conditions | join(' and '), formula) if conditions else formula }}
+{%- endmacro %}
+
+{# A value over its denominator, if it has one. #}
+{% macro own_value(x, y) -%}
+uncapped_{{ x }}{{ ' / nullif(uncapped_%s, 0)' % y if y }}
+{%- endmacro %}
+
+{# A ratio's cap is on the user's own ratio: a cap on the numerator alone would bias it. #}
+{% macro capped(x, y, cap) -%}
+case
+        when abs({{ own_value(x, y) }}) > {{ cap }}
+            then sign({{ own_value(x, y) }}) * {{ cap }}{{ ' * uncapped_%s' % y if y }}
+        else uncapped_{{ x }}
+    end
+{%- endmacro %}
+
+{# The bucket of the daily results: a few of the bootstrap's together. #}
+{% macro daily_bucket(table) -%}
+{{ table }}.bucket // {{ context.buckets // context.daily_buckets }}
+{%- endmacro %}
+
+{# All of the daily sums: those that are given, and 0 for the others. #}
+{% macro daily_sums(given) -%}
+{% for column in context.daily_sums -%}
+cast({{ given.get(column, 0) }} as double) as {{ column }}{{ ',\n    ' if not loop.last }}
+{%- endfor %}
+{%- endmacro %}

@@ -1,0 +1,51 @@
+-- One row per funnel, user, later step and first step that leads to it: when the step was reached.
+-- by user: metric_events
+-- Each event carries the latest start of any path to it. That serves all experiments, since a path
+-- lies in a window if its start and its end do.
+{% for funnel in context.funnels %}
+select * from (
+    with up_to_step_1 as (
+        select
+            user_key,
+            happened_at,
+            {% for step in funnel.steps %}
+            {{ step.name }} as is_step_{{ loop.index }},
+            {% endfor %}
+            case when {{ funnel.steps[0].name }} then happened_at end as start_1
+        from {{ ref('metric_events') }}
+        where {{ funnel.steps | map(attribute='name') | join(' or ') }}
+    ),
+
+    {% for step in range(2, funnel.steps | length + 1) %}
+    up_to_step_{{ step }} as (
+        select
+            *,
+            case when is_step_{{ step }} then {{ latest_start(funnel, step) }} end as start_{{ step }}
+        from up_to_step_{{ step - 1 }}
+    ),
+
+    {% endfor %}
+    paths as (
+        select
+            user_key,
+            happened_at,
+            unnest([
+                {% for step in range(2, funnel.steps | length + 1) %}
+                { 'step': {{ step }}, 'started_at': start_{{ step }} }{{ ',' if not loop.last }}
+                {% endfor %}
+            ]) as reached
+        from up_to_step_{{ funnel.steps | length }}
+    )
+
+    select
+        '{{ funnel.name }}' as funnel,
+        user_key,
+        reached.step,
+        reached.started_at,
+        min(happened_at) as happened_at
+    from paths
+    where reached.started_at > {{ context.beginning }}
+    group by user_key, reached.step, reached.started_at
+) as {{ funnel.name }}
+{{ 'union all' if not loop.last }}
+{% endfor %}

@@ -1,0 +1,39 @@
+-- One row per entry and different value, active day or later step of a funnel: its first time in a window.
+-- by user: entries, entry_user_days, metric_events, funnel_paths
+{% for milestone in context.milestones %}
+{% if milestone.active %}
+select
+    '{{ milestone.name }}' as milestone,
+    days.experiment_key,
+    days.user_key,
+    min(days.happened_at) as happened_at
+from {{ ref('entry_user_days') }} as days
+where days.{{ milestone.active.name }} > 0 and {{ in_window(milestone.window, 'days', 'days') }}
+group by days.experiment_key, days.user_key, days.day_number
+{% elif milestone.value %}
+select
+    '{{ milestone.name }}' as milestone,
+    entries.experiment_key,
+    entries.user_key,
+    min(events.happened_at) as happened_at
+from {{ ref('metric_events') }} as events
+inner join {{ ref('entries') }} as entries on {{ events_since('pre_period_from') }}
+where events.{{ milestone.value.name }} is not null and {{ in_window(milestone.window) }}
+group by entries.experiment_key, entries.user_key, events.{{ milestone.value.name }}
+{% else %}
+select
+    '{{ milestone.name }}' as milestone,
+    entries.experiment_key,
+    entries.user_key,
+    min(events.happened_at) as happened_at
+from {{ ref('funnel_paths') }} as events
+inner join {{ ref('entries') }} as entries on {{ events_since('pre_period_from') }}
+where
+    events.funnel = '{{ milestone.funnel.name }}'
+    and events.step = {{ milestone.step }}
+    and events.started_at >= {{ window_start(milestone.window) }}
+    and {{ in_window(milestone.window) }}
+group by entries.experiment_key, entries.user_key
+{% endif %}
+{{ 'union all' if not loop.last }}
+{% endfor %}
