@@ -10,8 +10,8 @@ import pytest
 
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.loading import load_config
-from ab_pipeline.config.metrics import Metric
 from ab_pipeline.config.project import Config
+from ab_pipeline.metrics.types import TYPES
 from docs import make_tables
 from tests.conftest import CHECKOUT
 
@@ -57,7 +57,7 @@ def test_links_lead_to_files_and_headings_that_exist(page):
 
 def test_the_docs_name_every_key_and_their_example_is_valid(tmp_path):
     manual = "".join(page.read_text("utf-8") for page in PAGES)
-    keys = [key for model in (Config, Experiment, Metric) for key in model.model_fields]
+    keys = [key for model in (Config, Experiment, *TYPES.values()) for key in model.model_fields]
     assert [key for key in keys if not re.search(rf"`{key}\b", manual)] == []
     example = re.search(r"(?s)```yaml\n(.*?)```", (CHECKOUT / "docs/config.md").read_text("utf-8"))
     (tmp_path / "ab.yaml").write_text(example[1])

@@ -28,6 +28,11 @@ class Conversion(Metric, Amount):
         first_day = totals.first_day(measure)
         return Value(flag(f"{first_day} is not null"), turns_one_at=(first_day,))
 
+    def pre_period_value(self, totals: Totals) -> Value:
+        if self.at_least:
+            return self.user_value(totals)
+        return Value(flag(f"{totals.events(self.measures[0])} > 0"))
+
     @property
     def column_kind(self) -> Literal["number", "flag"]:
         return "number" if self.at_least else "flag"
