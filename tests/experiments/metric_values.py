@@ -34,6 +34,7 @@ METRICS = {
     "carts_per_view": "type: ratio, numerator: {event: cart}, denominator: {event: view}",
     "days": "type: active_days, event: [view, cart]",
     "later_days": "type: active_days, event: view, after: 6h, within: 2d",
+    "hours_to_buy": "type: time_to, event: buy, within: 2d, better: lower",
     "checkout": "type: funnel, steps: [view, cart, buy]",
     "of_carts": "type: funnel, steps: [cart, buy], per: first_step",
     "quick": "type: funnel, steps: [view, cart, buy], step_within: 12h",
@@ -136,6 +137,10 @@ def values_of(events, entry, until, zone, *, is_pre_period=False):
         is_over = entry + hours * HOUR <= until if to_close else entry + hours * HOUR < until
         return value if is_over or is_pre_period else None
 
+    def hours_to_buy():
+        waits = [(e.timestamp - entry) / HOUR for e in some("buy", within=48)]
+        return bool(waits) if is_pre_period else min(waits, default=48)
+
     paid, early = amounts(), amounts(within=48)
     net = sum(paid) - sum(amounts("refund"))
     return {
@@ -159,6 +164,7 @@ def values_of(events, entry, until, zone, *, is_pre_period=False):
         "carts_per_view": (len(some("cart")), len(some("view"))),
         "days": (days(some("view cart")), 1),
         "later_days": waiting((days(some("view", 6, 48)), 1), 48, to_close=True),
+        "hours_to_buy": waiting((hours_to_buy(), 1), 48, to_close=True),
         "checkout": funnel("view cart buy"),
         "of_carts": funnel("cart buy", per_first=True),
         "quick": funnel("view cart buy", 12),

@@ -17,6 +17,7 @@ _MODULES = {
     "percentile": "PercentileOf",
     "funnel": "Funnel",
     "active_days": "ActiveDays",
+    "time_to": "TimeTo",
 }
 
 TYPES: dict[str, type[Metric]] = {
