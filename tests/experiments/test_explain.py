@@ -19,7 +19,7 @@ ASSIGNMENTS = """user_id,experiment,variant,timestamp
 HEADER = "user_id,event,timestamp,amount,device,event_id"
 OUTCOMES = {
     "purchase,2026-01-15 00:00:00,1,mobile,a": "not counted: before entry",
-    "purchase,2026-03-01 09:59:00,2,mobile,b": "before entry, but part of the history",
+    "purchase,2026-03-01 09:59:00,2,mobile,b": "before entry, but part of the pre-period",
     "purchase,2026-03-01 11:00:00,4,mobile,c": "revenue: counted, 4",
     "purchase,2026-03-01 11:00:01,4,mobile,c": "another row has its event_id",
     "purchase,2026-03-01 12:00:00,8,desktop,d": "fails `where`",
