@@ -44,6 +44,11 @@ def archive(
             f"No verdict, so not archived: {listed(done.undecided)}. Mend the failed health checks"
             " and run again, or archive by name with --experiment."
         )
+    if done.edited:
+        lines.append(
+            f"ab.yaml has changed for {listed(done.edited)}. Run, and archive again, to see which"
+            " files are no longer needed."
+        )
     if done.spare_files:
         lines.append(f"Files that no unarchived experiment needs ({len(done.spare_files):,}):")
         lines += [f"  {name}" for name in done.spare_files]

@@ -1,16 +1,22 @@
 """Moves experiments from the last results into the archive, and out of it again."""
 
-from collections.abc import Collection, Sequence
+import json
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ab_pipeline.config.loading import load_config
+from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.incremental.archive import ARCHIVED_TABLES, Archive
-from ab_pipeline.incremental.last_run import read_last_run
+from ab_pipeline.incremental.last_run import LastRun, read_last_run
 from ab_pipeline.incremental.missing_files import files_by_experiment, lacking_files
 from ab_pipeline.warehouse.private_folder import taking_turns
 from ab_pipeline.warehouse.published import database_path
+from ab_pipeline.wording import listed
+
+_LABELS = ("tags", "description")
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,8 @@ class Archived:
     unfinished: list[str]
     undecided: list[str]
     """Ended with no verdict, as for want of a control. Only their logs can still give one."""
+    edited: list[str]
+    """Those whose settings have changed since the last run, and so may need other files."""
     spare_files: list[str]
     """The files that no unarchived experiment needs."""
 
@@ -41,15 +49,49 @@ def archive_experiments(folder: Path, named: Sequence[str] = ()) -> Archived:
         has_verdict = names.isin(last["decisions"]["experiment"])
         is_chosen = names.isin(named) if named else is_due & has_verdict
         added, feeding = list(names[is_chosen]), files_by_experiment(last)
+        edited = _edited(config, last, names)
+        if outdated := [name for name in added if name in edited]:
+            raise UserError(
+                f"{listed(outdated)}: ab.yaml has changed since the last run, so the last results"
+                " are not those that it now asks for. Nothing was archived.",
+                "Run `ab-pipeline run` first or, if the logs are gone, undo the edit.",
+            )
         if added:
             archive.add(config, {name: feeding[name] for name in added}, last.tables)
         needed = {file for name in names[~is_chosen] for file in feeding[name]}
-        files = last["source_files"]
-        is_spare = ~files["file"].isin(needed) & (files["source"] != "users")
-        spare = list(files["file"][is_spare].unique())
-        unfinished = list(names[~is_chosen & ~has_ended])
-        undecided = list(names[~is_chosen & is_due & ~has_verdict])
-        return Archived(archive.path, added, unfinished, undecided, spare)
+        return Archived(
+            archive.path,
+            added,
+            unfinished=list(names[~is_chosen & ~has_ended]),
+            undecided=list(names[~is_chosen & is_due & ~has_verdict]),
+            edited=edited,
+            spare_files=[] if edited else _spare_files(folder, last, needed),
+        )
+
+
+def _edited(config: Config, last: LastRun, names: Iterable[str]) -> list[str]:
+    """The experiments whose results or files depend on a setting that the last run did not have."""
+    before, now = last.settings, json.loads(config.model_dump_json(exclude_unset=True))
+
+    def settings(written: dict[str, Any], name: str) -> list[Any]:
+        entries = {key.casefold(): entry for key, entry in written.get("experiments", {}).items()}
+        own = written.get("defaults", {}) | entries.get(name.casefold(), {})
+        used = config.metrics_of(config.experiment(name))
+        return [
+            {key: value for key, value in own.items() if key not in _LABELS},
+            [written.get("metrics", {}).get(metric) for metric in used],
+            [written.get(key) for key in ("timezone", "as_of")],
+        ]
+
+    return [name for name in names if settings(before, name) != settings(now, name)]
+
+
+def _spare_files(folder: Path, last: LastRun, needed: Collection[str]) -> list[str]:
+    """Nobody knows yet what is in a file that was written after the last run began."""
+    files, started = last["source_files"], last["runs"]["started_at"].iloc[-1].timestamp()
+    unneeded = files["file"][~files["file"].isin(needed) & (files["source"] != "users")].unique()
+    paths = {name: folder / name for name in unneeded}
+    return [n for n, path in paths.items() if not path.exists() or path.stat().st_mtime <= started]
 
 
 def restore_experiments(folder: Path, named: Sequence[str]) -> None:

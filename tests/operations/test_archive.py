@@ -12,6 +12,7 @@ from tests.operations.shop import (
     WEEKS,
     assert_same,
     built_afresh,
+    day,
     events,
     published,
     query,
@@ -173,3 +174,32 @@ def test_archiving_needs_results_and_a_known_name(shop):
     shutil.rmtree(shop / "output")
     with pytest.raises(UserError, match="no results to archive"):
         archive_experiments(shop)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda config: config["experiments"]["middle"].update(end=day(48)),
+        lambda config: config["defaults"].update(alpha=0.1),
+        lambda config: config["metrics"]["bought"].update(within="1d"),
+    ],
+    ids=["a later end", "a default", "a metric"],
+)
+def test_results_that_ab_yaml_no_longer_asks_for_are_not_frozen(shop, edit):
+    config = settings()
+    edit(config)
+    write_settings(shop, config)
+    with pytest.raises(UserError, match=r"'middle': ab\.yaml has changed since the last run"):
+        archive_experiments(shop)
+    assert not (shop / "ab.archive").exists()
+
+
+def test_no_file_is_called_spare_that_a_run_has_yet_to_look_at(shop):
+    with (shop / "assignments/0.csv").open("a") as file:
+        file.write(f"user_1,next,control,{day(55)}\n")
+    spare = archive_experiments(shop).spare_files
+    assert "assignments/1.csv" in spare and "assignments/0.csv" not in spare
+    config = settings()
+    config["experiments"]["late"]["lookback"] = "30d"
+    write_settings(shop, config)
+    assert archive_experiments(shop).spare_files == []
