@@ -71,6 +71,8 @@ def analysis_windows(work: Workspace) -> None:
     """Finds the experiments, the instants that count for each, and the files that it needs."""
     find_windows(work)
     config, archive, files = work.config, work.archive, work["source_files"]
+    if archive.entries:
+        archive.require_finished(config, work["experiment_days"])
     windows = work["analysis_windows"]
     work.save(ANALYSIS_WINDOWS, windows[~archive.holds(config, windows["experiment"])])
     found = experiment_fingerprints(

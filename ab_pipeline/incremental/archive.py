@@ -32,6 +32,7 @@ ARCHIVED_TABLES = (
     *(bayesian.USER_EFFECT_SUMMARY, bayesian.USER_EFFECT_DRIVERS, bayesian.USER_EFFECT_GROUPS),
 )
 """No table here has user ids. All other tables of an experiment are computed from these."""
+_SHORTEST_PAUSE_DAYS, _FEWEST_A_DAY, _FEWEST_IN_AN_ARM = 7, 10, 50
 _SETTINGS_THAT_NAME_COLUMNS = {"segments", "covariates", "metrics", "primary", "guardrails"}
 
 
@@ -49,6 +50,8 @@ class Entry(BaseModel, extra="allow"):
     """The sources' paths at the time. From then on they may match no file."""
     files: list[str]
     """The files that it was computed from."""
+    last_assignment_day: int | None = None
+    """The UTC day, counted from 1970, inside its dates or not."""
     tables: dict[str, Rows]
 
 
@@ -84,6 +87,31 @@ class Archive:
             return name in self.entries or bool(twin and {name, twin} - config.experiments.keys())
 
         return names.isin(list(filter(is_held, names.unique())))
+
+    def require_finished(self, config: Config, experiment_days: pd.DataFrame) -> None:
+        """Stops where an archived result would stand for a test that has gone on, or begun anew."""
+        logged = experiment_days.dropna()
+        days_of = dict(list(logged.groupby(logged["experiment"].str.casefold())))
+        for frozen in self.frames["experiments"].query("source == 'logs'").itertuples():
+            name = frozen.experiment
+            end = config.experiments[name].end if name in config.experiments else None
+            if end and pd.Timestamp(end.isoformat()[:10]) > frozen.end_day:
+                raise UserError(
+                    f"'{name}' was archived with its end on {frozen.end_day:%Y-%m-%d}, and an"
+                    " archived result does not change.",
+                    f"Put `end` back, or run `ab-pipeline archive --restore {name}`.",
+                    key=f"experiments.{name}.end",
+                )
+            days = days_of.get(name.casefold(), logged[:0])
+            if len(new := _new_test(frozen.last_day, self.entries[name], days)):
+                first_day = np.datetime64(int(new["utc_day"].min()), "D")
+                raise UserError(
+                    f"'{name}' is archived, but has {new['row_count'].sum():,} new assignments from"
+                    f" {first_day} on, which no result would count. The last results stay as they are.",
+                    "Give the new test a name of its own, in the logs or with `query`; or, if it is"
+                    f" the same test, run `ab-pipeline archive --restore {name}`.",
+                    key="sources.assignments",
+                )
 
     def applied_to(self, config: Config) -> Config:
         """Without what archived experiments ask of the logs, whose columns may be gone too."""
@@ -132,6 +160,8 @@ class Archive:
         """`files` names each experiment to add, with the files that fed it."""
         names, paths = list(files), sorted(source_paths(config))
         stored = {t.name: _by_experiment(tables[t.name], names) for t in ARCHIVED_TABLES}
+        days = tables["experiment_days"].dropna()
+        last_days = days.groupby("experiment")["utc_day"].max().to_dict()
         added = [
             Entry(
                 format=1,
@@ -140,6 +170,7 @@ class Archive:
                 version=version("ab-pipeline"),
                 paths=paths,
                 files=files[name],
+                last_assignment_day=last_days.get(name),
                 tables={table: rows[name] for table, rows in stored.items() if name in rows},
             )
             for name in names
@@ -159,6 +190,26 @@ class Archive:
 
 def source_paths(config: Config) -> set[str]:
     return {path for _, blocks in config.sources for block in blocks for path in block.path}
+
+
+def _new_test(last_day: pd.Timestamp, entry: Entry, days: pd.DataFrame) -> pd.DataFrame:
+    """Assignments after a pause. A flag that was left on, rolled out or hit by strays has none."""
+    if pd.isna(last_day):
+        return days[:0]
+    ended = (last_day - pd.Timestamp(0)).days
+    if entry.last_assignment_day is not None:
+        was_left_on = entry.last_assignment_day > ended + 1
+    else:
+        counts = entry.tables["populations"]
+        was_left_on = any(row[counts.columns.index("outside_dates")] for row in counts.rows)
+    later = days[days["utc_day"] > ended]
+    by_day = later.groupby("utc_day")["row_count"].sum()
+    busy = by_day.index[by_day >= _FEWEST_A_DAY].to_numpy(int)
+    # A flag that was on at the time of archiving has days before these, even if they have expired.
+    pauses = np.diff(busy, prepend=busy[:1] if was_left_on else ended)
+    new = later[later["utc_day"] >= busy[pauses > _SHORTEST_PAUSE_DAYS].min(initial=2**62)]
+    by_variant = new.groupby(new["variant"].str.casefold())["row_count"].sum()
+    return new if (by_variant >= _FEWEST_IN_AN_ARM).sum() > 1 else new[:0]
 
 
 def _retagged(config: Config, rows: pd.DataFrame, computed: pd.DataFrame) -> pd.DataFrame:

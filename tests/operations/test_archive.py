@@ -2,9 +2,11 @@ import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from ab_pipeline.assets.launch import run_project
+from ab_pipeline.config.loading import load_config
 from ab_pipeline.errors import UserError
 from ab_pipeline.incremental.archive import Archive
 from ab_pipeline.incremental.archiving import archive_experiments, restore_experiments
@@ -203,3 +205,39 @@ def test_no_file_is_called_spare_that_a_run_has_yet_to_look_at(shop):
     config["experiments"]["late"]["lookback"] = "30d"
     write_settings(shop, config)
     assert archive_experiments(shop).spare_files == []
+
+
+def test_a_new_test_under_an_archived_name_stops_the_run_until_it_is_renamed(shop):
+    archive_experiments(shop)
+    assignments("Early", 7, count=300).to_csv(shop / "assignments/again.csv", index=False)
+    with pytest.raises(UserError, match=f"'early' is archived, but has 300 new .* from {day(49)}"):
+        run_project(shop)
+    assignments("early_2", 7, count=300).to_csv(shop / "assignments/again.csv", index=False)
+    assert refresh(shop) == ["early_2"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        assignments("early", 2, count=300),
+        assignments("early", 7, count=300).assign(variant="new"),
+        assignments("early", 7, count=30),
+    ],
+    ids=["left on", "rolled out", "strays"],
+)
+def test_a_flag_that_is_still_logged_after_archiving_is_no_new_test(shop, rows):
+    archive = Archive.of(archive_experiments(shop).path.parent)
+    days = rows.assign(utc_day=(rows["timestamp"] - pd.Timestamp(0)).dt.days, row_count=1)
+    archive.require_finished(load_config(shop), days)
+    with pytest.raises(UserError, match="new assignments"):
+        both = pd.concat([days.assign(variant=name, row_count=99) for name in ("control", "new")])
+        archive.require_finished(load_config(shop), both.assign(utc_day=both["utc_day"] + 30))
+
+
+def test_an_archived_experiment_cannot_be_extended_unnoticed(shop):
+    archive_experiments(shop)
+    config = settings()
+    config["experiments"]["middle"]["end"] = day(48)
+    write_settings(shop, config)
+    with pytest.raises(UserError, match=f"archived with its end on {day(34)}.*--restore middle"):
+        run_project(shop)
