@@ -1,15 +1,14 @@
 """AB_PIPELINE_EXAMPLES sets how many random sequences are tried."""
 
 import os
+import random
 import shutil
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
-from hypothesis import Phase, given, settings
-from hypothesis import strategies as st
+import pytest
 
 from ab_pipeline.assets.launch import run_project
+from ab_pipeline.incremental.archive import Archive
 from ab_pipeline.incremental.archiving import archive_experiments
 from tests.operations import shop
 
@@ -59,7 +58,8 @@ def delete_a_file(folder, config, rng):
 
 
 def edit_an_experiment(folder, config, rng):
-    name = rng.choice(list(shop.WEEKS))
+    """An archived one that is extended would stop the run."""
+    name = rng.choice([name for name in shop.WEEKS if name not in Archive.of(folder).entries])
     first = 7 * shop.WEEKS[name][0]
     edits = {
         "start": shop.day(first + rng.randrange(-3, 4)),
@@ -101,23 +101,22 @@ def archive(folder, config, rng):
 
 
 CHANGES = [
-    *(add_events, add_assignments, correct_a_file, edit_an_experiment) * 2,
+    *(add_events, add_assignments, correct_a_file, edit_an_experiment),
     *(rename_a_file, deliver_twice, delete_a_file, edit_the_project, archive),
 ]
 
 
-@settings(max_examples=int(os.environ.get("AB_PIPELINE_EXAMPLES", 2)), phases=[Phase.generate])
-@given(st.randoms(use_true_random=True))
-def test_a_refresh_equals_a_fresh_build_after_any_changes(rng):
-    with TemporaryDirectory() as scratch:
-        folder = shop.write_shop(Path(scratch) / "shop", ids=rng.random() < 0.5)
-        config = shop.settings()
-        run_project(folder)
-        for _ in range(3):
-            for change in rng.sample(CHANGES, rng.choice([1, 1, 2])):
-                change(folder, config, rng)
-            shop.write_settings(folder, config)
-            run_project(folder, accept_loss=True)
-            shop.assert_same(
-                shop.published(folder), shop.built_afresh(folder, Path(scratch) / "new")
-            )
+@pytest.mark.parametrize("seed", range(int(os.environ.get("AB_PIPELINE_EXAMPLES", 2))))
+def test_a_refresh_equals_a_fresh_build_after_every_kind_of_change(tmp_path, seed):
+    """Each sequence has every kind, in its own order. Odd seeds make two at a time."""
+    rng, at_once = random.Random(seed), 1 + seed % 2
+    folder, config = shop.write_shop(tmp_path / "shop", ids=bool(seed % 2)), shop.settings()
+    run_project(folder)
+    changes = rng.sample(CHANGES, len(CHANGES))
+    for first in range(0, len(changes), at_once):
+        # Archiving comes first in its turn, since it refuses edits that no run has seen.
+        for change in sorted(changes[first : first + at_once], key=lambda c: c is not archive):
+            change(folder, config, rng)
+        shop.write_settings(folder, config)
+        run_project(folder, accept_loss=True)
+        shop.assert_same(shop.published(folder), shop.built_afresh(folder, tmp_path / "new"))
