@@ -107,7 +107,8 @@ class Archive:
                 first_day = np.datetime64(int(new["utc_day"].min()), "D")
                 raise UserError(
                     f"'{name}' is archived, but has {new['row_count'].sum():,} new assignments from"
-                    f" {first_day} on, which no result would count. The last results stay as they are.",
+                    f" {first_day} on, which no result would count. The last results stay as"
+                    " they are.",
                     "Give the new test a name of its own, in the logs or with `query`; or, if it is"
                     f" the same test, run `ab-pipeline archive --restore {name}`.",
                     key="sources.assignments",

@@ -18,19 +18,6 @@ from ab_pipeline.assets.serving import PROJECT_VARIABLE
 from ab_pipeline.warehouse.private_folder import dagster_home
 
 HERE = Path(__file__).parent
-# All assets at once are too small to read, so the picture follows the way to a verdict.
-ASSETS = [
-    *(
-        "summaries",
-        "spans",
-        "user_segments",
-        "arm_moments",
-        "log_statistics",
-        "summary_statistics",
-        "estimates",
-    ),
-    *("results", "health", "decisions", "synthesis", "bayesian_results", "published_results"),
-]
 
 
 def save(screenshot, name):
@@ -46,20 +33,16 @@ def report(browser, project):
 
 
 def lineage(browser, address):
-    page = browser.new_page(viewport={"width": 1800, "height": 840})
+    page = browser.new_page(viewport={"width": 1440, "height": 900}, device_scale_factor=1)
     page.route(lambda url: not url.startswith(address), lambda request: request.abort())
-    selection = " or ".join(f'key:"{name}"' for name in ASSETS)
     page.goto(f"{address}/asset-groups")
     page.get_by_role("button", name="Hide navigation").click()
-    page.get_by_text("9_publishing").first.wait_for()
+    page.get_by_text("1_loading").first.wait_for()
     page.keyboard.press("Alt+e")
-    page.locator(".CodeMirror").click()
-    page.keyboard.insert_text(selection)
-    page.keyboard.press("Enter")
     page.wait_for_timeout(3000)
     page.reload()
     page.get_by_text("published_results").first.wait_for()
-    page.wait_for_timeout(15_000)
+    page.wait_for_timeout(10_000)
     save(page.screenshot(), "lineage.png")
 
 

@@ -34,11 +34,17 @@ class Server:
 
     def successes(self, tag=None):
         """The runs that succeeded, or those of them that have a tag."""
-        query = "{ runsOrError { ... on Runs { results { status tags { key } } } } }"
+        query = "{ runsOrError { ... on Runs { results { id status tags { key } } } } }"
         runs = self.ask(query)["runsOrError"]["results"]
         assert "FAILURE" not in [run["status"] for run in runs]
         runs = [run for run in runs if run["status"] == "SUCCESS"]
         return [run for run in runs if tag is None or {"key": tag} in run["tags"]]
+
+    def steps(self, run):
+        """The status of each step that began."""
+        fields = "... on Run { stepStats { stepKey status } }"
+        found = self.ask(f'{{ runOrError(runId: "{run}") {{ {fields} }} }}')["runOrError"]
+        return {step["stepKey"]: step["status"] for step in found["stepStats"]}
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from ab_pipeline.incremental.archiving import archive_experiments, restore_exper
 from tests.operations.shop import (
     WEEKS,
     assert_same,
+    assignments,
     built_afresh,
     day,
     events,
