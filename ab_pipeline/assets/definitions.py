@@ -86,14 +86,20 @@ class Project:
                 yield session
 
     def _assets_of(self, step: Step) -> dg.AssetsDefinition:
-        deps = [self._key(name) for name in step.after]
-        if step.name in SOURCES:
-            deps = [self._key(f"{step.name}_files"), *self.upstream.get(step.name, ())]  # type: ignore[list-item]
-        specs = [
-            self._spec(table.name, table.comment, step.group, step.kind, deps).merge_attributes(
-                metadata=metadata.declared(table)
+        def deps_of(name: str) -> list[Any]:
+            if name in SOURCES:
+                return [self._key(f"{name}_files"), *self.upstream.get(name, ())]
+            return (
+                [self._key(step.made_from[name])]
+                if name in step.made_from
+                else list(map(self._key, step.after))
             )
-            for table in step.assets
+
+        specs = [
+            self._spec(t.name, t.comment, step.group, step.kind, deps_of(t.name)).merge_attributes(
+                metadata=metadata.declared(t)
+            )
+            for t in step.assets
         ]
         checks = [
             dg.AssetCheckSpec(check.__name__, asset=self._key("health"), description=check.__doc__)
@@ -114,7 +120,7 @@ class Project:
 
     def _publication(self) -> dg.AssetsDefinition:
         # The other assets come before these, so edges from them would only hide the lineage.
-        needed = {name for step in STEPS for name in step.after}
+        needed = {name for step in STEPS for name in [*step.after, *step.made_from.values()]}
         last = [table.name for table in PUBLISHED if table.name not in needed]
         description = "`output/ab.duckdb` and `output/report.html`, swapped in whole at the end."
         spec = self._spec(PUBLICATION, description, "publishing", "duckdb", map(self._key, last))

@@ -18,7 +18,8 @@ from ab_pipeline.analysis.health.evidence import Clock
 from ab_pipeline.analysis.health.setup import require_a_comparison
 from ab_pipeline.analysis.outputs import Analysis
 from ab_pipeline.analysis.summaries import summary_statistics
-from ab_pipeline.assets.step import Increment, step
+from ab_pipeline.assets.logs import user_metrics
+from ab_pipeline.assets.step import Increment, assets_of, step
 from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.tables.results import DECISIONS, HEALTH
 from ab_pipeline.tables.schema import InternalTable, Table
@@ -32,20 +33,24 @@ _EXPERIMENTS = (
     arms.daily_arms,
 )
 _RESULTS = (estimates, comparisons.results, comparisons.segment_results, comparisons.daily_results)
+_DIAGNOSTICS = [
+    f"synthesis_{name}"
+    for name in ("subgroups", "regression", "leave_one_out", "cumulative", "asymmetry")
+]
 
 
 def _published(*analyses: Analysis) -> list[Table]:
     return [t for analysis in analyses for t in analysis.tables if not isinstance(t, InternalTable)]
 
 
-@step(*_published(*_EXPERIMENTS), after=["log_statistics"], group="results")
+@step(*_published(*_EXPERIMENTS), after=assets_of(user_metrics), group="results")
 def experiments(work: Workspace) -> None:
     """Puts the experiments from logs, from totals and from the archive into one set of tables."""
     work.apply(*_EXPERIMENTS)
     require_a_comparison(work.config, work["experiments"], work["populations"])
 
 
-@step(*_published(*_RESULTS), after=["arm_statistics"], group="results")
+@step(*_published(*_RESULTS), after=assets_of(experiments), group="results")
 def results(work: Workspace) -> None:
     """Compares each treatment with its control, by every method."""
     work.apply(*_RESULTS)
@@ -60,19 +65,29 @@ def _overdue(work: Workspace) -> str:
     return repr(overdue_experiments(work.config, work["analysis_windows"], _clock(work)))
 
 
-@step(HEALTH, after=["populations"], group="verdicts", outside_inputs=_overdue)
+@step(HEALTH, after=["experiments", "populations"], group="verdicts", outside_inputs=_overdue)
 def health(work: Workspace) -> None:
     """Checks whether each experiment's numbers can be believed."""
     work.apply(run_checks, clock=_clock(work))
 
 
-@step(DECISIONS, after=["results", "health"], group="verdicts")
+@step(DECISIONS, after=assets_of(results, health), group="verdicts")
 def decisions(work: Workspace) -> None:
     """Gives each treatment its verdict."""
     work.apply(decide)
 
 
-@step(*_published(*pooling.ANALYSES), after=["decisions"], group="synthesis")
+@step(
+    *_published(*pooling.ANALYSES),
+    after=["decisions"],
+    group="synthesis",
+    made_from={
+        "synthesis_variants": "odds_ratios",
+        "synthesis_impact": "synthesis",
+        "synthesis_left_out": "synthesis_tests",
+        **dict.fromkeys(_DIAGNOSTICS, "synthesis_tests"),
+    },
+)
 def synthesis(work: Workspace) -> None:
     """Pools the experiments, and learns priors from them."""
     work.apply(*pooling.ANALYSES)
@@ -84,7 +99,12 @@ def bayesian_results(work: Workspace) -> None:
     work.apply(*bayesian.ANALYSES)
 
 
-@step(*effects_by_user.tables, after=["user_metrics", "health"], group="bayesian")
+@step(
+    *effects_by_user.tables,
+    after=["health"],
+    group="bayesian",
+    made_from={t.name: "user_effects" for t in effects_by_user.tables[1:]},
+)
 def user_effects(work: Workspace) -> None:
     """Finds who benefits, in the stale experiments that name `covariates`."""
     increment = Increment(work, "user_effects")

@@ -8,7 +8,8 @@ from ab_pipeline.analysis.logs.metric_counts import funnel_steps
 from ab_pipeline.analysis.logs.percentiles import percentile_arms
 from ab_pipeline.analysis.logs.populations import covariate_arms, dimensions, log_populations
 from ab_pipeline.analysis.logs.windows import analysis_windows_of
-from ab_pipeline.assets.step import Increment, step
+from ab_pipeline.assets.loading import source_files
+from ab_pipeline.assets.step import Increment, assets_of, step
 from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.incremental import missing_files
 from ab_pipeline.incremental.fingerprints import (
@@ -62,7 +63,7 @@ def _kept_rows_are_there(work: Workspace) -> str:
 @step(
     ANALYSIS_WINDOWS,
     FINGERPRINTS,
-    after=["source_files"],
+    after=assets_of(source_files),
     group="logs",
     kind="sql",
     outside_inputs=_kept_rows_are_there,

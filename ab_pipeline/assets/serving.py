@@ -33,14 +33,14 @@ def serve(folder: Path, port: int) -> None:
         raise UserError(f"{HOST}:{port}: {cause}. Choose another port with --port.") from None
     open_instance(folder).dispose()
     home = dagster_home(folder)
-    # Dagster imports from its working folder, which must not be the user's.
-    os.chdir(home)
     threading.Thread(target=_follow_settings, args=(folder, port), daemon=True).start()
     # Dagster gives SIGTERM the handler of SIGINT, which a script's background job ignores.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # It takes the path of its settings for a glob, so it gets a copy at a plain path.
-    with TemporaryDirectory() as plain:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as plain:
         shutil.copy(home / "dagster.yaml", plain)
+        # Dagster imports from its working folder, which must not be the user's.
+        os.chdir(plain)
         os.environ.update({PROJECT_VARIABLE: str(folder), "DAGSTER_HOME": plain})
         sys.argv = ["dagster", "dev", "-m", CODE_LOCATION, "-h", HOST, "-p", str(port)]
         runpy.run_module("dagster", run_name="__main__")

@@ -1,7 +1,8 @@
 """How a step is declared. `definitions.py` makes one Dagster op of each, with its assets."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -23,16 +24,17 @@ class Step:
     kind: str = "python"
     outside_inputs: Callable[[Workspace], str] = lambda _: ""
     """A hash of what it reads besides tables and settings. With all the same, it is skipped."""
+    made_from: Mapping[str, str] = field(default_factory=dict)
+    """For an asset that comes from another of this step's, that one."""
 
 
-def step(
-    *assets: Table,
-    after: Sequence[str],
-    group: str,
-    kind: str = "python",
-    outside_inputs: Callable[[Workspace], str] = lambda _: "",
-) -> Callable[[Callable[[Workspace], None]], Step]:
-    return lambda run: Step(run.__name__, run, assets, after, group, kind, outside_inputs)
+def step(*assets: Table, **declared: Any) -> Callable[[Callable[[Workspace], None]], Step]:
+    """The keywords are the other fields of `Step`."""
+    return lambda run: Step(run.__name__, run, assets, **declared)
+
+
+def assets_of(*steps: Step) -> list[str]:
+    return [table.name for each in steps for table in each.assets]
 
 
 class Increment:

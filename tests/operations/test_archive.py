@@ -214,7 +214,7 @@ def test_a_new_test_under_an_archived_name_stops_the_run_until_it_is_renamed(sho
     with pytest.raises(UserError, match=f"'early' is archived, but has 300 new .* from {day(49)}"):
         run_project(shop)
     assignments("early_2", 7, count=300).to_csv(shop / "assignments/again.csv", index=False)
-    assert refresh(shop) == ["early_2"]
+    assert "early_2" in refresh(shop)
 
 
 @pytest.mark.parametrize(

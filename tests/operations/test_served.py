@@ -80,8 +80,7 @@ def test_the_ui_shows_steps_failures_and_checks_and_runs_one_step_alone(shop):
         assert not server.ask("{ instance { info } }")["instance"]["info"].count("enabled: true")
         store.deliver()
         page.goto(f"{server.url}/runs/{server.successes()[0]['id']}")
-        for name in ("events", "user_metrics", "decisions", "published_results"):
-            page.get_by_text(name, exact=True).first.wait_for()
+        page.get_by_text(f"Succeeded ({len(STEPS) + 1})").wait_for()
         page.get_by_role("button", name=re.compile("Re-execute all")).first.click()
         eventually(lambda: server.successes("dagster/parent_run_id"))
         assert store.purchases_published() == 1

@@ -43,8 +43,12 @@ def test_archived_results_and_the_log_of_runs_open_whole(released):
         old, new = (t[name][t[name]["experiment"].isin(ARCHIVED)] for t in (before, after))
         assert len(old)
         pd.testing.assert_frame_equal(new[old.columns], old, obj=name)
-    old, new = (tables["synthesis"].query("k == 2")["ssmu"].dropna() for tables in (before, after))
-    assert len(old) and list(new) == pytest.approx(list(old))
+    old, new = (
+        tables["synthesis"].query("model == 'dersimonian_laird'")[["k", "ssmu"]].dropna()
+        for tables in (before, after)
+    )
+    assert len(old)
+    pd.testing.assert_frame_equal(new, old)
 
 
 def test_the_guard_for_missing_files_and_the_archive_work_from_its_results(released):
