@@ -59,6 +59,7 @@ def run_step(step: Step, work: Workspace) -> bool:
     finally:
         work.stale = None
     work.drop()
+    work.database.wait()
     work.state.steps[step.name] = stamp
     return True
 

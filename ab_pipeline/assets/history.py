@@ -1,12 +1,14 @@
 """The project's own Dagster instance, kept true and small with nobody looking after it."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
+import sqlalchemy as sa
 import yaml
 from filelock import FileLock, Timeout
 
@@ -54,6 +56,32 @@ def open_instance(folder: Path) -> dg.DagsterInstance:
         instance = dg.DagsterInstance.local_temp(str(home), overrides=instance_settings(home))
         (home / "complete").touch()
     return instance
+
+
+@contextmanager
+def recording(folder: Path) -> Iterator[tuple[dg.DagsterInstance, Callable[[], None]]]:
+    """The instance, and a call that syncs its events to disk, which is what tells an open UI.
+
+    Left alone, SQLite would sync twice for each event. A power cut may now lose the last ones.
+    """
+
+    def sync_seldom(connection: object, _: object) -> None:
+        if isinstance(connection, sqlite3.Connection):
+            connection.execute("pragma synchronous = normal")
+
+    def sync() -> None:
+        with suppress(sqlite3.Error):
+            log.execute("pragma wal_checkpoint").fetchall()
+
+    with ExitStack() as cleanup:
+        sa.event.listen(sa.NullPool, "connect", sync_seldom)
+        cleanup.callback(sa.event.remove, sa.NullPool, "connect", sync_seldom)
+        instance = cleanup.enter_context(open_instance(folder))
+        # Dagster connects anew for each event, and the last connection to close would sync.
+        file = Path(instance.root_directory, "history", "event_log.db")
+        log = cleanup.enter_context(closing(sqlite3.connect(file)))
+        sync()
+        yield instance, sync
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from dagster._core.remote_origin import (
 from sqlalchemy.exc import DatabaseError
 
 from ab_pipeline.assets.definitions import JOB, Project
-from ab_pipeline.assets.history import open_instance
+from ab_pipeline.assets.history import recording
 from ab_pipeline.assets.publishing import Outcome
 from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.engine import shortages_explained
@@ -28,15 +28,20 @@ def run_project(
     folder: Path, *, accept_loss: bool = False, on_start: Callable[[str], None] = lambda _: None
 ) -> Outcome:
     published: list[Outcome] = []
-    project = Project(
-        folder.resolve(), accept_loss=accept_loss, on_start=on_start, on_published=published.append
-    )
-    job = project.definitions(automation=False).resolve_job_def(JOB)
     # The UI re-executes only a run that names its code location, and no public call sets that.
     location = RegisteredCodeLocationOrigin(CODE_LOCATION)
     origin = RemoteJobOrigin(RemoteRepositoryOrigin(location, "__repository__"), JOB)
+
+    def on_step(doing: str) -> None:
+        sync()
+        on_start(doing)
+
+    project = Project(
+        folder.resolve(), accept_loss=accept_loss, on_start=on_step, on_published=published.append
+    )
+    job = project.definitions(automation=False).resolve_job_def(JOB)
     try:
-        with shortages_explained(folder), open_instance(folder) as instance:
+        with shortages_explained(folder), recording(folder) as (instance, sync):
             run = instance.create_run_for_job(job, run_config=_QUIET, remote_job_origin=origin)
             execute_run(InMemoryJob(job), run, instance, raise_on_error=True)
     except dg.Failure as failure:

@@ -57,7 +57,9 @@ def materialized(work: Workspace, table: Table, has_run: bool) -> Metadata:
         shown |= _verdicts(rows)
     if table.name == "synthesis":
         shown |= _forests(work)
-    return shown | _place(work, table.name) | _rows(rows, len(rows))
+    # A wide preview would push the sentences above it off the page.
+    first = rows[:1] if table.name in ("decisions", "synthesis") else rows
+    return shown | _place(work, table.name) | _rows(first, len(rows))
 
 
 def published(folder: Path, outcome: Outcome) -> Metadata:

@@ -7,6 +7,7 @@ do not match their seal were damaged, or left by a killed run, and are begun ane
 
 import shutil
 from collections.abc import Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -30,6 +31,8 @@ class Database:
     def __init__(self, connection: Connection, folder: Path | None, release: str = "") -> None:
         """With no folder it is in memory. Files of another `release` are begun anew."""
         self._connection, self._folder, self._release = connection, folder, release
+        self._writer = ThreadPoolExecutor(max_workers=1)
+        self._writes: list[Future[None]] = []
         self.notes = self._unseal()
         """What was given to `close` the last time, or nothing."""
         # The seal shows what a power cut has spoilt, so there is no need to wait for the disk.
@@ -46,6 +49,8 @@ class Database:
     def close(self, notes: str) -> None:
         # After a failed write there is no seal, and that failure is the one to report.
         with suppress(duckdb.Error, OSError):
+            self._writer.shutdown()
+            self.wait()
             if self._folder:
                 self._detach(RESULTS)
                 self._detach(WORK)
@@ -56,12 +61,21 @@ class Database:
         return self._catalogs.get(name)
 
     def read(self, name: str) -> pd.DataFrame | None:
-        catalog = self.catalog_of(name)
-        return read_table(self._connection, f"{catalog}.{identifier(name)}") if catalog else None
+        if not (catalog := self.catalog_of(name)):
+            return None
+        self.wait()
+        return read_table(self._connection, f"{catalog}.{identifier(name)}")
 
     def write(self, table: Table, frame: pd.DataFrame) -> None:
-        write_table(self._connection, _place(table), table, frame)
+        """On another core, while the step goes on."""
+        cursor, rows = self._connection.cursor(), frame.copy(deep=False)
+        self._writes.append(self._writer.submit(write_table, cursor, _place(table), table, rows))
         self._catalogs[table.name] = _catalog(table)
+
+    def wait(self) -> None:
+        """Until all is written. Once a write has failed, this fails, and there is no seal."""
+        for write in self._writes:
+            write.result()
 
     def create_view(self, name: str, select: str) -> None:
         self._connection.execute(f"create or replace view {WORK}.{identifier(name)} as {select}")
@@ -70,6 +84,7 @@ class Database:
     def replace_rows(self, table: Table, relation: str | None, carried: Collection[str]) -> None:
         """The table becomes its own rows of the `carried` experiments, and those of a relation."""
         place = _place(table)
+        self.wait()
         if carried:
             others = f"experiment not in ({', '.join(map(literal, carried))})"
             self._connection.execute(f"delete from {place} where {others}")
@@ -78,6 +93,7 @@ class Database:
                 # Only a checkpoint frees the old rows' blocks, or the file would hold both.
                 self._connection.execute(f"drop table {place}; checkpoint {_catalog(table)}")
             self.write(table, table.empty())
+            self.wait()
         if relation:
             rows = f"select {_columns(table)} from {identifier(relation)}"
             self._connection.execute(f"insert into {place} {rows}")
@@ -96,6 +112,7 @@ class Database:
     def copy_results(self, target: Path, *, scrub: bool) -> None:
         """Deleted rows linger in a file's free blocks. With `scrub` it is first written anew."""
         path = self.path(RESULTS)
+        self.wait()
         with written_whole(path) as clean:
             if scrub:
                 with attached(self._connection, clean) as catalog:

@@ -86,7 +86,7 @@ def test_the_ui_shows_steps_failures_and_checks_and_runs_one_step_alone(shop):
         assert store.purchases_published() == 1
 
         page.goto(f"{server.url}/assets/synthesis")
-        assert launch(page, server, "^Materialize") == {"synthesis": "SUCCESS"}
+        assert launch(page, server, "Materialize$") == {"synthesis": "SUCCESS"}
         page.goto(f"{server.url}/assets/health?view=checks&checkDetail=sample_ratio")
         page.get_by_text("1 of 3 experiments failed.").first.wait_for()
 
