@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import pandas as pd
-import pyarrow as pa
 
 from ab_pipeline.assets.graph import run_steps
 from ab_pipeline.assets.logs import find_windows
 from ab_pipeline.assets.workspace import Workspace, open_workspace
+from ab_pipeline.config.zones import zone_named
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.plans import EventUse, MetricPlan
-from ab_pipeline.sources.values.words import read_ids, tidy
+from ab_pipeline.sources.staging import plain_id
 from ab_pipeline.tables.internal import BEGINNING
 from ab_pipeline.wording import listed, number
 
@@ -38,7 +37,7 @@ def explain_user(folder: Path, experiment: str, user_id: str) -> Explanation:
 
 def _explained(work: Workspace, experiment: str, user_id: str) -> Explanation:
     key = _narrow_to(work, experiment)
-    user_id = read_ids(tidy(pa.array([user_id]))).values[0].as_py() or user_id
+    user_id = plain_id(user_id)
     found = work.ask("user_entry", experiment_key=key, user_id=user_id)
     if found.empty:
         raise UserError(
@@ -76,7 +75,7 @@ def _narrow_to(work: Workspace, experiment: str) -> int:
 
 class _Story:
     def __init__(self, work: Workspace, experiment: str, entry: pd.Series) -> None:
-        self._entry, self._zone = entry, ZoneInfo(work.config.timezone)
+        self._entry, self._zone = entry, zone_named(work.config.timezone)
         names = work.config.metrics_of(work.config.experiment(experiment))
         self._columns = [column.column.name for column in work.context.user_columns]
         self._metrics = [metric for metric in work.context.metrics if metric.name in names]

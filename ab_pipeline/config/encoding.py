@@ -11,7 +11,10 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 
 def encoding_of(sample: bytes) -> str | None:
     """UTF-8, UTF-16 or Windows-1252, by a name that Python knows. None for what is not text."""
-    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    found = chardet.detect(
+        sample, max_bytes=len(sample) or 1, compat_names=False, include_encodings=_ENCODINGS
+    )
+    return found["encoding"]
 
 
 def _known(name: str) -> str:

@@ -3,24 +3,20 @@
 import re
 from datetime import timedelta
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator
 
 from ab_pipeline.config.base import Duration, Section
+from ab_pipeline.config.zones import zone_names
 
 LEAST_MEMORY = 100 * 10**6
 _NAMED_CRONS = {"hourly": "0 * * * *", "daily": "0 0 * * *", "weekly": "0 0 * * 0"}
-_NOT_ZONES = ("localtime", "posixrules", "posix", "right", "Factory")
 _SIZE = re.compile(r"(\d+(?:[.,]\d+)?) ?([mgt])(i?)b?")
 
 
 def _existing_zone(name: str) -> str:
-    try:
-        # Some systems have files of these names, but they are no zones, and differ by machine.
-        ZoneInfo("" if name.split("/")[0] in _NOT_ZONES else name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError("write a time zone's name, such as UTC or Europe/Paris") from None
+    if name not in zone_names():
+        raise ValueError("write a time zone's name, such as UTC or Europe/Paris")
     return name
 
 

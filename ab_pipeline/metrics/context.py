@@ -14,8 +14,8 @@ from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.metrics.plans import MetricPlan
 from ab_pipeline.metrics.totals import Catalog, DayColumn, EventColumn, Funnel, Milestone, Total
 from ab_pipeline.sources import LoadedSource
+from ab_pipeline.sources.columns import NO_VALUE
 from ab_pipeline.sources.currencies import may_mix_currencies
-from ab_pipeline.sources.values.arrays import NO_VALUE
 from ab_pipeline.tables.experiments import USER_METRICS
 from ab_pipeline.tables.internal import (
     BEGINNING,

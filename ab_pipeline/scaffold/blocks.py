@@ -12,8 +12,7 @@ from ab_pipeline.scaffold import roles as find
 from ab_pipeline.scaffold import vocabulary as usual
 from ab_pipeline.scaffold.file_names import above_series, are_variants, series_of
 from ab_pipeline.scaffold.profiles import Column, Profile, mostly_match
-from ab_pipeline.sources.columns import OWN_COLUMNS, key, spelt_like
-from ab_pipeline.sources.values.timestamps import SPELLS_AN_HOUR
+from ab_pipeline.sources.columns import OWN_COLUMNS, SPELLS_AN_HOUR, key, spelt_like
 from ab_pipeline.warehouse.quoting import identifier
 from ab_pipeline.wording import listed
 

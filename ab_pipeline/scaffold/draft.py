@@ -22,10 +22,10 @@ from ab_pipeline.scaffold.metrics import Proposal, propose_metrics, propose_segm
 from ab_pipeline.scaffold.profiles import Profile, profile
 from ab_pipeline.scaffold.vocabulary import ROLES
 from ab_pipeline.sources import load_source
+from ab_pipeline.sources.checks import AmbiguityError
 from ab_pipeline.sources.columns import OWN_COLUMNS
 from ab_pipeline.sources.origins import parts_at
-from ab_pipeline.sources.settling import AmbiguityError
-from ab_pipeline.sources.values.arrays import workbench
+from ab_pipeline.sources.staging import workbench
 from ab_pipeline.warehouse.engine import connect
 from ab_pipeline.wording import listed
 
@@ -192,7 +192,7 @@ def _settle_values(
                 break
             except AmbiguityError as doubt:
                 setting = doubt.convention
-                cause = str(doubt).partition(" Beside the source")[0]
+                cause = doubt.cause
                 if not (answer := ask(f"{cause} Which is it?", [setting.usual, setting.other])):
                     option = f"--{setting.key.replace('_', '-')}"
                     raise UserError(

@@ -13,9 +13,8 @@ from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.fields import require_columns, source_fields
 from ab_pipeline.scaffold.experiments import find_experiments
-from ab_pipeline.sources import LoadedSource, find_files, load_source
+from ab_pipeline.sources import LoadedSource, Sample, find_files, load_source
 from ab_pipeline.sources.columns import OWN_COLUMNS
-from ab_pipeline.sources.source import Sample
 from ab_pipeline.warehouse.engine import connect
 from ab_pipeline.warehouse.quoting import identifier
 from ab_pipeline.wording import listed

@@ -9,12 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ab_pipeline.scaffold.vocabulary import HEADER_KEYS, rank
-from ab_pipeline.sources.columns import Kind, is_id, key
-from ab_pipeline.sources.formats.rows import FAULT, Request, data_columns
-from ab_pipeline.sources.tidying import read_table
-from ab_pipeline.sources.values import read_values
-from ab_pipeline.sources.values.timestamps import SPELLS_A_DATE
-from ab_pipeline.sources.values.words import as_text, read_ids
+from ab_pipeline.sources.columns import SPELLS_A_DATE, Kind, is_id, key
+from ab_pipeline.sources.formats import Request, sample
+from ab_pipeline.sources.staging import read_as
 
 SAMPLED_ROWS = 200_000
 
@@ -66,11 +63,10 @@ class Profile:
 def profile(connection: duckdb.DuckDBPyConnection, path: Path, sheet: str | None) -> Profile | None:
     """None for a file with no rows."""
     request = Request(HEADER_KEYS, sheet, every_column=True, is_guess=True)
-    table = read_table(path, str(path), request, SAMPLED_ROWS)
-    table = table.filter(table[FAULT].is_null()).slice(0, SAMPLED_ROWS)
+    table = sample(connection, path, str(path), request, SAMPLED_ROWS)
     if not len(table):
         return None
-    stored = {name: table[name].combine_chunks() for name in data_columns(table)}
+    stored = {name: table[name].combine_chunks() for name in table.column_names}
     flat = {name: cells for name, cells in stored.items() if not pa.types.is_nested(cells.type)}
     columns = (_column(connection, name.strip(), cells) for name, cells in flat.items())
     filled = tuple(column for column in columns if len(column.distinct))
@@ -78,23 +74,21 @@ def profile(connection: duckdb.DuckDBPyConnection, path: Path, sheet: str | None
 
 
 def _column(connection: duckdb.DuckDBPyConnection, name: str, stored: pa.Array) -> Column:
-    cells = read_ids(as_text(connection, stored)).values
+    cells = read_as(connection, stored, "id")
     filled = stored.filter(cells.is_valid())
     content = _content(connection, name, filled[:: len(filled) // 500 + 1])
     if content == "flag":
         # Rare values, such as the few who spent anything, may all be outside the spot check.
-        flags = read_values(connection, filled, "flag", "UTC").values
+        flags = read_as(connection, filled, "flag")
         if flags.null_count:
             content = _content(connection, name, filled.filter(flags.is_null())[:500])
-    numbers = (
-        read_values(connection, stored, "count", "UTC").values if content == "number" else None
-    )
+    numbers = read_as(connection, stored, "count") if content == "number" else None
     return Column(name, content, cells, cells.unique().drop_null(), numbers)
 
 
 def _content(connection: duckdb.DuckDBPyConnection, name: str, cells: pa.Array) -> Content:
     def read(kind: Kind) -> pa.Array | None:
-        values = read_values(connection, cells, kind, "UTC").values
+        values = read_as(connection, cells, kind)
         return values if values.null_count <= 0.05 * len(cells) else None
 
     if not len(cells) or read("flag") is not None:
@@ -102,7 +96,7 @@ def _content(connection: duckdb.DuckDBPyConnection, name: str, cells: pa.Array) 
     is_number, moments = read("number") is not None, read("timestamp")
     if moments is not None and (not is_number or _is_epoch(name, moments)):
         return "timestamp"
-    text = as_text(connection, cells)
+    text = read_as(connection, cells, "text")
     if is_number:
         return "timestamp" if mostly_match(text, SPELLS_A_DATE) and not is_id(name) else "number"
     return "clock" if mostly_match(text, r"^\d\d?:\d\d") else "text"

@@ -1,8 +1,8 @@
-"""The columns of each kind of source, and how a file's own names are matched to them."""
+"""The columns of each kind of source, their names in files, and the words in their cells."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -10,7 +10,8 @@ from typing import Literal
 from ab_pipeline.config.sources import SourceName
 
 Kind = Literal["id", "name", "text", "number", "count", "flag", "timestamp"]
-FieldKind = Literal["text", "number", "flag"]
+FieldKind = Literal["text", "number", "flag", "number_or_text"]
+"""`number_or_text` is a number where the cell is one, and otherwise NULL: no row is rejected."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,34 @@ SQL_TYPES: dict[Kind, str] = {
     "timestamp": "timestamp",
 }
 
+EMPTY_WORDS = ("na", "n/a", "#n/a", "<na>", "null", "nan", "\\n")
+"""How programs write an empty cell. `none` is not among them: it is a fair name for a variant."""
+NO_VALUE = (*EMPTY_WORDS, "none", "nil", "nat", "-", "–", "—", ".")
+"""The same, where a word cannot be a value."""
+MISSING_IDS = (*NO_VALUE, "undefined", "(not set)")
+TRUE_WORDS = (
+    "1",
+    "true",
+    "t",
+    "yes",
+    "y",
+    "on",
+    "wahr",
+    "ja",
+    "vrai",
+    "oui",
+    "verdadero",
+    "sí",
+    "si",
+)
+FALSE_WORDS = ("0", "false", "f", "no", "n", "off", "falsch", "nein", "faux", "non", "falso")
+TOTAL = r"(?:(?:grand |sub-?)?totals?(?: ?[:(].*| général)?|summe|gesamt(?:ergebnis|summe)?)"
+
+_DAY_AND_HOUR = r"(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])"
+SPELLS_AN_HOUR = rf"^(19|20)\d\d{_DAY_AND_HOUR}"
+SPELLS_A_DATE = rf"({SPELLS_AN_HOUR}|^(19|[2-6]\d){_DAY_AND_HOUR}[0-5]\d)(\d{{3}})*(\.0+)?$"
+"""YYYYMMDDHH or YYMMDDHHMM, which about one true epoch in seventy also fits."""
+
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(u|user|client|customer|visitor|device)?id)$|[a-z]I[dD]$")
 
 
@@ -86,6 +115,10 @@ def spelt_like(name: str, header: Iterable[str]) -> list[str]:
 def nested_like(name: str, header: Iterable[str]) -> list[str]:
     """The nested properties that end in `name`, as `properties.amount` does in `amount`."""
     return [c for c in header if "." in c and key(c.rpartition(".")[2]) == key(name)]
+
+
+def named_like(name: str, header: Collection[str]) -> list[str]:
+    return spelt_like(name, header) or nested_like(name, header)
 
 
 def is_id(name: str) -> bool:

@@ -1,145 +1,197 @@
-"""Converts files to one typed Parquet piece, a bounded number of rows at a time."""
+"""Passes files through their query and the staging model, a bounded number of rows at a time."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from ab_pipeline.errors import UserError
-from ab_pipeline.sources.columns import REQUIRED_COLUMNS
-from ab_pipeline.sources.facts import DataFile, Facts, Piece
-from ab_pipeline.sources.formats import read_rows
-from ab_pipeline.sources.formats.rows import BOOKKEEPING, Style, data_columns, of_file
-from ab_pipeline.sources.judging import judge
+from ab_pipeline.files import written_whole
+from ab_pipeline.sources.cache import Piece
+from ab_pipeline.sources.columns import key, spelt_like
+from ab_pipeline.sources.formats import Request, flattened, read_rows
+from ab_pipeline.sources.formats.tables import (
+    BOOKKEEPING,
+    FAULT,
+    FILE,
+    LINE,
+    Style,
+    UnreadableFileError,
+    at_line,
+    data_columns,
+    of_file,
+)
+from ab_pipeline.sources.origins import Part
 from ab_pipeline.sources.plan import Plan
-from ab_pipeline.sources.stops import check_required_columns
-from ab_pipeline.sources.tidying import tidied
-from ab_pipeline.sources.writing import PieceWriter
+from ab_pipeline.sources.staging import OTHER, REASON, TWO_READINGS, Facts, Stager, stored_type
 
-_BYTES_AT_ONCE = 8_000_000
+if TYPE_CHECKING:
+    from ab_pipeline.sources.query.running import QueryRunner
+
+_BYTES_AT_ONCE = 32_000_000
+_T = TypeVar("_T")
+
+Batch = tuple[pa.Table, Style]
+"""Raw rows of one layout, from one file or from many small ones."""
 
 
 @dataclass
-class _Group:
-    """Rows of one layout. Each step runs once for all the small files that are in it."""
+class Files:
+    """Files that are read together, and what is learnt about each."""
 
-    style: Style
-    files: list[int] = field(default_factory=list)
-    tables: list[pa.Table] = field(default_factory=list)
+    parts: Sequence[Part]
+    paths: Sequence[Path]
+    facts: dict[int, Facts]
+
+    def batches(self, stager: Stager, request: Request, most_rows: int | None) -> Iterator[Batch]:
+        for raw, style in _read_ahead(self._raw(request, most_rows)):
+            try:
+                for table, nested in flattened(stager.connection, raw, style, request):
+                    for file, names in nested.items() if len(table) else ():
+                        known = self.facts[file]
+                        known.header = list(dict.fromkeys([*known.header, *names]))
+                    yield table, style
+            except UnreadableFileError as error:
+                name = self.parts[getattr(error, "file", raw[FILE][0].as_py())].name
+                raise UserError(f"{at_line(name, error.line)}: {error}") from None
+
+    def _raw(self, request: Request, most_rows: int | None) -> Iterator[Batch]:
+        waiting: dict[tuple[Style, Hashable], list[pa.Table]] = {}
+        size = 0
+        for index, (part, path) in enumerate(zip(self.parts, self.paths, strict=True)):
+            facts, count = self.facts[index], 0
+            for rows in read_rows(path, part.name, request):
+                table, folders = of_file(rows.table, index), partition(part, request, rows.header)
+                for name, value in folders.items():
+                    table = table.append_column(name, pa.repeat(value, len(table)))
+                if not count:
+                    facts.style, facts.header = (
+                        rows.style,
+                        [*(part.header or rows.header), *folders],
+                    )
+                if len(table) or not count:
+                    waiting.setdefault((rows.style, tuple(table.schema)), []).append(table)
+                size, count = size + table.get_total_buffer_size(), count + len(table)
+                if size > _BYTES_AT_ONCE:
+                    yield from ((pa.concat_tables(t), style) for (style, _), t in waiting.items())
+                    waiting, size = {}, 0
+                if most_rows and count >= most_rows:
+                    break
+        yield from ((pa.concat_tables(tables), style) for (style, _), tables in waiting.items())
+
+
+def partition(part: Part, request: Request, header: Sequence[str] = ()) -> dict[str, str]:
+    """The wanted columns that its folders name. A file's own column goes before them."""
+    wanted = (pair for pair in part.partition if key(pair[0]) in request.keys)
+    return {name: value for name, value in wanted if not spelt_like(name, header)}
 
 
 def convert(
-    connection: duckdb.DuckDBPyConnection, files: Sequence[DataFile], plan: Plan, stem: Path
-) -> Piece:
-    piece = Piece(stem, {file.key: Facts() for file in files})
-    facts = list(piece.files.values())
-    # One thread splits the next rows while the other types and writes the last.
-    with ExitStack() as stack, ThreadPoolExecutor(1) as worker:
-        typist = _Typist(connection, files, facts, plan, PieceWriter(piece, plan, stack))
-        busy: Future[None] | None = None
-        for group in _groups(files, facts, plan):
-            if busy:
-                busy.result()
-            busy = worker.submit(typist.write, group)
-        if busy:
-            busy.result()
-    return piece
+    stager: Stager, files: Files, plan: Plan, piece: Piece, runner: "QueryRunner | None"
+) -> None:
+    """Writes the piece's rows, and fills in the facts of its files."""
+    with ExitStack() as stack:
+        writer = _Writer(stager, files, plan, piece, stack)
+        batches = files.batches(stager, plan.request, plan.most_rows)
+        for table, style in runner.run(batches, files) if runner else batches:
+            writer.write(table, style)
 
 
-def _groups(files: Sequence[DataFile], facts: list[Facts], plan: Plan) -> Iterator[_Group]:
-    needs_whole_files = plan.query is not None and not plan.query.is_row_wise
-    waiting: dict[Hashable, _Group] = {}
-    size = 0
-    for index, file in enumerate(files):
-        for table in _tables(file, index, facts[index], plan):
-            style, schema = facts[index].style, table.schema
-            layout = index if needs_whole_files else (style, *schema.names, *schema.types)
-            group = waiting.setdefault(layout, _Group(style))
-            group.files.append(index)
-            group.tables.append(table)
-            size += table.get_total_buffer_size()
-            if size > _BYTES_AT_ONCE and not needs_whole_files:
-                yield from waiting.values()
-                waiting, size = {}, 0
-        if needs_whole_files and waiting:
-            yield waiting.pop(index)
-    yield from waiting.values()
-
-
-def _tables(file: DataFile, index: int, facts: Facts, plan: Plan) -> Iterator[pa.Table]:
-    count = 0
-    for rows in read_rows(file.path, file.name, plan.request):
-        table = of_file(rows.table, index)
-        folders = plan.folder_columns(rows.header)
-        for name, value in folders.items():
-            table = table.append_column(name, pa.repeat(value, len(table)))
-        facts.style, facts.header = rows.style, [*rows.header, *folders]
-        yield table
-        count += len(table)
-        if plan.most_rows and count >= plan.most_rows:
-            return
-
-
-@dataclass(frozen=True)
-class _Typist:
-    connection: duckdb.DuckDBPyConnection
-    files: Sequence[DataFile]
-    facts: list[Facts]
+@dataclass
+class _Writer:
+    stager: Stager
+    files: Files
     plan: Plan
-    writer: PieceWriter
+    piece: Piece
+    stack: ExitStack
+    _writers: dict[Path, pq.ParquetWriter] = field(default_factory=dict)
 
-    def write(self, group: _Group) -> None:
-        table = tidied(pa.concat_tables(group.tables, promote_options="default"), group.style)
-        if self.plan.query:
-            first = group.files[0]
-            table, faulty = self.plan.query.run(
-                self.connection, table, group.style, self.files[first].name, first
+    def write(self, table: pa.Table, style: Style) -> None:
+        is_sound = table[FAULT].null_count > 0
+        matches = self._matches(table, style) if is_sound or not self.plan.query else {}
+        if not len(table):
+            return
+        raw = {f"raw_{n}": table[name] for n, name in enumerate(data_columns(table))}
+        names = dict(zip(data_columns(table), raw, strict=True))
+        cells = {
+            alias: (
+                f"coalesce({', '.join(map(names.__getitem__, found))})",
+                stored_type(table[found[0]].type),
             )
-            self._judge_and_write(faulty)
-        self._judge_and_write(self._output_columns(table, group))
-
-    def _judge_and_write(self, table: pa.Table) -> None:
-        names = [file.name for file in self.files]
-        for cells in table.combine_chunks().to_batches():
-            if len(cells):
-                self.writer.write(cells, judge(self.connection, cells, self.plan, names))
-
-    def _output_columns(self, table: pa.Table, group: _Group) -> pa.Table:
-        header, name = data_columns(table), self.files[group.files[0]].name
-        is_sparse = group.style == "json"
-        matches = self.plan.match(header, name, is_sparse)
-        if not is_sparse:
-            seen = header if self.plan.query else self.facts[group.files[0]].header
-            check_required_columns(self.plan, name, matches, seen)
-        columns = {name: table[name] for name in BOOKKEEPING}
-        columns |= {
-            alias: pc.coalesce(*map(table.column, found)) if found[1:] else table[found[0]]
             for alias, found in matches.items()
         }
-        for index in group.files:
-            self._note_columns(index, table, header, matches)
-        for wanted in self.plan.wanted:
-            if wanted.constant is not None:
-                constant = pa.repeat(wanted.constant, len(table))
-                columns.setdefault(wanted.alias, constant)
-            elif wanted.alias in REQUIRED_COLUMNS[self.plan.source]:
-                columns.setdefault(wanted.alias, pa.nulls(len(table), pa.string()))
-        return pa.table(columns)
+        raw |= {name: table[name] for name in BOOKKEEPING}
+        self.stager.send("raw_rows", _in_even_batches(pa.table(raw)))
+        select = self.stager.staged("raw_rows", cells, self.plan)
+        self.stager.send(
+            "staged", staged := self.stager.connection.sql(select).to_arrow_table(125_000)
+        )
+        self.stager.count("staged", self.plan, self.files.facts)
+        hinted = [c for c in self.plan.columns if f"{c.alias}__hint" in staged.column_names]
+        self.stager.note_hints("staged", hinted, self.files.facts)
 
-    def _note_columns(
-        self, index: int, table: pa.Table, header: tuple[str, ...], matches: dict[str, list[str]]
-    ) -> None:
-        facts = self.facts[index]
-        late = {"user_id", "timestamp"} & matches.keys() - set(facts.found)
-        if late and facts.rows and self.plan.source == "assignments":
-            raise UserError(
-                f"{self.files[index].name}: its first {facts.rows:,} records have no "
-                f"{min(late)}, and later ones do. Put the two kinds in files of their own."
+        stored = [FILE, *([LINE] if self.plan.source == "summaries" else [])]
+        for column in self.plan.columns:
+            stored += [column.alias, column.alias + OTHER][: 1 + (column.kind in TWO_READINGS)]
+        rows = staged.select(stored)
+        if staged[REASON].null_count < len(staged):
+            is_kept = staged[REASON].is_null()
+            rows, rejected = rows.filter(is_kept), staged.select([FILE, LINE, REASON])
+            self._append(self.piece.rejected, rejected.filter(pc.invert(is_kept)))
+        self._append(self.piece.rows, rows)
+
+    def _matches(self, table: pa.Table, style: Style) -> Mapping[str, list[str]]:
+        """The table's columns for each output column, which the facts of its files note."""
+        indexes, header = table[FILE].unique().to_pylist(), data_columns(table)
+        if not indexes:
+            return {}
+        name, is_sparse = self.files.parts[indexes[0]].name, style == "json"
+        matches = self.plan.match(header, name, is_sparse)
+        if not is_sparse:
+            seen = header if self.plan.query else self.files.facts[indexes[0]].header
+            self.plan.require_columns(name, matches, seen)
+        for index in indexes:
+            facts = self.files.facts[index]
+            late = {"user_id", "timestamp"} & matches.keys() - set(facts.found)
+            if late and facts.rows and self.plan.source == "assignments":
+                raise UserError(
+                    f"{self.files.parts[index].name}: its first {facts.rows:,} records have no "
+                    f"{min(late)}, and later ones do. Put the two kinds in files of their own."
+                )
+            facts.found = list(dict.fromkeys([*facts.found, *matches]))
+            facts.made_by_query = header if self.plan.query else []
+        return matches
+
+    def _append(self, path: Path, table: pa.Table) -> None:
+        if path not in self._writers:
+            repeated = [c.alias for c in self.plan.columns if c.kind in ("name", "text", "flag")]
+            writer = pq.ParquetWriter(
+                self.stack.enter_context(written_whole(path)),
+                table.schema,
+                compression="none",  # Compressing would double the time of writing.
+                use_dictionary=[FILE, REASON, *repeated],
+                write_statistics=["timestamp"],
             )
-        facts.found = list(dict.fromkeys([*facts.found, *matches]))
-        facts.made_by_query = list(header) if self.plan.query else []
+            self._writers[path] = self.stack.enter_context(writer)
+        self._writers[path].write_table(table, row_group_size=250_000)
+
+
+def _in_even_batches(table: pa.Table) -> pa.Table:
+    """DuckDB gives each batch to one thread, and is slow on thousands of small ones."""
+    table = table.combine_chunks() if table[FILE].num_chunks > 100 else table
+    return pa.Table.from_batches(table.to_batches(50_000))
+
+
+def _read_ahead(items: Iterator[_T]) -> Iterator[_T]:
+    """One thread splits the next rows while the others type and write the last."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item

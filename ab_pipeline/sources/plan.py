@@ -1,16 +1,15 @@
-"""Everything that decides how one block's files are read. The cache is addressed by it."""
+"""Everything that decides how one block is read. The cache is addressed by it."""
 
-import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
-from urllib.parse import unquote
+from typing import TYPE_CHECKING, Literal
 
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import Source, SourceName
-from ab_pipeline.errors import UserError
+from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.sources.columns import (
+    EMPTY_WORDS,
     OTHER_SPELLINGS,
     OWN_COLUMNS,
     REQUIRED_COLUMNS,
@@ -20,16 +19,15 @@ from ab_pipeline.sources.columns import (
     nested_like,
     spelt_like,
 )
-from ab_pipeline.sources.formats.rows import Request
-from ab_pipeline.sources.values.words import MISSING_NAMES
+from ab_pipeline.sources.formats.tables import Request
 from ab_pipeline.wording import listed
 
 if TYPE_CHECKING:
-    from ab_pipeline.sources.query import Query
+    from ab_pipeline.sources.query.syntax import Query
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Column:
     """One output column."""
 
     alias: str
@@ -40,108 +38,120 @@ class Wanted:
     for_events: tuple[str, ...] = ()
     """The only events whose values matter. Empty for all."""
     is_optional: bool = False
+    if_unreadable: Literal["reject", "stop", "ignore"] = "reject"
 
 
 @dataclass(frozen=True)
 class Plan:
     source: SourceName
-    wanted: tuple[Wanted, ...]
-    timezone: str
-    sheet: str | None
-    query: "Query | None"
-    named_variants: tuple[tuple[str, str], ...]
+    columns: tuple[Column, ...]
+    timezone: str = "UTC"
+    sheet: str | None = None
+    encoding: str | None = None
+    query: "Query | None" = None
+    named_variants: tuple[tuple[str, str], ...] = ()
     """Experiments ('' for any) with a variant that the config really does call NA or null."""
-    first_row_is_control: bool
+    first_row_is_control: bool = False
     most_rows: int | None = None
     """For a preview: stop after about this many rows of each file."""
-    folders: tuple[tuple[str, str], ...] = ()
-    """Values from folders named `column=value`."""
-    _matches: dict[tuple[str, ...], dict[str, list[str]]] = field(
-        default_factory=dict, init=False, repr=False, compare=False
-    )
+
+    @cached_property
+    def names(self) -> list[str]:
+        """All that a wanted column may be called."""
+        names = [name for c in self.columns for name in (c.name, *OTHER_SPELLINGS.get(c.name, ()))]
+        return [*names, *(self.query.names if self.query else ())]
 
     @cached_property
     def request(self) -> Request:
-        names = [name for w in self.wanted for name in (w.name, *OTHER_SPELLINGS.get(w.name, ()))]
-        if not self.query:
-            return Request(frozenset(map(key, names)), self.sheet)
-        keys = frozenset(map(key, [*names, *self.query.names]))
-        return Request(keys, self.sheet, every_column=not self.query.is_row_wise)
+        sought = (c for c in self.columns if c.constant is None and not c.is_optional)
+        needed = {column.name for column in sought if self._may_be_nested(column)}
+        if self.query:
+            needed = {name for name in needed if key(name) not in self.query.aliases}
+            needed |= set(self.query.columns)
+        every_column = bool(self.query and self.query.needs_every_column)
+        keys = frozenset(map(key, self.names))
+        return Request(keys, self.sheet, self.encoding, every_column, needed=frozenset(needed))
 
-    def in_folder_of(self, file: str) -> Self:
-        """Spark and Hive keep a partition's column in the folder's name, and not in its files."""
-        pairs = re.findall(r"([^/=]+)=([^/]*)/", file) if "=" in file else []
-        folders = tuple(
-            (unquote(name), unquote(value).replace("__HIVE_DEFAULT_PARTITION__", ""))
-            for name, value in pairs
-            if key(unquote(name)) in self.request.keys
-        )
-        return replace(self, folders=folders) if folders else self
-
-    def folder_columns(self, header: Collection[str]) -> dict[str, str]:
-        """A file's own column goes before its folder's."""
-        return {name: value for name, value in self.folders if not spelt_like(name, header)}
-
-    def match(self, header: tuple[str, ...], file: str, sparse: bool) -> dict[str, list[str]]:
+    def match(self, header: Collection[str], file: str, is_sparse: bool) -> dict[str, list[str]]:
         """The file's columns for each output column. Only sparse records may have several."""
-        if header not in self._matches:
-            self._matches[header] = {w.alias: self._candidates(w, header) for w in self.wanted}
-        matches = {alias: found for alias, found in self._matches[header].items() if found}
-        return {
-            w.alias: _one(w, matches[w.alias], file, sparse)
-            for w in self.wanted
-            if w.alias in matches
-        }
+        candidates = ((column, self._candidates(column, header)) for column in self.columns)
+        return {c.alias: _one(c, found, file, is_sparse) for c, found in candidates if found}
 
-    def _candidates(self, wanted: Wanted, header: tuple[str, ...]) -> list[str]:
-        is_own, is_mapped = wanted.alias in OWN_COLUMNS[self.source], wanted.name != wanted.alias
-        if is_own and not is_mapped and self._is_taken(wanted):
-            return []
-        spellings = (wanted.name, *OTHER_SPELLINGS.get(wanted.name, ()))
+    def require_columns(self, file: str, found: Collection[str], header: Sequence[str]) -> None:
+        for column in self.columns:
+            is_required = column.alias in REQUIRED_COLUMNS[self.source]
+            if is_required and column.alias not in found and column.constant is None:
+                raise self.no_column(file, column, header)
+
+    def no_column(self, file: str, column: Column, header: Sequence[str]) -> UserError:
+        fix = f"name it under sources.{self.source}, as `columns: {{{column.alias}: its name}}`"
+        if column.alias in ("experiment", "event") and column.name == column.alias:
+            fix += f", or give all rows one with `constants: {{{column.alias}: a name}}`"
+        return UserError(
+            f"{file}: there is no column '{column.name}'{' after the query' * bool(self.query)}."
+            f"{did_you_mean(column.name, header)} The columns are {listed(header)}.",
+            f"If one of them is the {column.alias.replace('_', ' ')}, {fix}.",
+            setting="columns",
+        )
+
+    def _candidates(self, column: Column, header: Collection[str]) -> list[str]:
+        own = [other for other in self.columns if other.alias in OWN_COLUMNS[self.source]]
+        is_taken = any(key(other.name) == key(column.name) for other in own if other is not column)
+        if column in own and column.name == column.alias and is_taken:
+            return []  # With `columns: {variant: experiment}`, it is not the experiment as well.
+        spellings = (column.name, *OTHER_SPELLINGS.get(column.name, ()))
         found = next(filter(None, (spelt_like(name, header) for name in spellings)), [])
-        # A property that happens to be called event_id must not start to remove duplicates.
-        may_be_nested = is_mapped or not is_own or wanted.alias in REQUIRED_COLUMNS[self.source]
-        return found or (nested_like(wanted.name, header) if may_be_nested else [])
+        return found or (nested_like(column.name, header) if self._may_be_nested(column) else [])
 
-    def _is_taken(self, wanted: Wanted) -> bool:
-        """With `columns: {variant: experiment}`, that column is not the experiment as well."""
-        own = [other for other in self.wanted if other.alias in OWN_COLUMNS[self.source]]
-        return any(key(other.name) == key(wanted.name) and other is not wanted for other in own)
+    def _may_be_nested(self, column: Column) -> bool:
+        """A property that happens to be called event_id must not start to remove duplicates."""
+        is_default = column.alias in OWN_COLUMNS[self.source] and column.name == column.alias
+        return not is_default or column.alias in REQUIRED_COLUMNS[self.source]
 
 
-def _one(wanted: Wanted, found: list[str], file: str, sparse: bool) -> list[str]:
-    exact = [column for column in found if column.strip() == wanted.name]
-    if len(found) == 1 or (sparse and len(set(map(key, found))) == 1):
+def _one(column: Column, found: list[str], file: str, is_sparse: bool) -> list[str]:
+    exact = [name for name in found if name.strip() == column.name]
+    if len(found) == 1 or (is_sparse and len(set(map(key, found))) == 1):
         return found
     if len(exact) == 1:
         return exact
-    if wanted.is_optional:
+    if column.is_optional:
         return found[:1]
     raise UserError(
         f"{file}: the columns {listed(name.strip() for name in found)} could each be "
-        f"'{wanted.name}'. Write the full name of the right one, or rename the other."
+        f"'{column.name}'. Write the full name of the right one, or rename the other."
     )
 
 
 def plan_for(
     config: Config, source: SourceName, block: Source, fields: Mapping[str, Field]
 ) -> Plan:
-    columns = {key(ours): theirs for ours, theirs in block.columns.items()}
+    names = {key(ours): theirs for ours, theirs in block.columns.items()}
     constants = {key(name): value for name, value in block.constants.items()}
 
-    def wanted(alias: str, column: str, kind: Kind, is_optional: bool = False) -> Wanted:
-        name = columns.get(key(column), column)
-        is_value = source == "events" and kind in ("number", "flag")
-        events = _events_that_use(config, column) if is_value else ()
-        return Wanted(alias, kind, name, constants.get(key(column)), events, is_optional)
+    def column(
+        alias: str, ours: str, kind: Kind | Literal["number_or_text"], *rest: bool
+    ) -> Column:
+        is_value = source == "events" and kind not in OWN_COLUMNS[source].values()
+        return Column(
+            alias,
+            "number" if kind == "number_or_text" else kind,
+            names.get(key(ours), ours),
+            constants.get(key(ours)),
+            _events_that_use(config, ours) if is_value and kind != "text" else (),
+            any(rest),
+            # A 2 among the 0s and 1s means that the column is something else.
+            "stop" if kind == "flag" else "ignore" if kind == "number_or_text" else "reject",
+        )
 
-    own = [wanted(name, name, kind) for name, kind in OWN_COLUMNS[source].items()]
-    further = [wanted(alias, f.column, f.kind, f.is_optional) for alias, f in fields.items()]
+    own = [column(name, name, kind) for name, kind in OWN_COLUMNS[source].items()]
+    further = [column(alias, f.column, f.kind, f.is_optional) for alias, f in fields.items()]
     return Plan(
         source=source,
-        wanted=(*own, *further),
-        timezone=config.timezone,
+        columns=(*own, *further),
+        timezone=block.timezone or config.timezone,
         sheet=block.sheet,
+        encoding=block.encoding,
         query=_query(config, source, block),
         named_variants=_named_variants(config, block),
         first_row_is_control=getattr(block, "first_row_is_control", False),
@@ -152,23 +162,23 @@ def _query(config: Config, source: SourceName, block: Source) -> "Query | None":
     if not block.query:
         return None
     # sqlglot is slow to import, and most projects have no query.
-    from ab_pipeline.sources.query import parse_query
+    from ab_pipeline.sources.query.syntax import Query
 
-    return parse_query(config, source, block)
+    return Query(block.query, f"sources.{source}.query", block.date_order, block.decimal)
 
 
 def _events_that_use(config: Config, column: str) -> tuple[str, ...]:
     """One `value` column often holds prices for one event and search terms for another."""
-    parts = [part for metric in config.metrics.values() for part in metric.parts]
+    parts = [part for metric in config.metrics.values() for part in metric.measures]
     users = [part for part in parts if key(column) in map(key, [part.value or "", *part.where])]
-    return tuple(sorted({event.casefold() for part in users for event in part.event}))
+    return tuple(sorted({event for part in users for event in part.event}))
 
 
 def _named_variants(config: Config, block: Source) -> tuple[tuple[str, str], ...]:
     named = {
-        (experiment.casefold(), variant.casefold())
+        (experiment, variant)
         for experiment, settings in {"": config.defaults, **config.experiments}.items()
         for variant in (settings.control or "", *(settings.split or ()))
     }
-    named.add(("", block.constants.get("variant", "").casefold()))
-    return tuple(sorted(pair for pair in named if pair[1] in MISSING_NAMES))
+    named.add(("", block.constants.get("variant", "")))
+    return tuple(sorted(pair for pair in named if pair[1].lower() in EMPTY_WORDS))

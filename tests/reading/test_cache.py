@@ -1,5 +1,6 @@
 import os
 import tempfile
+import time
 from datetime import datetime
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ab_pipeline.errors import UserError
-from ab_pipeline.sources import converting, prune_cache, store
+from ab_pipeline.sources import cache, converting, prune_cache
 from tests.reading.helpers import load, write
 
 
@@ -41,11 +42,10 @@ def test_only_new_content_is_converted(tmp_path, opened):
 
 
 def test_an_unchanged_file_is_not_hashed_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "_RECENT_NS", -1)
-    monkeypatch.setattr(store, "_RECENT_NS_WITH_WHOLE_SECONDS", -1)
+    monkeypatch.setattr(time, "time_ns", lambda: 2**62)  # No file is recent.
     first = load(tmp_path, "events", {"a.csv": day("2026-03-01")})
-    hashed, digest_of = [], store.digest_of
-    monkeypatch.setattr(store, "digest_of", lambda path: hashed.append(path) or digest_of(path))
+    hashed, digest_of = [], cache.digest_of
+    monkeypatch.setattr(cache, "digest_of", lambda path: hashed.append(path) or digest_of(path))
     assert load(tmp_path, "events", {}, path="a.csv").rows() == first.rows()
     assert tmp_path / "a.csv" not in hashed
 
@@ -92,8 +92,7 @@ def zero_the_middle(path):
     "damage", [Path.unlink, zero_the_middle, lambda path: path.write_bytes(b"{")]
 )
 def test_a_damaged_cache_is_rebuilt(tmp_path, monkeypatch, pattern, damage):
-    monkeypatch.setattr(store, "_RECENT_NS", -1)
-    monkeypatch.setattr(store, "_RECENT_NS_WITH_WHOLE_SECONDS", -1)
+    monkeypatch.setattr(time, "time_ns", lambda: 2**62)  # No file is recent.
     first = load(tmp_path, "events", {"a.csv": day("2026-03-01")})
     expected = (first.rows(), first.rejected)
     damage(next((tmp_path / "cache").rglob(pattern)))
@@ -129,9 +128,9 @@ FOLDERS = st.dictionaries(
 )
 
 
-def outcome(folder, files, zone, cache):
+def outcome(folder, files, zone, name):
     try:
-        loaded = load(folder, "events", files, project={"timezone": zone}, cache=cache)
+        loaded = load(folder, "events", files, project={"timezone": zone}, cache=name)
     except UserError as error:
         return str(error)
     return loaded.rows(), loaded.source.files.to_csv(), loaded.source.rejected.to_csv()

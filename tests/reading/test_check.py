@@ -7,7 +7,7 @@ import pytest
 
 from ab_pipeline.errors import UserError
 from ab_pipeline.scaffold import preview
-from ab_pipeline.sources.source import Sample
+from ab_pipeline.sources import Sample
 from tests.reading.commands import command
 from tests.reading.helpers import write
 

@@ -128,7 +128,10 @@ def test_files_whose_types_differ_keep_their_values(tmp_path):
 def test_naive_times_follow_the_projects_zone_and_sparks_instants_do_not(tmp_path):
     files = {
         "naive.parquet": CLEAN,
-        "spark.parquet": forms.parquet(CLEAN, use_deprecated_int96_timestamps=True),
+        "pandas.parquet": forms.parquet(CLEAN, use_deprecated_int96_timestamps=True),
+        "spark.parquet": forms.parquet(
+            CLEAN, use_deprecated_int96_timestamps=True, store_schema=False
+        ),
     }
     loaded = load(tmp_path, "events", files, project={"timezone": "Asia/Tokyo"})
-    assert loaded.rows("distinct timestamp") == [(datetime(2026, 3, 13, 15),), (AT,)]
+    assert loaded.column("timestamp", "timestamp") == [datetime(2026, 3, 13, 15)] * 4 + [AT] * 2

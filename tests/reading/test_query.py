@@ -111,13 +111,13 @@ def test_older_files_without_the_column_are_not_silently_filtered_out(tmp_path):
         ("from source; from source", "write one select"),
         ("from source where agee is null", "no file has a column 'agee'. Did you mean 'age'"),
         ("from source where nonsense(age)", "nonsense"),
-        ("from source where age > floor_age", "alphabetical order"),
-        ("from source where joined > '05/01/2026'", "alphabetical order"),
+        ("from source where joined > '05/01/2026'", "date_order"),
+        ("from source using sample 50%", "a sample changes from run to run"),
         ("from source where joined > '2026-01-05'", "date_order"),
         ("from source where random() < 0.5", "changes from run to run"),
         ("from source where joined::date < current_date", "changes from run to run"),
         ("from source, read_csv('other.csv')", "name another file in quotes"),
-        ("from source anti join 'staff.csv' using (user_id)", "staff.csv: it cannot be opened"),
+        ("from source anti join 'staff.csv' using (user_id)", "no file matches 'staff.csv'"),
         ("select age from source", "no column 'user_id' after the query"),
     ],
 )
@@ -165,15 +165,27 @@ def test_times_are_ordered_by_their_instant_whatever_their_offset(tmp_path):
         assert loaded.column("timestamp") == [datetime(2026, 3, 1, hour)]
 
 
-@pytest.mark.parametrize("cells", [["9", "10"], ["EUR 9", "EUR 10"], ["Mar 9 2026", "Apr 1 2026"]])
 @pytest.mark.parametrize(
-    "value",
-    ["max(x)", "median(x)", "quantile_disc(x, 0.5)", "arg_min(user_id, x)", "least(x, y)"],
+    "cells", [["9", "10"], ["EUR 9", "EUR 10"], ["Mar 9 2026", "Apr 1 2026"], ["a", "b"]]
 )
-def test_values_are_never_put_in_alphabetical_order(tmp_path, cells, value):
-    files = {"u.csv": forms.text({"user_id": [1, 1], "x": cells, "y": cells})}
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select arg_max(user_id, x) as user_id from source",
+        "from source where x = (select max(x) from source)",
+        "with later as (from source) from later order by x desc limit 1",
+        "from source where x > y",
+    ],
+)
+def test_values_are_put_in_the_order_of_what_they_spell(tmp_path, cells, query):
+    files = {"u.csv": forms.text({"user_id": [1, 2], "x": cells, "y": [cells[0]] * 2})}
+    assert load(tmp_path, "users", files, query=query).column("user_id") == ["2"]
+
+
+def test_numbers_among_words_are_never_put_in_alphabetical_order(tmp_path):
+    files = {"u.csv": "user_id,x\n1,9\n1,10\n1,many\n"}
     with pytest.raises(UserError, match="alphabetical order"):
-        load(tmp_path, "users", files, query=f"select user_id, {value} from source group by all")
+        load(tmp_path, "users", files, query="select user_id, max(x) from source group by all")
 
 
 def test_a_query_sees_a_property_however_each_record_spells_it(tmp_path):

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pytest
 
 from ab_pipeline.errors import UserError
-from ab_pipeline.sources.formats import opening
 from tests.reading import forms
 from tests.reading.helpers import load
 
@@ -52,8 +51,7 @@ def test_a_bad_row_is_listed_with_its_line_and_takes_no_other_with_it(
 
 @pytest.mark.parametrize("block", [7, 64, 700, 1000])
 def test_lines_are_true_wherever_a_block_ends(tmp_path, monkeypatch, block):
-    monkeypatch.setattr(opening, "BLOCK", block)
-    monkeypatch.setattr("ab_pipeline.sources.formats.BLOCK", 40)
+    monkeypatch.setattr("ab_pipeline.sources.formats.text.BLOCK", block)
     text = HEADER + (good(30) + '7,view,2026-03-01,"a\nb,c\n""d"""\n') * 10 + "oops\n" + good(2)
     loaded = load(tmp_path, "events", {"e.csv": text}, {"note": "text"})
     assert [line for line, _ in loaded.rejected] == [332]
@@ -274,14 +272,17 @@ def _far_cell():
     [
         (lambda: "user_id\n1\n" + "x" * 20_000_000, "line 3: the line is past the limit"),
         (lambda: '{"user_id": 1}\n' + '{"a":' * 60 + "1" + "}" * 60, "line 2: it is nested past"),
-        (lambda: '{"user_id": 1}\n' + '{"a":' + "[" * 100_000, "nested past the limit"),
+        (
+            lambda: '{"user_id": 1}\n' + '{"a":' + "[" * 100_000 + "]" * 100_000 + "}",
+            "nested past the limit",
+        ),
         (lambda: "user_id" + ",a" * 20_000 + "\n", "10,000 columns"),
         (_far_cell, "a sheet spans more than the limit"),
         (lambda: gzip.compress(("user_id\n" + good(9000)).encode())[:-200], "damaged or cut short"),
         (lambda: forms.parquet({"user_id": [1]})[:-20], "damaged or cut short"),
         (lambda: forms.workbook([["user_id"]])[:-200], "damaged or cut short"),
         (lambda: '[{"user_id": 1},\n{"user_id": 2', "line 2: it is not valid JSON"),
-        (lambda: '[{"user_id": 1},\n{"user_id": 2},\n', "line 3: it is not valid JSON"),
+        (lambda: '[{"user_id": 1},\n{"user_id": 2},\n', "line 2: it is not valid JSON"),
         (lambda: forms.parquet(pa.table([[1], [2]], ["user_id"] * 2)), "two columns are named"),
         (lambda: bytes(range(256)) * 9, "bytes that are not text"),
     ],

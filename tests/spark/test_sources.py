@@ -3,14 +3,13 @@
 import shutil
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from ab_pipeline.assets.graph import run_steps
@@ -19,8 +18,8 @@ from ab_pipeline.assets.launch import run_project
 from ab_pipeline.assets.workspace import open_workspace
 from ab_pipeline.cli import app
 from ab_pipeline.errors import UserError
-from ab_pipeline.sources.values.words import read_ids, tidy
 from tests.projects import write_project
+from tests.reading.helpers import write
 from tests.spark.comparing import assert_same, published, read_published, spark_twin
 
 MASTER = "local[2]"
@@ -28,6 +27,15 @@ METRICS = {"spent": {"type": "mean", "event": "buy", "value": "amount"}}
 ASSIGNED = "user_id,experiment,variant\n1,e,control"
 NOON = datetime(2026, 3, 1, 12)
 TWICE, NEVER = datetime(2026, 10, 25, 2, 30), datetime(2026, 3, 29, 2, 30)
+PIECES = [*"017.,- eE+", ".0", ",000", "NA", "\xa0", "ü"]
+IDS = sorted(
+    {f"{a}{b}{c}x"[: 3 + n % 2] + c for n, (a, b, c) in enumerate(product(PIECES, repeat=3))}
+)[::9]
+TIMES = [
+    *("01/02/2026", "14.03.2026 12:30:00", "1/2/2026 1:05:00 PM", "March 14th, 2026 at 12:30 p.m."),
+    *("2026-03-14 04:30:00 PST", "2026-03-14 13:30 Asia/Tokyo", "46095.5208333333", "31/02/2026"),
+]
+AMOUNTS = ["1.234,50 €", "(5 €)", "1.234", "12,5%", "€ -", "1 234", "１２", "5k", "undefined"]
 STORED = {
     "text": {
         "user_id": [" 007\xa0", "10522.0", "10,522", "NA", "1.05E+19", "", "a", "b", "c", "d"],
@@ -36,6 +44,11 @@ STORED = {
             *("10:00", "9999-12-31", "2026-03-01 10:00:00Z", "2026-03-01 10:00"),
         ],
         "amount": ["1e3", "null", " 2.5", *["1"] * 5, "free", "-4"],
+    },
+    "as people write": {
+        "user_id": [*IDS],
+        "timestamp": [*TIMES, *["13/03/2026"] * (len(IDS) - len(TIMES))],
+        "amount": [*AMOUNTS, *["2,5"] * (len(IDS) - len(AMOUNTS))],
     },
     "typed": {
         "user_id": [1.0, 12345678901.0, None, 2.0**60, 5.0, 6.0, 7.0],
@@ -70,7 +83,7 @@ def read_events(folder):
     with open_workspace(folder) as work:
         rows = run_steps(work, "rejected_rows").select("events").astype({"user_id": "str"})
         reasons = work["rejected_rows"]["reason"].str.replace(r"holds '.*'", "", regex=True)
-        return rows.sort_values("user_id", ignore_index=True), sorted(reasons)
+        return rows.sort_values(list(rows), ignore_index=True), sorted(reasons)
 
 
 def with_events(folder, cells, zone="Europe/Berlin", **block):
@@ -113,7 +126,7 @@ def test_a_mistake_in_a_source_gets_one_line(spark, tmp_path, block, message):
 
 def test_hours_with_no_separators_are_not_taken_for_epochs(spark, tmp_path):
     cells = {"user_id": [1], "timestamp": [2026030112], "amount": [1]}
-    with pytest.raises(UserError, match=r"'2026030112' may be a date.* or an epoch"):
+    with pytest.raises(UserError, match=r"'2026030112', which may be a date.* or an epoch"):
         read_events(with_events(tmp_path / "bare", cells))
     hour = "to_timestamp(string(timestamp), 'yyyyMMddHH') as timestamp"
     query = f"select user_id, event, amount, {hour} from source"
@@ -123,30 +136,43 @@ def test_hours_with_no_separators_are_not_taken_for_epochs(spark, tmp_path):
 
 def test_euros_are_never_added_to_dollars(spark, tmp_path):
     cells = {"user_id": [1] * 4, "timestamp": [NOON] * 4, "amount": ["$5", "€7", "9 EUR", "2"]}
-    with pytest.raises(UserError, match=r"holds '\$5', which is not a number.* 3 cannot be read"):
-        read_events(with_events(tmp_path / "strict", cells))
-    rows, rejected = read_events(with_events(tmp_path / "lenient", cells, max_rejected="90%"))
-    assert (len(rows), len(rejected)) == (1, 3)
+    with pytest.raises(UserError, match="the column 'amount' mixes currencies"):
+        read_events(with_events(tmp_path / "p", cells))
+
+
+def test_files_in_folders_below_an_address_are_read_with_their_partitions(spark, tmp_path):
+    cells = {"user_id": [1], "timestamp": [NOON], "amount": [1]}
+    twin = with_events(tmp_path / "p", cells, path=f"file://{tmp_path}/logs")
+    files = {"logs/a.parquet": cells | {"kind": ["x"]}, "logs/late/b.parquet": cells}
+    write(
+        tmp_path,
+        {name.replace("logs/", "logs/event=a%2Fb c/"): rows for name, rows in files.items()},
+    )
+    assert read_events(twin)[0]["event"].tolist() == ["a/b c"] * 2
+    write(tmp_path, {"logs/_delta_log/0.json": [{"remove": {}}]})
+    with pytest.raises(UserError, match="this is a Delta table"):
+        read_events(twin)
+
+
+@pytest.mark.parametrize(
+    "cart",
+    [
+        ['{"total": 3}'],
+        pa.array([[("total", "3")]], pa.map_(pa.string(), pa.string())),
+        [[{"key": "total", "value": {"string_value": None, "int_value": 3}}]],
+    ],
+    ids=["JSON", "map", "pairs"],
+)
+def test_a_nested_property_is_found_by_its_path(spark, tmp_path, cart):
+    cells = {"user_id": [1], "timestamp": [NOON], "cart": cart}
+    twin = with_events(tmp_path / "p", cells, columns={"amount": "cart.total"})
+    assert read_events(twin)[0]["event_number_amount"].tolist() == [3]
 
 
 def test_a_column_that_names_several_currencies_stops_the_run(spark, tmp_path):
     cells = {"user_id": [1, 1], "timestamp": [NOON] * 2, "amount": [5, 7], "currency": ["$", "€"]}
     with pytest.raises(UserError, match="'amount' is in several currencies"):
         run_project(with_events(tmp_path, cells))
-
-
-PIECES = st.sampled_from([*"0017.,- eE+", ".0", ",000", "NA", "null", "\xa0", "ü"])
-
-
-@settings(max_examples=5, suppress_health_check=list(HealthCheck))
-@given(st.lists(st.lists(PIECES, max_size=6).map("".join), min_size=200, max_size=200))
-def test_any_id_is_spelt_as_the_local_reader_spells_it(spark, ids):
-    from ab_pipeline.sources.spark.cells import read_cell
-
-    rows = spark.createDataFrame(pa.table({"id": ids}))
-    cell = read_cell("id", "UTC", rows["id"], rows.schema["id"].dataType)
-    found = [row[0] for row in rows.select(cell.value).collect()]
-    assert found == read_ids(tidy(pa.array(ids))).values.to_pylist()
 
 
 def test_rejected_rows_are_all_counted_though_only_some_are_listed(spark, tmp_path):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import pandas as pd
 from ab_pipeline.analysis.health.evidence import Clock, Evidence, findings
 from ab_pipeline.analysis.logs.calendar import Calendar
 from ab_pipeline.config.project import Config
+from ab_pipeline.config.zones import zone_named
 from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.wording import counted
 
@@ -42,7 +42,7 @@ def overdue_experiments(
     """When all data stop together, only the clock can tell. Nothing else in a run reads it."""
     if config.as_of:
         return {}
-    calendar = Calendar(ZoneInfo(config.timezone))
+    calendar = Calendar(zone_named(config.timezone))
     today, patience = calendar.day_of(clock.now), _patience(config)
     # Old logs that have just been put in place are a look at the past, not a feed that stopped.
     files_are_old = today - calendar.day_of(clock.last_delivery) > patience

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import pandas as pd
 
@@ -13,6 +12,7 @@ from ab_pipeline.analysis.names import canonical, choose_control, variant_names
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
+from ab_pipeline.config.zones import zone_named
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.fields import used_metrics
 from ab_pipeline.metrics.filters import told_apart
@@ -47,7 +47,7 @@ class Horizon:
 def analysis_windows_of(
     config: Config, assignment_days: pd.DataFrame, event_days: pd.DataFrame
 ) -> tuple[pd.DataFrame, ...]:
-    calendar = Calendar(ZoneInfo(config.timezone))
+    calendar = Calendar(zone_named(config.timezone))
     horizon = _horizon(config, calendar, assignment_days, event_days)
     counts = assignment_days.groupby(["experiment", "variant"])["row_count"].sum()
     names = canonical(counts.groupby("experiment").sum().to_dict(), config.experiments)

@@ -1,139 +1,150 @@
-"""CSV and TSV as text, with the true line of every row.
-
-Arrow splits the blocks in which each line is one row. Python's reader takes the rest: values that
-span lines, open quotes and rows of the wrong width.
-"""
+"""CSV and TSV, split by Arrow, with the true line of every row."""
 
 import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import IO, TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from ab_pipeline.sources.formats.header import SEARCHED_ROWS, SURE, column_names, likeness
-from ab_pipeline.sources.formats.opening import LONGEST_LINE, next_block, rest_of_line
-from ab_pipeline.sources.formats.rows import (
+from ab_pipeline.sources.formats.tables import (
     FAULT,
     LINE,
+    SEARCHED_ROWS,
     Request,
     Rows,
-    Style,
+    UnreadableFileError,
+    at_lines,
+    column_names,
+    likeness,
     text_table,
 )
+from ab_pipeline.sources.formats.text import LONGEST_LINE, count_lines, lines_of
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
-SEPARATORS = ",;\t|"
-
-_OPEN_QUOTE = "a quote is opened and not closed"
+_SEPARATORS = ",;\t|"
+_SURE = 3
+"""A row with this many of the expected names needs no rival."""
 _DECORATION = re.compile(r"\s*(#|//|\(\d+ rows?\)|```|[-=_+*| ]*$)")
-
-Record = tuple[int, list[str] | None]
-"""A line and its cells, or None where a quote is left open."""
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
 
 @dataclass(frozen=True)
-class Layout:
+class _Layout:
     separator: str
     header: tuple[str, ...]
     width: int
     """With any unnamed columns at the end."""
 
 
-def read_delimited(text: IO[str], start: str, request: Request) -> Iterator[Rows]:
-    block, count = next_block(text, 1, start)
-    if not block or block.isspace():
+def read_delimited(blocks: Iterator[bytes], request: Request) -> Iterator[Rows]:
+    start = next(blocks)
+    if start.isspace():
         return
-    layout, used = _find_layout(block.split("\n", SEARCHED_ROWS)[:-1], request)
-    style: Style = "semicolons" if layout.separator == ";" else "csv"
-    block, line, count = block.split("\n", used)[-1], used + 1, count - used
-    while True:
-        table = _split_quickly(block, line, count, layout)
-        if table is None:
-            lines = block.split("\n")[:-1]
-            table = _table_of(list(_records(lines, line, text, layout.separator)), layout)
-            count = len(lines)
-        yield Rows(style, layout.header, table)
-        line += count
-        block, count = next_block(text, line)
-        if not block:
-            return
+    top = [line.decode() + "\n" for line in start.split(b"\n", SEARCHED_ROWS)[:-1]]
+    layout, used = _find_layout(top, request)
+    waiting, line = start.split(b"\n", used)[-1], used + 1
+    for following in chain(blocks, [b""]):
+        block, lines, broken, taken = _records(waiting, layout, is_last=not following)
+        table = _split(block, line + lines, layout)
+        if broken:
+            faults = ["a quote is opened and not closed"] * len(broken)
+            empty = text_table(layout.header, [()] * len(broken))
+            table = _with_faults(table, at_lines(empty, line + np.array(broken)), faults)
+        yield Rows("semicolons" if layout.separator == ";" else "csv", layout.header, table)
+        waiting, line = waiting[taken:] + following, line + count_lines(waiting[:taken])
 
 
-def _find_layout(lines: list[str], request: Request) -> tuple[Layout, int]:
+def _find_layout(lines: list[str], request: Request) -> tuple[_Layout, int]:
     """The layout, and the number of lines up to the end of the header."""
-    declared = re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE)
+    declared = re.fullmatch(r'"?sep=(.)"?\W*', lines[0].lstrip("\ufeff"), re.IGNORECASE)
     best = ((-1, 0, False), ",", [""], 1)
     for index in range(bool(declared), len(lines)):
-        for separator in declared[1] if declared else SEPARATORS:
-            if separator != "," and separator not in lines[index] and not declared:
-                continue
-            reader = _reader((line + "\n" for line in lines[index : index + 5]), separator)
-            cells: list[str] = next(reader, [])
-            score = (*likeness(cells, request), len(cells) > 1)
-            if score > best[0] and any(map(str.strip, cells)):
-                best = (score, separator, cells, index + reader.line_num)
-        if best[0][0] >= SURE:
+        for separator in declared[1] if declared else _SEPARATORS:
+            if separator == "," or separator in lines[index] or declared:
+                reader = csv.reader(lines[index:][:5], delimiter=separator, skipinitialspace=True)
+                cells: list[str] = next(reader, [])
+                score = (*likeness(cells, request), len(cells) > 1)
+                if score > best[0] and any(map(str.strip, cells)):
+                    best = (score, separator, cells, index + reader.line_num)
+        if best[0][0] >= _SURE:
             break
-    _, separator, cells, used = best
-    return Layout(separator, column_names(tuple(cells)) or ("column 1",), len(cells)), used
+    (expected, *_), separator, cells, used = best
+    if not expected and likeness(lines[0].split(), request)[0] >= _SURE:
+        raise UnreadableFileError(
+            "its columns are separated by spaces. Save it with commas, as R's write.csv does."
+        )
+    return _Layout(separator, column_names(tuple(cells)) or ("column 1",), len(cells)), used
 
 
-def _reader(lines: Iterator[str], separator: str, strict: bool = False) -> "Reader":
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+def _records(
+    block: bytes, layout: _Layout, is_last: bool
+) -> tuple[bytes, np.ndarray, list[int], int]:
+    """Sound records, the line of each, the lines with an open quote, and the bytes used up.
+
+    Left to itself, a CSV parser lets one stray quote swallow all the rows up to the next quote.
+    """
+    if b'"' not in block:
+        return block, np.arange(count_lines(block)), [], len(block)
+    lines, separator = lines_of(block), layout.separator.encode()
+    mark = re.escape(layout.separator).replace("\\\t", "\t")
+    opened, plain = r' *"(?:[^"]|"")*', rf'(?: *[^{mark}"\n ][^{mark}\n]*| *)'
+    ends_open = rf'^(?:(?:{opened}"(?:[^{mark}"][^{mark}]*)?|{plain}){mark})*{opened}$'
+    sound = rf'(?:{opened}+" *|{plain})'
+    record = re.compile(rf"(?:{sound}{mark})*+{sound}\n".encode())
+    runs_on = re.compile(rf"(?:{sound}{mark})*+{opened}+\Z".encode())
+
+    starts = np.frombuffer(lines.buffers()[1], np.int32)
+    is_start, broken, pieces, copied, taken = np.ones(len(lines), bool), [], [], 0, len(block)
+    for index in np.flatnonzero(pc.match_substring_regex(lines, ends_open)).tolist():
+        start, end = int(starts[index]), int(starts[index + 1])
+        if not is_start[index]:
+            continue
+        found = record.match(block, start)
+        spanned = found[0].split(b"\n")[:-1] if found else []
+        if found and not _are_rows(spanned, separator, layout.width):
+            is_start[index + 1 : index + len(spanned)] = False
+            continue
+        if not is_last and len(block) - start < LONGEST_LINE and runs_on.match(block, start):
+            is_start[index:], taken = False, start
+            break
+        pieces.append(block[copied:start])
+        copied = end
+        if found:  # The quote is part of the value, as in `"big tv` and later `tv 55"`.
+            cells = spanned[0].replace(b'"', b'""').split(separator)
+            pieces.append(separator.join(b'"%s"' % cell for cell in cells) + b"\n")
+        else:
+            is_start[index] = False
+            broken.append(index)
+    block = b"".join([*pieces, block[copied:taken]])
+    if pc.any(pc.match_substring_regex(lines, rf'(^|{mark}) +"')).as_py():
+        block = re.sub(rf'(?<![^{mark}\n]) *("(?:[^"]|"")*+")'.encode(), rb"\1", block)
+    return block, np.flatnonzero(is_start), broken, taken
 
 
-def _split_quickly(block: str, line: int, count: int, layout: Layout) -> pa.Table | None:
-    if count < 20 or _has_unusual_quotes(block, layout.separator):
-        return None
-    odd: list[pyarrow.csv.InvalidRow] = []
-    table = _arrow_table(block, layout, odd)
-    spare = table.columns[len(layout.header) :]
-    if len(table) + len(odd) != count or any(cells.null_count < len(table) for cells in spare):
-        return None
-    lines = np.delete(np.arange(line, line + count), [row.number - 1 for row in odd])
-    arrays = [
-        *table.columns[: len(layout.header)],
-        pa.array(lines),
-        pa.nulls(len(table), pa.string()),
-    ]
-    table = pa.Table.from_arrays(arrays, [*layout.header, LINE, FAULT])
-    if not odd:
-        return table
-    cells = _reader((row.text for row in odd), layout.separator)
-    records: list[Record] = [(line + row.number - 1, next(cells, [])) for row in odd]
-    return pa.concat_tables([table, _table_of(records, layout)]).sort_by(LINE)
+def _are_rows(lines: list[bytes], separator: bytes, width: int) -> bool:
+    """Whether the lines of what reads as one record are whole rows, the first and most others."""
+    fits = [line.count(separator) == width - 1 for line in lines]
+    return width + len(lines) > 5 and width > 1 and fits[0] and 2 * sum(fits[1:]) >= len(lines)
 
 
-def _has_unusual_quotes(block: str, separator: str) -> bool:
-    """A space before an opening quote, or a value that runs on past the end of the block."""
-    if '"' not in block:
-        return False
-    last_line = block[block.rfind("\n", 0, -1) + 1 :]
-    spaced = f'{separator} "' in block or '  "' in block or '\n "' in block or block[0] == " "
-    return spaced or last_line.count('"') % 2 == 1
-
-
-def _arrow_table(block: str, layout: Layout, odd: list[pyarrow.csv.InvalidRow]) -> pa.Table:
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        odd.append(row)
-        return "skip"
-
-    content = block.encode()
+def _split(block: bytes, lines: np.ndarray, layout: _Layout) -> pa.Table:
+    width, odd = len(layout.header), dict[int, str]()
+    if not block:
+        return at_lines(text_table(layout.header, []), [])
     names = [str(index) for index in range(layout.width)]
-    return pyarrow.csv.read_csv(
-        pa.py_buffer(content),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+    table = pyarrow.csv.read_csv(
+        pa.py_buffer(block),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
         pyarrow.csv.ParseOptions(
-            delimiter=layout.separator, ignore_empty_lines=False, invalid_row_handler=set_aside
+            delimiter=layout.separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=lambda row: odd.update({row.number - 1: row.text}) or "skip",
         ),
         pyarrow.csv.ConvertOptions(
             check_utf8=False,
@@ -142,57 +153,32 @@ def _arrow_table(block: str, layout: Layout, odd: list[pyarrow.csv.InvalidRow]) 
             strings_can_be_null=True,
         ),
     )
+    # A value under a column with no name is one field too many.
+    has_spare = np.zeros(len(table), bool)
+    for cells in table.columns[width:]:
+        has_spare |= pc.match_substring_regex(cells, r"\S").fill_null(False).to_numpy()
+    table = at_lines(pa.table(table.columns[:width], layout.header), np.delete(lines, list(odd)))
+    if has_spare.any():
+        fault = f"the header has {width} fields and this row has more"
+        table = _with_faults(
+            table.filter(~has_spare), table.filter(has_spare), [fault] * has_spare.sum()
+        )
+    rows = dict(zip(odd, csv.reader(odd.values(), delimiter=layout.separator), strict=True))
+    rows = {at: r for at, r in rows.items() if len(r) >= width or not _DECORATION.match("".join(r))}
+    faults = [
+        f"the header has {width} fields and this row has {len(row)}"
+        if len(row) < width or "".join(row[width:]).strip()
+        else None
+        for row in rows.values()
+    ]
+    if not rows:
+        return table
+    more = at_lines(text_table(layout.header, list(rows.values())), lines[list(rows)])
+    return _with_faults(table, more, faults)
 
 
-def _records(lines: list[str], first: int, text: IO[str], separator: str) -> Iterator[Record]:
-    """Where the last value runs on, `lines` grows by what is read from `text`."""
-
-    def lines_from(index: int) -> Iterator[str]:
-        while True:
-            if index == len(lines):
-                if not (more := rest_of_line(text, first + index)):
-                    return
-                lines.append(more.removesuffix("\n"))
-            yield lines[index] + "\n"
-            index += 1
-
-    at = 0
-    while at < len(lines):
-        cells: list[str] | None
-        if '"' in lines[at]:
-            cells, used = _quoted_record(lines_from(at), separator)
-        else:
-            cells, used = lines[at].split(separator), 1
-        yield first + at, cells
-        at += used
-
-
-def _quoted_record(lines: Iterator[str], separator: str) -> tuple[list[str] | None, int]:
-    """A value may span lines only if it is quoted properly, so a stray quote swallows no rows."""
-    first = next(lines)
-    cells = next(_reader(iter([first]), separator))
-    if not cells[-1].endswith("\n"):
-        return cells, 1
-    reader = _reader(chain([first], lines), separator, strict=True)
-    try:
-        return next(reader), reader.line_num
-    except csv.Error:
-        return None, 1
-
-
-def _table_of(records: list[Record], layout: Layout) -> pa.Table:
-    width = len(layout.header)
-    rows, lines, faults = [], [], []
-    for line, cells in records:
-        fault = None
-        if cells is None:
-            cells, fault = [], _OPEN_QUOTE
-        elif len(cells) < width and _DECORATION.match("".join(cells)):
-            continue
-        elif len(cells) < width or "".join(cells[width:]).strip():
-            fault = f"the header has {width} fields and this row has {len(cells)}"
-        rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
-        lines.append(line)
-        faults.append(fault)
-    columns = zip(*rows, strict=True) if rows else [()] * width
-    return text_table(layout.header, columns, lines, faults)
+def _with_faults(
+    table: pa.Table, more: pa.Table, faults: "list[str] | list[str | None]"
+) -> pa.Table:
+    more = more.drop_columns(FAULT).append_column(FAULT, pa.array(faults, pa.string()))
+    return pa.concat_tables([table, more]).sort_by(LINE)

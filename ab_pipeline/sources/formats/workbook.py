@@ -4,21 +4,30 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from datetime import date
 from itertools import islice
-from typing import IO
+from typing import IO, Any
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetVisibleEnum,
+)
 
 from ab_pipeline.errors import did_you_mean
-from ab_pipeline.sources.formats.header import SEARCHED_ROWS, column_names, likeness
-from ab_pipeline.sources.formats.opening import BLOCK
-from ab_pipeline.sources.formats.rows import (
+from ab_pipeline.sources.formats.tables import (
+    SEARCHED_ROWS,
     Request,
     Rows,
     UnreadableFileError,
-    cell_text,
+    at_lines,
+    column_names,
+    likeness,
     text_table,
 )
+from ab_pipeline.sources.formats.text import BLOCK
 from ab_pipeline.wording import listed
 
 LARGEST_UNPACKED = 1_000_000_000
@@ -26,14 +35,16 @@ MOST_CELLS = 50_000_000
 
 _ROWS_AT_ONCE = 50_000
 _SHEETS = "xl/worksheets/"
-_ERROR_CELL = re.compile(rb' t="e"(?=[^<>]*>)')
+_NEVER_CALCULATED = re.compile(
+    rb'<c (r="\w+")(?:(?!t="str")[^<>])*><f[^<>]*?(?:/>|>([^<]*)</f>)(?:<v ?/>|<v></v>)?</c>'
+)
 
 
 def read_workbook(file: IO[bytes], request: Request) -> Iterator[Rows]:
     if zipfile.is_zipfile(file):
         archive = zipfile.ZipFile(file)
         _check_size(archive)
-        file = _with_errors_as_text(archive) or file
+        file = _with_formulas_as_text(archive) or file
     file.seek(0)
     try:
         sheet = _chosen_sheet(CalamineWorkbook.from_filelike(file), request)
@@ -47,9 +58,8 @@ def read_workbook(file: IO[bytes], request: Request) -> Iterator[Rows]:
     header = column_names(tuple(next(rows)))
     line = header_line + 1
     while (batch := list(islice(rows, _ROWS_AT_ONCE))) or line == header_line + 1:
-        columns = [[row[index] for row in batch] for index in range(len(header))]
-        lines = range(line, line + len(batch))
-        yield Rows("sheet", header, text_table(header, columns, lines, [None] * len(batch)))
+        table = at_lines(text_table(header, batch), range(line, line + len(batch)))
+        yield Rows("sheet", header, table)
         line += _ROWS_AT_ONCE
 
 
@@ -95,11 +105,23 @@ def _text_rows(sheet: CalamineSheet) -> Iterator[list[str]]:
             for index in range(top + 1, min(bottom, sheet.total_height) + 1):
                 merged.setdefault(index, []).append(column - left)
     above = [""] * sheet.width
-    for index, cells in enumerate(sheet.iter_rows()):
-        row = [cell if type(cell) is str else cell_text(cell) for cell in cells]
+    for index, cells in enumerate(sheet.iter_rows(preserve_errors=True)):
+        row = [cell if type(cell) is str else _cell_text(cell) for cell in cells]
         for column in merged.get(index, ()):
             row[column] = above[column]
         yield (above := row)
+
+
+def _cell_text(value: Any) -> str:
+    """A typed cell as text that has only one reading."""
+    if isinstance(value, float):
+        if abs(value) >= 2**53:
+            return f"{value:.16e}"  # The form in which an id is known to have lost digits.
+        text = str(int(value)) if value.is_integer() else repr(value)
+        return text + "e0" if text[-4:-3] == "." else text  # 1.234 is not 1234.
+    if isinstance(value, CellError):
+        return value.value
+    return value.isoformat() if isinstance(value, date) else str(value).lower()
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:
@@ -115,19 +137,20 @@ def _check_size(archive: zipfile.ZipFile) -> None:
             )
 
 
-def _with_errors_as_text(archive: zipfile.ZipFile) -> IO[bytes] | None:
-    """calamine reads #DIV/0! as an empty cell, which counts as 0. None if there is no error."""
+def _with_formulas_as_text(archive: zipfile.ZipFile) -> IO[bytes] | None:
+    """A formula that no spreadsheet has calculated would read as empty. None if there is none."""
     names = archive.namelist()
     if not any(
-        _ERROR_CELL.search(archive.read(name)) for name in names if name.startswith(_SHEETS)
+        _NEVER_CALCULATED.search(archive.read(name)) for name in names if name.startswith(_SHEETS)
     ):
         return None
     copy = io.BytesIO()
+    as_text = rb'<c \1 t="str"><v>=\2 (a formula that was never calculated)</v></c>'
     with zipfile.ZipFile(copy, "w") as mended:
         for name in names:
             content = archive.read(name)
             is_sheet = name.startswith(_SHEETS)
-            mended.writestr(name, _ERROR_CELL.sub(b' t="str"', content) if is_sheet else content)
+            mended.writestr(name, _NEVER_CALCULATED.sub(as_text, content) if is_sheet else content)
     return copy
 
 

@@ -1,151 +1,102 @@
-"""Runs a block's `query` on rows."""
+"""Runs a block's `query`: on each batch if it is row-wise, and otherwise on all rows at once."""
 
 import re
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import replace
 
 import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
-from ab_pipeline.config.project import Config
-from ab_pipeline.config.sources import Source, SourceName
 from ab_pipeline.errors import UserError
-from ab_pipeline.files import digest_of
-from ab_pipeline.sources.columns import key
-from ab_pipeline.sources.formats import naming_the_file
-from ab_pipeline.sources.formats.parquet import flattened, numbered, plain_type
-from ab_pipeline.sources.formats.rows import (
-    BOOKKEEPING,
-    FAULT,
-    Request,
-    Style,
-    data_columns,
-    of_file,
-)
-from ab_pipeline.sources.query import parsing
-from ab_pipeline.sources.query.inputs import (
-    ADDED,
-    Inputs,
-    with_plain_ids,
-    with_spellings_merged,
-)
-from ab_pipeline.sources.tidying import read_table, tidied
-from ab_pipeline.sources.values.arrays import mask
-from ab_pipeline.warehouse.quoting import literal
+from ab_pipeline.sources.columns import named_like
+from ab_pipeline.sources.converting import Batch, Files
+from ab_pipeline.sources.formats import flattened
+from ab_pipeline.sources.formats.parquet import plain_table
+from ab_pipeline.sources.formats.tables import BOOKKEEPING, FAULT, FILE, LINE, numbered, of_file
+from ab_pipeline.sources.plan import Plan
+from ab_pipeline.sources.query.inputs import ADDED, InputTable, Layout
+from ab_pipeline.sources.query.syntax import SOURCE
+from ab_pipeline.sources.staging import REASON, Stager
+from ab_pipeline.warehouse.quoting import identifier, literal
 from ab_pipeline.wording import listed
 
-
-@dataclass(frozen=True)
-class Query:
-    """Its repr is part of the cache's address."""
-
-    sql: str
-    conventions: tuple[str | None, ...]
-    lookups: tuple[tuple[str, str], ...]
-    """The other files that it names, and their digests."""
-    tree: exp.Query = field(repr=False, compare=False)
-    block: Source = field(repr=False, compare=False)
-    config: Config = field(repr=False, compare=False)
-    place: str = field(repr=False, compare=False)
-
-    @cached_property
-    def is_row_wise(self) -> bool:
-        return parsing.is_row_wise(self.tree)
-
-    @cached_property
-    def names(self) -> list[str]:
-        """Everything that might be a column."""
-        words = [word.name for word in self.tree.find_all(exp.Identifier, exp.JSONPathKey)]
-        return words + [name for _, name, _ in parsing.references(self.tree)]
-
-    @cached_property
-    def columns(self) -> list[str]:
-        """The columns that some file must have."""
-        return [name for _, name, is_certain in parsing.references(self.tree) if is_certain]
-
-    def run(
-        self,
-        connection: duckdb.DuckDBPyConnection,
-        table: pa.Table,
-        style: Style,
-        file: str,
-        index: int,
-    ) -> tuple[pa.Table, pa.Table]:
-        """Its rows, and the bookkeeping of those that could not be given to it."""
-        place, tree = f"{self.place}, on {file}", self.tree.copy()
-        columns = with_plain_ids(connection, table)
-        if style == "json":
-            columns = with_spellings_merged(columns)
-        inputs = Inputs(connection, columns, style, self.block, self.config.timezone, place)
-        for mention in list(parsing.references(tree)):
-            inputs.bind(*mention)
-        table = pa.table(inputs.columns)
-        is_sound = mask(table[FAULT].is_null().combine_chunks())
-        given = table if is_sound.all() else table.filter(is_sound)
-        output = self._execute(connection, tree, given, place)
-        if inputs.lacking and style != "json" and len(given) and not len(output):
-            raise UserError(
-                f"the file has no column {listed(sorted(inputs.lacking))}, so no row "
-                "passes. Mend the name, allow for NULL with coalesce(), or leave the file out of "
-                "`path`.",
-                key=place,
-            )
-        if not self.is_row_wise:
-            output = of_file(numbered(output, 0), index)
-        return tidied(output, "parquet"), table.select(BOOKKEEPING).filter(~is_sound)
-
-    def _execute(
-        self, connection: duckdb.DuckDBPyConnection, tree: exp.Query, given: pa.Table, place: str
-    ) -> pa.Table:
-        if self.is_row_wise:
-            tree = tree.select(*(exp.column(name, quoted=True) for name in BOOKKEEPING))
-        else:
-            given = given.select(data_columns(given))
-        connection.register(parsing.SOURCE, given)
-        for name, table in self._lookup_tables.items():
-            connection.register(name, pa.table(with_plain_ids(connection, table)))
-        try:
-            connection.execute(f"set session timezone = {literal(self.config.timezone)}")
-            output = connection.sql(tree.sql("duckdb")).to_arrow_table()
-        except duckdb.Error as error:
-            cause = re.split(r"\n\s*(?:LINE|Candidate)", str(error))[0].replace(ADDED, "")
-            raise UserError(
-                f"{' '.join(cause.split())} Columns of text files are text until they "
-                "are compared, computed with or cast, as in amount::double.",
-                key=place,
-            ) from None
-        return _last_of_each_name(flattened(output))
-
-    @cached_property
-    def _lookup_tables(self) -> dict[str, pa.Table]:
-        spellings = {key(name): name for name in self.names}
-        return {name: _lookup(self.config, name, spellings) for name, _ in self.lookups}
+_REJECTED = f"select {LINE}, {REASON} as {FAULT}, {FILE} from typed where {REASON} is not null"
 
 
-def _last_of_each_name(output: pa.Table) -> pa.Table:
-    """In `select *, amount / 100 as amount`, the new column is the one that is meant."""
-    named = zip(output.column_names, output.columns, strict=True)
-    last = {name.lower(): (name, cells) for name, cells in named if not name.startswith(ADDED)}
-    return pa.table({name: cells.cast(plain_type(cells.type)) for name, cells in last.values()})
+class QueryRunner:
+    def __init__(self, stager: Stager, plan: Plan) -> None:
+        assert plan.query
+        self._stager, self._plan, self.query = stager, plan, plan.query
+        self._connection = stager.connection
 
+    def join(self, name: str, files: Files) -> None:
+        """Makes other files a table, under the name that the query gives them."""
+        request = replace(self._plan.request, every_column=True, sheet=None, needed=frozenset())
+        table = InputTable(self._stager, self._plan, name, files)
+        table.add(files.batches(self._stager, request, None))
+        select = table.select(self.query.tree.copy())
+        for _, fault, file in self._stager.fetch(f"{_REJECTED} limit 1"):
+            raise UserError(f"{files.parts[file].name}: {fault}. Mend that row.")
+        self._connection.execute(f"create or replace table {identifier(name)} as {select}")
 
-def _lookup(config: Config, name: str, spellings: dict[str, str]) -> pa.Table:
-    """Another file, with its columns as the query spells them."""
-    table = read_table(config.folder / name, name, Request(frozenset(spellings), every_column=True))
-    if table[FAULT].null_count < len(table):
-        raise UserError(f"{name}: {table[FAULT].drop_null()[0]}. Mend that row.")
-    names = data_columns(table)
-    return table.select(names).rename_columns([spellings.get(key(n), n) for n in names])
+    def run(self, batches: Iterator[Batch], files: Files) -> Iterator[Batch]:
+        """The query's rows, and the bookkeeping of those that could not be given to it."""
+        for unit in ([batch] for batch in batches) if self.query.is_row_wise else [batches]:
+            table = InputTable(self._stager, self._plan, SOURCE, files)
+            table.add(batch for batch in unit if len(batch[0]))
+            if not table.layouts:
+                continue
+            tree = self.query.tree.copy()
+            view = f"create or replace view {SOURCE} as {table.select(tree)}"
+            self._connection.execute(view)
+            yield self._connection.sql(_REJECTED).to_arrow_table(), "json"
+            if self.query.is_row_wise:
+                tree = tree.select(*(exp.column(name, quoted=True) for name in BOOKKEEPING))
+            else:
+                given = f"select {FILE}, count(*) from typed where {REASON} is null group by all"
+                for file, count in self._stager.fetch(given):
+                    files.facts[file].given = count
+            layouts = table.layouts.values()
+            tabular = [each for each in layouts if files.facts[min(each.files)].style != "json"]
+            yield from ((rows, "parquet" if tabular else "json") for rows in self._rows(tree))
+            for layout in tabular:
+                self._require_rows(tree, view, layout, files.parts[min(layout.files)].name)
 
+    def _rows(self, tree: exp.Query) -> Iterator[pa.Table]:
+        request, done = replace(replace(self._plan, query=None).request, every_column=True), 0
+        for batch in self._results(tree):
+            # In `select *, amount / 100 as amount`, the new column is the one that is meant.
+            named = zip(batch.schema.names, batch.columns, strict=True)
+            last = {n.lower(): (n, cells) for n, cells in named if not n.startswith(ADDED)}
+            table = plain_table(pa.table(dict(last.values())))
+            if not self.query.is_row_wise:
+                table, done = of_file(numbered(table, done), 0), done + len(table)
+            yield from (flat for flat, _ in flattened(self._connection, table, "parquet", request))
 
-def parse_query(config: Config, source: SourceName, block: Source) -> Query:
-    assert block.query
-    place = f"sources.{source}.query"
-    tree = parsing.parse(block.query, place)
-    lookups = {}
-    for table in parsing.other_files(tree):
-        with naming_the_file(f"ab.yaml: {place}, {table.name}"):
-            lookups[table.name] = digest_of(config.folder / table.name)
-    conventions = (block.date_order, block.decimal)
-    return Query(block.query, conventions, tuple(lookups.items()), tree, block, config, place)
+    def _results(self, tree: exp.Query) -> Iterator[pa.RecordBatch]:
+        with self._connection.cursor() as cursor:
+            try:
+                cursor.execute(f"set session timezone = {literal(self._plan.timezone)}")
+                yield from cursor.sql(tree.sql("duckdb")).to_arrow_reader(500_000)
+            except duckdb.OutOfMemoryException:
+                raise
+            except (duckdb.Error, pa.ArrowException, OSError) as error:
+                cause = re.split(r"\n\s*(?:LINE|Candidate)", str(error))[0].replace(ADDED, "")
+                raise UserError(
+                    f"{' '.join(cause.split())} Columns of text files are text until they "
+                    "are compared, computed with or cast, as in amount::double.",
+                    key=self.query.place,
+                ) from None
+
+    def _require_rows(self, tree: exp.Query, view: str, layout: Layout, file: str) -> None:
+        """A filter on a column that older files lack would silently drop all their rows."""
+        if lacking := {name for name in self.query.columns if not named_like(name, layout.cells)}:
+            self._connection.execute(f"{view} and {FILE} in {sorted(layout.files)}")
+            has_rows = self._stager.fetch(f"select 1 from {SOURCE} limit 1")
+            if has_rows and not any(map(len, self._results(tree))):
+                raise UserError(
+                    f"the file has no column {listed(sorted(lacking))}, so no row passes. Mend the "
+                    "name, allow for NULL with coalesce(), or leave the file out of `path`.",
+                    key=f"{self.query.place}, on {file}",
+                )

@@ -1,11 +1,21 @@
 """The models' DuckDB SQL as Spark SQL. All that differs between the engines is in this file."""
 
+import re
 from dataclasses import dataclass
+from itertools import chain
 
 import sqlglot
 from sqlglot import exp
 
 from ab_pipeline.warehouse.models import Statement
+
+_JAVA_TIME_CODES = dict(
+    zip(
+        ("%d", "%m", "%Y", "%H", "%I", "%M", "%S", "%p"),
+        ("d", "M", "yyyy", "H", "h", "mm", "ss", "a"),
+        strict=True,
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -37,11 +47,24 @@ def quoted(name: str) -> str:
 
 def _adapted(statement: Statement) -> exp.Expr:
     tree = sqlglot.parse_one(statement.sql, read="duckdb")
+    for outer in tree.ctes if isinstance(tree, exp.Query) else ():
+        _name_inner_ctes_after(outer)
     # Innermost first, so that a rewritten node keeps its rewritten arguments.
     for node in reversed(list(tree.walk())):
         if (rewritten := _for_spark(node)) is not node:
             node.replace(rewritten)
     return tree
+
+
+def _name_inner_ctes_after(outer: exp.CTE) -> None:
+    """sqlglot moves them all to the top, where each needs a name of its own."""
+    inner = {cte.alias: cte for cte in outer.this.find_all(exp.CTE)}
+    for table in outer.this.find_all(exp.Table):
+        if table.name in inner:
+            table.set("alias", exp.TableAlias(this=exp.to_identifier(table.alias_or_name)))
+            table.set("this", exp.to_identifier(f"{outer.alias}_{table.name}"))
+    for name, cte in inner.items():
+        cte.set("alias", exp.TableAlias(this=exp.to_identifier(f"{outer.alias}_{name}")))
 
 
 def _written(tree: exp.Expr, statement: Statement) -> Statement:
@@ -56,6 +79,29 @@ def _for_spark(node: exp.Expr) -> exp.Expr:
             node.set("materialized", None)
         case exp.Anonymous() if node.name.lower() == "epoch_us":
             return _call("unix_micros", *node.expressions)
+        case exp.Anonymous() if node.name.lower() == "nfc_normalize":
+            return node.expressions[0]  # Spark has no Unicode normalisation.
+        case exp.Anonymous() if node.name.lower() == "list_position":
+            return _call("array_position", *node.expressions)
+        case exp.Anonymous() if node.name.lower() == "try_strptime":
+            text, layout = node.expressions
+            java = re.sub("%.", lambda code: _JAVA_TIME_CODES[code[0]], layout.name)
+            return _call("try_to_timestamp", text, exp.convert(java))
+        case exp.Try(this=exp.Decode() as decoded):
+            return _call("try_validate_utf8", exp.cast(decoded.this, "text"))
+        case exp.RegexpExtract() if isinstance(names := node.args.get("group"), exp.Array):
+            groups = (
+                (
+                    name,
+                    _call(
+                        "regexp_extract", node.this.copy(), node.expression.copy(), exp.convert(n)
+                    ),
+                )
+                for n, name in enumerate(names.expressions, 1)
+            )
+            return _call("named_struct", *chain.from_iterable(groups))
+        case exp.DataType(this=exp.DataType.Type.TIMESTAMPNTZ):
+            return exp.DataType.build("timestamptz")  # The session's zone is UTC.
         case exp.Window(parent=exp.Sub()):
             # Spark would read `over w - x` as the name `w-x`.
             return exp.paren(node)

@@ -1,0 +1,17 @@
+"""The one time-zone database, for rows and dates alike."""
+
+from functools import cache
+from importlib.resources import files
+from zoneinfo import ZoneInfo
+
+
+@cache
+def zone_names() -> frozenset[str]:
+    return frozenset(files("tzdata").joinpath("zones").read_text().split()) - {"Factory"}
+
+
+@cache
+def zone_named(name: str) -> ZoneInfo:
+    """From the `tzdata` package, because the machine's own rules may be years old."""
+    with files("tzdata.zoneinfo").joinpath(name).open("rb") as rules:
+        return ZoneInfo.from_file(rules, key=name)

@@ -1,1 +1,0 @@
-"""Tables and addresses that only Spark reads."""

@@ -1,0 +1,311 @@
+"""Renders the staging model in `sql/staging`, which types and validates every source's rows."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ab_pipeline.config.zones import zone_named, zone_names
+from ab_pipeline.sources import columns as words
+from ab_pipeline.sources.columns import Kind
+from ab_pipeline.sources.currencies import SAME_CURRENCY
+from ab_pipeline.sources.formats.tables import BOOKKEEPING, LINE, Style, numbered, of_file
+from ab_pipeline.sources.plan import Column, Plan
+from ab_pipeline.warehouse.models import shipped
+from ab_pipeline.warehouse.quoting import identifier, literal
+
+REASON, OTHER = "__reason", "__other"
+"""Why a row is rejected, and the ending of the column with a value's second reading."""
+NO_ID = "the user id is missing"
+TWO_READINGS = ("number", "count", "timestamp")
+
+_WEEK = 7 * 86_400
+_EARLIEST, _LATEST = -2_208_988_800, 7_258_118_400  # 1900 and 2200, in seconds since 1970.
+_SPACES = " \t\n\r\f\v\0\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+_INCOMPLETE = {
+    "NO_ID": NO_ID,
+    "NO_VARIANT": "the variant is missing",
+    "A_TOTAL": "the row is a total, not a variant",
+}
+"""These rows were understood, so they do not count toward the share that stops a run."""
+_CONSTANTS = _INCOMPLETE | {
+    "INCOMPLETE": list(_INCOMPLETE.values()),
+    "COMPLAINTS": {
+        "id": "has lost digits or letters; export it as text",
+        "name": "is not valid text; set the block's `encoding`",
+        "number": "is not a number",
+        "count": "is not a number",
+        "flag": "is not true or false",
+        "timestamp": "is not a date, or a date and time",
+    },
+    "NEVER_EMPTY": ("experiment", "event", "timestamp", "users"),
+    "NUMERIC": ("integer", "float", "double", "decimal", "boolean"),
+    "EPOCH_UNITS": (1, 10**3, 10**6, 10**9),
+    "TWO_READINGS": TWO_READINGS,
+    "SPACES": literal(_SPACES),
+    "EARLIEST": literal(_EARLIEST * 10**6),
+    "LATEST": _LATEST * 10**6,
+    "WEEK": _WEEK * 10**6,
+}
+_MODELS: dict[Kind, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
+    "id": ("ids.sql", ("value",), words.MISSING_IDS),
+    "name": ("text.sql", ("value",), ("",)),
+    "text": ("text.sql", ("value",), ("",)),
+    "flag": ("flags.sql", ("value", "hint"), words.NO_VALUE),
+    "number": ("numbers.sql", ("value", "other", "hint", "currency"), words.NO_VALUE),
+    "count": ("numbers.sql", ("value", "other", "hint", "currency"), words.NO_VALUE),
+    "timestamp": ("timestamps.sql", ("value", "other", "hint"), words.NO_VALUE),
+}
+"""Each kind's model, the columns that it gives, and the words that stand for an empty cell."""
+_STORED_TYPES: dict[str, Callable[[pa.DataType], bool]] = {
+    "text": pa.types.is_string,
+    "integer": pa.types.is_integer,
+    "float": pa.types.is_float32,
+    "double": pa.types.is_floating,
+    "decimal": pa.types.is_decimal,
+    "boolean": pa.types.is_boolean,
+    "instant": lambda kind: pa.types.is_timestamp(kind) and kind.tz,
+    "clock": lambda kind: pa.types.is_timestamp(kind) or pa.types.is_date(kind),
+    "binary": lambda kind: pa.types.is_binary(kind) or pa.types.is_large_binary(kind),
+}
+
+Cells = Mapping[str, tuple[str, str]]
+"""For each output column that the rows have, the SQL of its cells and their stored type."""
+Example = tuple[int, str, int]
+"""The first line and cell that have a hint or a currency, and how many do."""
+
+
+@dataclass
+class Facts:
+    """What is remembered about a file, so that it need not be opened again."""
+
+    style: Style = "csv"
+    header: list[str] = field(default_factory=list)
+    made_by_query: list[str] = field(default_factory=list)
+    found: list[str] = field(default_factory=list)
+    """The output columns that the file has."""
+    rows: int = 0
+    unreadable: int = 0
+    incomplete: int = 0
+    """Rows that only lack an id or a variant."""
+    given: int = 0
+    """The rows that it gave to a query across rows, whose own rows count for the first file."""
+    first_fault: tuple[int, str] | None = None
+    span: list[int] = field(default_factory=list)
+    """The first and last timestamp in microseconds: day first, and then month first."""
+    hints: dict[str, dict[str, Example]] = field(default_factory=dict)
+    currencies: dict[str, dict[str, Example]] = field(default_factory=dict)
+    has_integer_ids: bool = True
+    """Such ids are joined as numbers, which is twice as fast."""
+    in_place: dict[str, str] | None = None
+    """For Parquet that is read where it lies: the SQL of each column."""
+    stored_types: str = ""
+    """Files are scanned together only where these agree."""
+
+
+class Stager:
+    """The model on DuckDB. Spark overrides how a select is run and how a table is sent."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+
+    def fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql).fetchall()
+
+    def send(self, name: str, table: pa.Table) -> None:
+        self.connection.register(name, table)
+
+    def staged(self, relation: str, cells: Cells, plan: Plan, passed: Iterable[str] = ()) -> str:
+        """The model's select. `relation` has the bookkeeping columns, and the `passed` ones."""
+        constants = {c.alias: (literal(c.constant), "text") for c in plan.columns if c.constant}
+        required = dict.fromkeys(words.REQUIRED_COLUMNS[plan.source], ("null::varchar", "text"))
+        given = {**required, **constants, **cells}
+        read = [column for column in plan.columns if column.alias in given]
+        at = {column.alias: n for n, column in enumerate(read, 1)}
+        plain = self.all_plain(relation, {column: given[column.alias] for column in read}, plan)
+        carried = [*BOOKKEEPING, *map(identifier, passed)]
+        kept, steps = ", ".join(carried), []
+        for n, column in enumerate(read, 1):
+            model, outputs, empty_words = _MODELS[column.kind]
+            waiting = (f"stored_{later}" for later in range(n + 1, len(read) + 1))
+            events = column.for_events if "event" in at else ()
+            steps.append(
+                dict(zip(("sql", "stored"), given[column.alias], strict=True))
+                | {"column": column, "model": "plain.sql" if column in plain else model}
+                | {"outputs": outputs, "is_known_plain": column in plain}
+                | {"empty_words": empty_words, "carried": ", ".join([*carried, *waiting])}
+                | {
+                    "matters": macro("is_one_of", f"value_{at['event']}", events)
+                    if events
+                    else True
+                }
+            )
+            carried += [f"{output}_{n}" for output in (*outputs, "cell", "is_unreadable")]
+        times = [
+            given[column.alias]
+            for column in read
+            if column.kind == "timestamp" and column not in plain
+        ]
+        return render(
+            "staged_rows",
+            relation=relation,
+            plan=plan,
+            steps=steps,
+            at=at,
+            passed=kept,
+            lacking=[column for column in plan.columns if column.alias not in given],
+            has_zones=bool(times) and self._send_zones(relation, times, plan.timezone),
+        )
+
+    def all_plain(
+        self, relation: str, cells: Mapping[Column, tuple[str, str]], plan: Plan
+    ) -> set[Column]:
+        """The columns that have no cell for their kind's model. Each search ends at the first."""
+        searches = [
+            f"select {n} from (from {relation} where {cell} is not null"
+            f" and not ({macro('is_plain', cell, column.kind, stored)}) limit 1)"
+            for n, (column, (cell, stored)) in enumerate(cells.items())
+        ]
+        odd = {n for (n,) in self.fetch(" union all ".join(searches))} if searches else set()
+        return {
+            column
+            for n, (column, (_, stored)) in enumerate(cells.items())
+            if n not in odd
+            and (column.kind != "timestamp" or plan.timezone == "UTC" or stored == "instant")
+        }
+
+    def count(self, staged: str, plan: Plan, facts: Mapping[Any, Facts]) -> None:
+        """Adds the rows of a staged relation to the facts of their files."""
+        aliases = [column.alias for column in plan.columns]
+        for file, *counts in self.fetch(render("file_counts", relation=staged, aliases=aliases)):
+            rows, unreadable, incomplete, line, fault, has_integer_ids, *span = counts
+            known = facts[file]
+            known.rows += rows
+            known.unreadable += unreadable
+            known.incomplete += incomplete
+            known.has_integer_ids &= has_integer_ids
+            if fault and (not known.first_fault or abs(line) < abs(known.first_fault[0])):
+                known.first_fault = (line, fault)
+            if span and None not in span:
+                ends = zip((min, max, min, max), known.span or span, span, strict=True)
+                known.span = [further(old, new) for further, old, new in ends]
+
+    def note_hints(
+        self, staged: str, columns: Sequence[Column], facts: Mapping[Any, Facts]
+    ) -> None:
+        """`columns` are among those that the rows have."""
+        aliases = [column.alias for column in columns if "hint" in _MODELS[column.kind][1]]
+        found = (
+            self.fetch(render("file_hints", relation=staged, aliases=aliases)) if aliases else []
+        )
+        for file, alias, hint, sign, count, line, cell in sorted(found, key=lambda r: abs(r[5])):
+            currency = hint != "unreadable" and SAME_CURRENCY.get(sign, sign)
+            for known, name in ((facts[file].hints, hint), (facts[file].currencies, currency)):
+                if name:
+                    first = known.setdefault(alias, {}).get(name, (line, cell, 0))
+                    known[alias][name] = (first[0], first[1], first[2] + count)
+
+    def _send_zones(self, relation: str, times: Iterable[tuple[str, str]], own: str) -> bool:
+        """The offsets of the block's zone and of those that cells name. False if all is UTC."""
+        zones = set() if all(stored == "instant" for _, stored in times) else {own} - {"UTC"}
+        for cell in (cell for cell, stored in times if stored == "text"):
+            named = rf"""select distinct regexp_extract({cell}, '[A-Z][a-z]+/[-\w/]+')
+                from {relation} where {cell} like '% %/%' or {cell} like '%:%/%'"""
+            zones |= zone_names().intersection(name for (name,) in self.fetch(named))
+        if zones:
+            self.send("zone_offsets", pa.concat_tables(map(_offsets, sorted(zones))))
+        return bool(zones)
+
+
+def workbench(like: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    """A database with the limits of `like`, which keeps rows in order and reaches no file."""
+    threads, memory, spill = like.sql(
+        "select current_setting('threads'), current_setting('memory_limit'),"
+        " current_setting('temp_directory')"
+    ).fetchall()[0]
+    limits = {"threads": threads, "memory_limit": memory, "temp_directory": f"{spill}.reading"}
+    connection = duckdb.connect(config=limits)
+    connection.execute(
+        "set enable_progress_bar = false; set timezone = 'UTC'; set enable_external_access = false"
+    )
+    return connection
+
+
+def stored_type(kind: pa.DataType) -> str:
+    return next((name for name, fits in _STORED_TYPES.items() if fits(kind)), "other")
+
+
+def read_as(connection: duckdb.DuckDBPyConnection, cells: pa.Array, kind: Kind) -> pa.Array:
+    """The values in their usual reading, with NULL for what is empty or unreadable."""
+    stager = Stager(connection)
+    stager.send("raw_cells", of_file(numbered(pa.table({"raw": cells}), 0), 0))
+    plan = Plan("users", (Column("typed", kind, "raw"),))
+    staged = stager.staged("raw_cells", {"typed": ("raw", stored_type(cells.type))}, plan)
+    values = connection.sql(f"select typed from ({staged}) order by {LINE} desc")
+    return values.to_arrow_table()["typed"].combine_chunks()
+
+
+def plain_id(typed: str) -> str:
+    """An id as the sources have it: `10522.0` is `10522`."""
+    with duckdb.connect() as connection:
+        return read_as(connection, pa.array([typed]), "id")[0].as_py() or typed
+
+
+def render(model: str, **context: Any) -> str:
+    return _templates().get_template(f"{model}.sql").render(context)
+
+
+def macro(name: str, *arguments: Any) -> str:
+    return str(getattr(_templates().get_template("cells.jinja").module, name)(*arguments))
+
+
+@cache
+def _templates() -> Environment:
+    loader = FileSystemLoader(shipped("sql") / "staging")
+    jinja = Environment(
+        loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    jinja.filters["literal"] = literal
+    jinja.globals |= {name: value for name, value in vars(words).items() if name.isupper()}
+    jinja.globals |= _CONSTANTS | {"literal": literal, "identifier": identifier}
+    return jinja
+
+
+@cache
+def _offsets(name: str) -> pa.Table:
+    """For each week of a zone's clock, its offset before and after a change, in microseconds.
+
+    An hour that the clocks show twice is read as the second.
+    """
+    zone, start = zone_named(name), datetime(1970, 1, 1, tzinfo=zone_named(name))
+
+    def offset(second: int) -> int:
+        return int(
+            (zone.fromutc(start + timedelta(0, second)).utcoffset() or timedelta()).total_seconds()
+        )
+
+    weeks = range(_EARLIEST, _LATEST + _WEEK, _WEEK)
+    offsets, changes = [offset(weeks[0])], []
+    for before, after in pairwise(weeks):
+        if (new := offset(after)) != offsets[-1]:
+            instant = before + bisect_left(
+                range(before, after), True, key=lambda s: offset(s) == new
+            )
+            changes.append(instant + new)
+            offsets.append(new)
+    since = np.searchsorted(changes, weeks)
+    microseconds = {
+        "changes_at": np.array([*changes, _LATEST])[since],
+        "earlier": np.array(offsets)[since],
+        "later": np.array([*offsets, offsets[-1]])[since + 1],
+    }
+    keys = {"zone": pa.repeat(name, len(weeks)), "week": np.arange(len(weeks))}
+    return pa.table(keys | {column: values * 10**6 for column, values in microseconds.items()})

@@ -1,0 +1,171 @@
+"""What the rest of a run sees of a source: the select over its files, and what was read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ab_pipeline.config.sources import SourceName
+from ab_pipeline.sources.blocks import ReadBlock, ReadFile
+from ab_pipeline.sources.checks import has_no_ids
+from ab_pipeline.sources.columns import OWN_COLUMNS, SQL_TYPES
+from ab_pipeline.sources.formats.tables import FILE, LINE
+from ab_pipeline.sources.in_place import scan
+from ab_pipeline.sources.plan import Plan
+from ab_pipeline.sources.staging import NO_ID, OTHER, REASON
+from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES
+from ab_pipeline.warehouse.quoting import identifier, literal
+
+Select = tuple[dict[str, str], str]
+"""The SQL of each column, and all that follows `from`."""
+
+_NO_PLACE = {"block": "0", "file": "''", "line": "0::bigint", "place": "[0::bigint]"}
+
+
+def select_rows(blocks: Sequence[ReadBlock], empty: Plan) -> str:
+    """`empty` gives the columns where there are no rows."""
+    filled = [file for block in blocks for file in block.files if file.facts.rows]
+    id_type = "bigint" if filled and all(f.facts.has_integer_ids for f in filled) else "varchar"
+    with_ids: list[Select] = []
+    without_ids: list[Select] = []
+    for index, block in enumerate(blocks):
+        files = [file for file in block.files if file.facts.rows]
+        selects = without_ids if files and has_no_ids(block.plan, files[0].facts) else with_ids
+        selects += _in_place(block.plan, [file for file in files if file.facts.in_place])
+        selects += _converted(block.plan, index, [f for f in files if not f.facts.in_place])
+    if without_ids:
+        with_ids.append(_with_made_up_ids(empty, _union(without_ids, id_type)))
+    nothing = _nulls(empty) | (_NO_PLACE if empty.source == "summaries" else {})
+    return _union(with_ids or [(nothing, "range(0)")], id_type)
+
+
+def finished_totals(rows: str, plan: Plan) -> str:
+    tags = "".join(f"{c.alias}, " for c in plan.columns if c.alias not in OWN_COLUMNS[plan.source])
+    return f"""select experiment, variant, coalesce(metric, 'conversion') as metric, users,
+        conversions, mean, coalesce(variance, standard_deviation * standard_deviation) as variance,
+        is_control = 1 as is_control, {tags}block, file, line,
+        row_number() over (order by place) as position
+        from ({rows})"""
+
+
+def listed_files(blocks: Sequence[ReadBlock]) -> list[tuple[ReadFile, int, list[int]]]:
+    """Each file that was read, with its rows and the span of the times that it bears on."""
+    listed = []
+    for block in blocks:
+        for file in block.files:
+            # What a query makes of all its files may come from any of them.
+            owner = block.files[0] if file.facts.given else file
+            span = (
+                owner.facts.span[2:] if "timestamp" in owner.takes_other else owner.facts.span[:2]
+            )
+            is_whole = block.plan.query and not block.plan.query.is_row_wise
+            listed.append((file, file.facts.given if is_whole else file.facts.rows, span))
+    names = {file.part.name for file, _, _ in listed}
+    joined = {file.part.name: file for block in blocks for file in block.joined}
+    return listed + [(file, 0, []) for name, file in joined.items() if name not in names]
+
+
+def files_table(source: SourceName, blocks: Sequence[ReadBlock]) -> pd.DataFrame:
+    rows = [
+        (
+            source,
+            f.part.name,
+            f.digest,
+            count,
+            f.facts.unreadable + f.facts.incomplete,
+            *(span or (None, None)),
+        )
+        for f, count, span in listed_files(blocks)
+    ]
+    table = pd.DataFrame(rows, columns=[c.name for c in SOURCE_FILES.columns], dtype=object)
+    for end in ("first_at", "last_at"):
+        table[end] = pa.array(table[end], pa.timestamp("us")).to_pandas()
+    return SOURCE_FILES.conform(table)
+
+
+def rejected_table(source: SourceName, files: Sequence[ReadFile]) -> pd.DataFrame:
+    ranks = {file.key: rank for rank, file in enumerate(files)}
+    faulty = [file for file in files if file.facts.unreadable or file.facts.incomplete]
+    parts = []
+    for file in (file for file in faulty if file.facts.in_place):
+        lines = np.zeros(file.facts.incomplete, np.int64)
+        reasons = pa.repeat(NO_ID, len(lines))
+        parts.append(pa.table({"rank": lines + ranks[file.key], LINE: lines, REASON: reasons}))
+    for piece in {f.piece.stem: f.piece for f in faulty if not f.facts.in_place}.values():
+        part = pq.ParquetFile(piece.rejected).read()
+        rank = pa.array([ranks[key] for key in piece.files]).take(part[FILE])
+        parts.append(pa.table({"rank": rank, LINE: part[LINE], REASON: part[REASON]}))
+    if not parts:
+        return REJECTED_ROWS.empty()
+    rows = pa.concat_tables(parts)
+    rows = rows.take(np.lexsort((np.abs(rows[LINE]), rows["rank"])))
+    names = pa.array([file.part.name for file in files]).take(rows["rank"])
+    line = pc.if_else(pc.greater(rows[LINE], 0), rows[LINE], None)
+    table = pa.table({"file": names, "line": line, "reason": rows[REASON]})
+    return REJECTED_ROWS.conform(table.to_pandas().assign(source=source))
+
+
+def reading(alias: str, files: Sequence[ReadFile]) -> str:
+    """A staged column, in the reading that each of the rows' files takes."""
+    column, chosen = identifier(alias), [str(f.index) for f in files if alias in f.takes_other]
+    other = f"coalesce({identifier(alias + OTHER)}, {column})"
+    if len(chosen) in (0, len(files)):
+        return other if chosen else column
+    return f"case when {FILE} in ({', '.join(chosen)}) then {other} else {column} end"
+
+
+def _union(selects: Iterable[Select], id_type: str) -> str:
+    def column(alias: str, sql: str) -> str:
+        typed = f"cast({sql} as {id_type})" if alias == "user_id" else sql
+        return f"{typed} as {identifier(alias)}"
+
+    return "\nunion all\n".join(
+        f"select {', '.join(column(*pair) for pair in columns.items())} from {origin}"
+        for columns, origin in selects
+    )
+
+
+def _nulls(plan: Plan) -> dict[str, str]:
+    return {column.alias: f"cast(null as {SQL_TYPES[column.kind]})" for column in plan.columns}
+
+
+def _in_place(plan: Plan, files: Sequence[ReadFile]) -> Iterator[Select]:
+    alike: dict[str, list[ReadFile]] = {}
+    for file in files:
+        alike.setdefault(f"{file.facts.in_place}{file.facts.stored_types}", []).append(file)
+    for group in alike.values():
+        stored, origin = group[0].facts.in_place or {}, scan(file.path for file in group)
+        if any(file.facts.incomplete for file in group):
+            origin += f" where {stored['user_id']} is not null"
+        yield _nulls(plan) | stored, origin
+
+
+def _converted(plan: Plan, block: int, files: Sequence[ReadFile]) -> Iterator[Select]:
+    pieces: dict[Path, list[ReadFile]] = {}
+    for file in files:
+        pieces.setdefault(file.piece.rows, []).append(file)
+    ranks = {file.key: rank for rank, file in enumerate(files)}
+    alike: dict[tuple[tuple[str, str], ...], list[Path]] = {}
+    for path, members in pieces.items():
+        columns = {column.alias: reading(column.alias, members) for column in plan.columns}
+        if plan.source == "summaries":
+            names = " ".join(f"when {f.index} then {literal(f.part.name)}" for f in members)
+            rank = " ".join(f"when {f.index} then {ranks[f.key]}" for f in members)
+            columns |= {"block": str(block), "file": f"case {FILE} {names} end"}
+            columns["line"] = f"case when {LINE} > 0 then {LINE} end"
+            columns["place"] = f"[{block}, case {FILE} {rank} end, abs({LINE}), file_row_number]"
+        alike.setdefault(tuple(columns.items()), []).append(path)
+    for pairs, paths in alike.items():
+        yield dict(pairs), scan(paths, ", file_row_number = true" * (plan.source == "summaries"))
+
+
+def _with_made_up_ids(plan: Plan, rows: str) -> Select:
+    """Rows are numbered in the order of their values, so those that tie are interchangeable."""
+    columns = {column.alias: identifier(column.alias) for column in plan.columns}
+    order = ", ".join(column for alias, column in columns.items() if alias != "user_id")
+    number = f"row_number() over (partition by experiment order by {order})"
+    return columns | {"user_id": f"concat(experiment, ' #', {number})"}, f"({rows})"
