@@ -6,6 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
 
+TRUE_WORDS: tuple[str, ...] = ("1", "true", "t", "yes", "y", "on")
+TRUE_WORDS += ("wahr", "ja", "vrai", "oui", "verdadero", "sí", "si")
+FALSE_WORDS = ("0", "false", "f", "no", "n", "off", "falsch", "nein", "faux", "non", "falso")
+"""How files write a flag, in lower case."""
+
 
 class Section(BaseModel):
     """A block of `ab.yaml`. The docstring under each key is its help in editors."""

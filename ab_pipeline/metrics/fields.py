@@ -8,7 +8,7 @@ from ab_pipeline.config.metrics import Measure
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError, did_you_mean
-from ab_pipeline.metrics.filters import COMPARISONS, alias_of
+from ab_pipeline.metrics.filters import COMPARISONS, alias_of, numbers_among
 from ab_pipeline.metrics.metric import Metric
 from ab_pipeline.sources import Field, LoadedSource
 from ab_pipeline.sources.columns import FieldKind
@@ -111,5 +111,7 @@ def _measure_needs(metric: Metric, measure: Measure) -> Iterator[Need]:
     for column, condition in measure.where.items():
         if condition.is_ or condition.not_:
             yield Need(column, "text", "event")
+        if numbers_among([*(condition.is_ or ()), *(condition.not_ or ())]):
+            yield Need(column, "number_or_text", "event")
         if any(getattr(condition, key) is not None for key in COMPARISONS):
             yield Need(column, "number", "event")

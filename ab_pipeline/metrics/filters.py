@@ -4,18 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
 
+from ab_pipeline.config.base import FALSE_WORDS, TRUE_WORDS
 from ab_pipeline.config.metrics import Measure
 
 COMPARISONS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<="}
-_SAME_VALUES = {
-    "true": {"true", "yes", "t", "1", "1.0"},
-    "false": {"false", "no", "f", "0", "0.0"},
-    "yes": {"yes", "true"},
-    "no": {"no", "false"},
-    "null": {"null", ""},
-}
+_SAME_VALUES = {"true": TRUE_WORDS, "false": FALSE_WORDS, "null": ("null", "")}
+_SAME_VALUES |= {"yes": TRUE_WORDS, "no": ("no", "false", "n", "f", "0")}
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
+"""`007`, and an id that is too long for a double, are text."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +20,9 @@ class Test:
     field: str
     operator: str
     values: tuple[str | float, ...]
+    number_field: str = ""
+    numbers: tuple[float, ...] = ()
+    """Those of the values that are numbers, which match in any spelling."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def alias_of(level: str, kind: str, column: str) -> str:
     return f"{level}_{kind}_{name}"
 
 
-def _alias(column: str, kind: Literal["text", "number"]) -> str:
+def _alias(column: str, kind: str) -> str:
     return alias_of("event", kind, column)
 
 
@@ -69,14 +69,18 @@ def _tests(measure: Measure) -> Iterator[Test]:
         for operator, values in (("in", condition.is_), ("not in", condition.not_)):
             if values:
                 spellings = sorted({spelling for value in values for spelling in _spellings(value)})
-                yield Test(_alias(column, "text"), operator, tuple(spellings))
+                numbers = (_alias(column, "number_or_text"), numbers_among(values))
+                yield Test(_alias(column, "text"), operator, tuple(spellings), *numbers)
         for key, operator in COMPARISONS.items():
             if (bound := getattr(condition, key)) is not None:
                 yield Test(_alias(column, "number"), operator, (bound,))
 
 
+def numbers_among(values: Iterable[str]) -> tuple[float, ...]:
+    return tuple(float(value) for value in values if _NUMBER.fullmatch(value))
+
+
 def _spellings(value: str) -> set[str]:
-    """The ways that files write one value: `3` is also `3.0`, and `true` is also `yes` and `1`."""
-    if whole := re.fullmatch(r"(0|-?[1-9]\d*)(\.0+)?", value):
-        return {value, whole[1], f"{whole[1]}.0", f"{whole[1]}.00"}
-    return _SAME_VALUES.get(value.lower(), {value})
+    """The ways that files write one value: `true` is also `yes`, `Y` and `1`."""
+    same = set(_SAME_VALUES.get(value.lower(), (value,)))
+    return same | {f"{digit}.0" for digit in same & {"0", "1"}}

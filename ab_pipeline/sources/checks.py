@@ -3,6 +3,7 @@
 All is decided anew at each run from the files' stored facts, so a new file can settle an old one.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -112,6 +113,7 @@ def check_block(config: Config, plan: Plan, block: Source, files: Named) -> None
         others_have_them = any("user_id" in facts.found for _, facts in filled)
         if without and (others_have_them or config.sources.events or config.sources.users):
             raise plan.no_column(without[0][0], plan.columns[0], without[0][1].header)
+    _check_twins(files)
     for column in plan.columns:
         _check_cells(column, block, files)
     _check_unreadable_rows(plan, block, files)
@@ -197,6 +199,21 @@ def _check_our_names(plan: Plan, block: Source, found: set[str], header: list[st
                 raise UserError(f"our name comes first. Write `{theirs}: {ours}`.", key=place)
             if nearest := did_you_mean(ours, absent):
                 raise UserError(f"{plan.source} have no such column.{nearest}", key=place)
+
+
+def _check_twins(files: Named) -> None:
+    """march.parquet beside march.csv would count each row twice."""
+    firsts: dict[tuple[Any, ...], str] = {}
+    for name, facts in files:
+        stem = re.sub(r"(\.[a-zA-Z][a-zA-Z0-9]{0,7})+$", "", name)
+        if (
+            facts.span
+            and (twin := firsts.setdefault((stem, facts.rows, *facts.span), name)) != name
+        ):
+            raise UserError(
+                f"{name}: it has the same rows as {twin}, by their number and their times.",
+                "Delete one, or leave it out of the source's `path`.",
+            )
 
 
 def _check_cells(column: Column, block: Source, files: Named) -> None:

@@ -73,22 +73,6 @@ EMPTY_WORDS = ("na", "n/a", "#n/a", "<na>", "null", "nan", "\\n")
 NO_VALUE = (*EMPTY_WORDS, "none", "nil", "nat", "-", "–", "—", ".")
 """The same, where a word cannot be a value."""
 MISSING_IDS = (*NO_VALUE, "undefined", "(not set)")
-TRUE_WORDS = (
-    "1",
-    "true",
-    "t",
-    "yes",
-    "y",
-    "on",
-    "wahr",
-    "ja",
-    "vrai",
-    "oui",
-    "verdadero",
-    "sí",
-    "si",
-)
-FALSE_WORDS = ("0", "false", "f", "no", "n", "off", "falsch", "nein", "faux", "non", "falso")
 TOTAL = r"(?:(?:grand |sub-?)?totals?(?: ?[:(].*| général)?|summe|gesamt(?:ergebnis|summe)?)"
 
 _DAY_AND_HOUR = r"(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])"

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from ab_pipeline.config.base import FALSE_WORDS, TRUE_WORDS
 from ab_pipeline.config.zones import zone_named, zone_names
 from ab_pipeline.sources import columns as words
 from ab_pipeline.sources.columns import Kind
@@ -46,6 +47,8 @@ _CONSTANTS = _INCOMPLETE | {
         "flag": "is not true or false",
         "timestamp": "is not a date, or a date and time",
     },
+    "TRUE_WORDS": TRUE_WORDS,
+    "FALSE_WORDS": FALSE_WORDS,
     "NEVER_EMPTY": ("experiment", "event", "timestamp", "users"),
     "NUMERIC": ("integer", "float", "double", "decimal", "boolean"),
     "EPOCH_UNITS": (1, 10**3, 10**6, 10**9),

@@ -16,7 +16,8 @@
 
 {% macro passes(test) -%}
 {% if test.operator in ('in', 'not in') -%}
-lower(coalesce(events.{{ test.field }}, '')) {{ test.operator }} ({{ lowered(test.values) }})
+({{ 'not ' if test.operator == 'not in' }}(lower(coalesce(events.{{ test.field }}, '')) in ({{ lowered(test.values) }})
+{%- for number in test.numbers %} or coalesce(events.{{ test.number_field }} = {{ bind(number) }}, false){% endfor %}))
 {%- else -%}
 coalesce(events.{{ test.field }} {{ test.operator }} {{ bind(test.values[0]) }}, false)
 {%- endif %}
