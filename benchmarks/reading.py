@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -117,18 +118,22 @@ def small(folder):
     compare("10,000 Parquet files", folder, "*.parquet", f"'{folder}/*.parquet'", repeats=1)
 
 
+def write_messy(path, layout, count):
+    rows = layout.replace("{rows}", events(count, numbered=True))
+    duckdb.sql(f"copy ({rows}) to '{path.parent / 'utf8'}' (format csv, delimiter ';')")
+    with (
+        (path.parent / "utf8").open(encoding="utf-8") as utf8,
+        path.open("w", encoding="cp1252", newline="\r\n") as out,
+    ):
+        out.write("Export of events\n\n")
+        shutil.copyfileobj(utf8, out)
+        out.write("\nTotal;;;1.000,00 €;\n")
+
+
 def messy(folder, counts=(4_500_000, 21_500_000)):
     """Peak memory at two sizes, each in a process of its own."""
     for count in counts:
-        rows = MESSY.replace("{rows}", events(count, numbered=True))
-        duckdb.sql(f"copy ({rows}) to '{folder / 'utf8'}' (format csv, delimiter ';')")
-        with (
-            (folder / "utf8").open(encoding="utf-8") as utf8,
-            (folder / "messy.csv").open("w", encoding="cp1252", newline="\r\n") as out,
-        ):
-            out.write("Export of events\n\n")
-            shutil.copyfileobj(utf8, out)
-            out.write("\nTotal;;;1.000,00 €;\n")
+        write_messy(folder / "messy.csv", MESSY, count)
         subprocess.run([sys.executable, __file__, "--load", folder, str(count)], check=True)
 
 
@@ -144,7 +149,21 @@ def load_messy(folder, count):
     print(f"messy CSV of {size:,.0f} MB: {wall:.1f} s ({cpu:.1f} CPU), peak memory {peak:.0f} MB")
 
 
-CASES = {case.__name__: case for case in (csv, parquet, json, small, messy)}
+def beside_clean(folder, count=3_000_000):
+    """The same events, as a program writes them and as a European spreadsheet does."""
+    duckdb.sql(f"copy ({events(count)}) to '{folder / 'clean.csv'}'")
+    plain = MESSY.replace("user_id || '.0'", "user_id").replace("' ' || event", "event")
+    plain = plain.replace("%d.%m.%Y", "%Y-%m-%d").replace(" || ' €'", "")
+    write_messy(folder / "saved.csv", plain, count)
+    write_messy(folder / "messy.csv", MESSY, count)
+    names = ("clean.csv", "saved.csv", "messy.csv")
+    runs = [[seconds(partial(load, folder, name)) for name in names] for _ in range(3)]
+    best = [[min(times) for times in zip(*side, strict=True)] for side in zip(*runs, strict=True)]
+    for name, (wall, cpu) in zip(names, best, strict=True):
+        print(f"{name}: {wall:.2f} s ({cpu:.2f} CPU), {wall / best[0][0]:.2f} times the clean one")
+
+
+CASES = {case.__name__: case for case in (csv, parquet, json, small, messy, beside_clean)}
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--load"]:

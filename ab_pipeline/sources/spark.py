@@ -7,7 +7,8 @@ to, and each UTC day of the copy stands for a file, with a hash of its rows for 
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any
@@ -43,6 +44,11 @@ from ab_pipeline.warehouse.spark.workspace import Workspace
 
 MOST_REJECTED_ROWS = 1_000
 """How many of a block's rejected rows are listed. All are counted."""
+_INLINING_RULES = (
+    "spark.sql.constraintPropagation.enabled",
+    "spark.sql.optimizer.dynamicPartitionPruning.enabled",
+    "spark.sql.optimizer.runtime.bloomFilter.enabled",
+)
 _NO_DAY = -(10**6)
 _LOGS = {"_delta_log/*.json": "Delta", ".hoodie/*": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
@@ -73,7 +79,7 @@ def load_on_spark(
         name, stager = block.table or ", ".join(block.path), _SparkStager(engine.workspace)
         plan = plan_for(config, source, block.model_copy(update={"query": None}), fields)
         fix = f"Check {name}{', and `query`' * bool(block.query)}."
-        with failures_explained(f"sources.{source}", fix):
+        with failures_explained(f"sources.{source}", fix), _planned_in_layers(engine.workspace):
             staged, read = _staged(stager, block, plan, name)
             # Rows with no readable time share a day, which is no file of another layout. A limit
             # that is set, even to its default, is the only one that applies.
@@ -93,6 +99,20 @@ def load_on_spark(
         blocks.append(read)
     engine.add_source(source, rows)
     return blocks, rejected
+
+
+@contextmanager
+def _planned_in_layers(workspace: Workspace) -> Iterator[None]:
+    """These rules write the model's layers out as one expression, which takes them hours."""
+    settings = workspace.session.conf
+    before = {name: settings.get(name) for name in _INLINING_RULES}
+    for name in before:
+        settings.set(name, "false")
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            settings.set(name, value or "true")
 
 
 def _staged(stager: _SparkStager, block: Source, plan: Plan, name: str) -> tuple[str, ReadBlock]:

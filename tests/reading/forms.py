@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from hypothesis import strategies as st
 
 
 def text(table, separator=",", cell=str, header=str, end="\n", **options):
@@ -196,3 +197,27 @@ def _shop(users=40):
 
 
 SHOP = _shop()
+FORMATS = [
+    "tabs",
+    "CRLF",
+    "gzip",
+    "JSON Lines",
+    "JSON array",
+    "Parquet",
+    "xlsx",
+    "epoch milliseconds",
+]
+
+
+def scattered(data, names, rows):
+    """The rows in any order, in up to four files of any format."""
+    parts = {}
+    for row in data.draw(st.permutations(rows)):
+        parts.setdefault(data.draw(st.integers(0, 3)), []).append(row)
+    files = {}
+    for number, part in parts.items():
+        # The extra column keeps two files from being identical, in which case one would load.
+        table = dict(zip(names, map(list, zip(*part, strict=True)), strict=True))
+        table[f"part {number}"] = [1] * len(part)
+        files[str(number)] = FORMS[data.draw(st.sampled_from(FORMATS))](table)
+    return files

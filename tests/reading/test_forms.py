@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.reading import forms
-from tests.reading.forms import FORMS, SHOP
+from tests.reading.forms import FORMS, SHOP, scattered
 from tests.reading.helpers import load
 
 FIELDS = {
@@ -59,30 +59,6 @@ ROWS = st.lists(
     min_size=1,
     max_size=50,
 )
-FORMATS = [
-    "tabs",
-    "CRLF",
-    "gzip",
-    "JSON Lines",
-    "JSON array",
-    "Parquet",
-    "xlsx",
-    "epoch milliseconds",
-]
-
-
-def scattered(data, names, rows):
-    """The rows in any order, in up to four files of any format."""
-    parts = {}
-    for row in data.draw(st.permutations(rows)):
-        parts.setdefault(data.draw(st.integers(0, 3)), []).append(row)
-    files = {}
-    for number, part in parts.items():
-        # The extra column keeps two files from being identical, in which case one would load.
-        table = dict(zip(names, map(list, zip(*part, strict=True)), strict=True))
-        table[f"part {number}"] = [1] * len(part)
-        files[str(number)] = FORMS[data.draw(st.sampled_from(FORMATS))](table)
-    return files
 
 
 @settings(max_examples=60)

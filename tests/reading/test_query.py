@@ -1,10 +1,14 @@
+import tempfile
 from datetime import datetime
+from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ab_pipeline.errors import UserError
 from tests.reading import forms
-from tests.reading.forms import FORMS
+from tests.reading.forms import FORMS, scattered
 from tests.reading.helpers import load
 
 EVENTS = {
@@ -195,3 +199,65 @@ def test_a_query_sees_a_property_however_each_record_spells_it(tmp_path):
         ("1", "a"),
         ("2", "b"),
     ]
+
+
+ACROSS_ROWS = {
+    "select distinct user_id, event, timestamp, amount from source": set,
+    """select user_id, 'last' as event, max(timestamp) as timestamp, max(amount) as amount
+    from source group by user_id""": lambda rows: [
+        (user, "last", *(max(row[i] for row in rows if row[0] == user) for i in (2, 3)))
+        for user in {row[0] for row in rows}
+    ],
+    """with numbered as (select *, rank() over (partition by user_id order by timestamp) as place
+    from source) select * from numbered where place = 1""": lambda rows: [
+        row for row in rows if row[2] == min(other[2] for other in rows if other[0] == row[0])
+    ],
+}
+REPEATING_ROWS = st.lists(
+    st.tuples(
+        st.sampled_from(["1", "01", "a"]),
+        st.sampled_from(["view", "buy"]),
+        st.sampled_from([datetime(2026, 3, 9, 23), datetime(2026, 3, 10, 1)]),
+        st.sampled_from([9.0, 10.5, 1.234]),
+    ),
+    min_size=1,
+    max_size=12,
+)
+
+
+@pytest.mark.parametrize("query", ACROSS_ROWS, ids=["distinct", "group", "window"])
+@settings(max_examples=8)
+@given(REPEATING_ROWS, st.data())
+def test_split_and_format_never_change_a_query_across_rows(query, rows, data):
+    names = ["user_id", "event", "timestamp", "amount"]
+    with tempfile.TemporaryDirectory() as folder:
+        files = scattered(data, names, rows)
+        loaded = load(Path(folder), "events", files, {"amount": "number"}, query=query)
+        assert loaded.rows(", ".join(names)) == sorted(ACROSS_ROWS[query](rows))
+
+
+def test_a_new_file_changes_the_reading_of_every_file_of_a_grouping_query(tmp_path):
+    query = "select user_id, sum(paid) as paid from source group by all"
+    block = {"fields": {"paid": "number"}, "path": "*.csv", "query": query}
+    first = load(tmp_path, "users", {"1.csv": "user_id,paid\n1,5\n"}, **block).source
+    second = load(tmp_path, "users", {"2.csv": "user_id,paid\n1,7\n"}, **block)
+    assert second.rows() == [("1", 12)]
+    assert not set(first.readings) & set(second.source.readings)
+
+
+@pytest.mark.parametrize("staff", ["staff", "staff/*.csv"])
+def test_a_join_takes_a_folder_or_a_glob_and_its_files_are_listed(tmp_path, staff):
+    files = {"u": "user_id\n1\n2\n3\n", "staff/a.csv": "user_id\n1\n", "staff/b.csv": "UserId\n3\n"}
+    query = f"from source anti join '{staff}' using (user_id)"
+    loaded = load(tmp_path, "users", files, path="u", query=query)
+    assert loaded.column("user_id") == ["2"]
+    assert loaded.source.files["file"].tolist() == list(files)
+
+
+@pytest.mark.parametrize(
+    "query", ["from source where paid > 0", "select user_id, paid * 2 as paid from source"]
+)
+def test_a_query_does_not_hide_a_mix_of_currencies(tmp_path, query):
+    files = {"a.csv": "user_id,paid\n1,$5\n2,7 €\n"}
+    with pytest.raises(UserError, match="'paid' mixes currencies"):
+        load(tmp_path, "users", files, {"paid": "number"}, query=query)
