@@ -22,6 +22,7 @@ from ab_pipeline.warehouse.private_folder import is_running, work_folder
 from ab_pipeline.wording import listed
 
 _MOST_SECONDS_BETWEEN_LOOKS = 10
+_MEMORY = "automation.json"
 
 
 class Settings(BaseModel):
@@ -38,9 +39,9 @@ def settings_of(folder: Path) -> Settings:
     """A mistake in ab.yaml leaves them as they last were, so that a run starts and shows it."""
     if not (folder / CONFIG_NAME).exists():
         return Settings(cron=Schedule().cron)
-    memory, known = work_folder(folder) / "automation.json", Settings()
-    with suppress(OSError, ValueError):
-        known = Settings.model_validate_json(memory.read_bytes())
+    known = Settings()
+    with suppress(OSError, ValueError, UserError):
+        known = Settings.model_validate_json((work_folder(folder) / _MEMORY).read_bytes())
     try:
         config = load_config(folder)
         paths = {
@@ -58,7 +59,7 @@ def settings_of(folder: Path) -> Settings:
             block = {"cron": written} if isinstance(written, str) else written
             found = _with_schedule(known, Schedule.model_validate(block))
     if found != known:
-        with suppress(OSError), written_whole(memory) as draft:
+        with suppress(OSError, UserError), written_whole(work_folder(folder) / _MEMORY) as draft:
             draft.write_text(found.model_dump_json(), "utf-8")
     return found
 

@@ -13,8 +13,8 @@ from ab_pipeline.analysis.health import CHECKS
 from ab_pipeline.assets import metadata
 from ab_pipeline.assets.automation import require_valid_cron, settings_of, starters
 from ab_pipeline.assets.graph import PUBLISHED, STEPS, require_current, run_step
-from ab_pipeline.assets.history import tending_history
 from ab_pipeline.assets.publishing import Outcome, publish
+from ab_pipeline.assets.run_storage import tending_history
 from ab_pipeline.assets.step import Step
 from ab_pipeline.assets.workspace import Workspace, open_workspace
 from ab_pipeline.config.loading import load_config

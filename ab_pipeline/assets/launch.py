@@ -14,8 +14,8 @@ from dagster._core.remote_origin import (
 from sqlalchemy.exc import DatabaseError
 
 from ab_pipeline.assets.definitions import JOB, Project
-from ab_pipeline.assets.history import recording
 from ab_pipeline.assets.publishing import Outcome
+from ab_pipeline.assets.run_storage import recording
 from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.engine import shortages_explained
 from ab_pipeline.warehouse.private_folder import dagster_home

@@ -20,8 +20,8 @@ from ab_pipeline.incremental.last_run import (
 from ab_pipeline.tables.experiments import USER_METRICS
 from ab_pipeline.tables.runs import FINGERPRINTS, NOTES, RUNS
 from ab_pipeline.tables.schema import Table
+from ab_pipeline.warehouse.cleanup import delete_old_versions, move_stray_log
 from ab_pipeline.warehouse.database import attached, write_table
-from ab_pipeline.warehouse.retiring import move_stray_log, retire_versions
 from ab_pipeline.warehouse.versions import Output, Version
 
 
@@ -76,7 +76,7 @@ def publish(work: Workspace, published: Sequence[Table]) -> Outcome:
     notices = []
     # The results are out, so what cannot be cleaned up now is left to the next run.
     with suppress(OSError):
-        notices = retire_versions(output, version, previous, [*tables, USER_METRICS.name])
+        notices = delete_old_versions(output, version, previous, [*tables, USER_METRICS.name])
     return Outcome(tables, changed_verdicts(work.last, tables["decisions"]), notices)
 
 

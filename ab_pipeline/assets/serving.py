@@ -1,5 +1,6 @@
 """Serves Dagster's UI and daemon for one project."""
 
+import glob
 import json
 import os
 import runpy
@@ -9,14 +10,15 @@ import socket
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ab_pipeline.assets.automation import settings_of
-from ab_pipeline.assets.history import open_instance
 from ab_pipeline.assets.launch import CODE_LOCATION
+from ab_pipeline.assets.run_storage import open_instance
 from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.private_folder import dagster_home
 
@@ -36,14 +38,23 @@ def serve(folder: Path, port: int) -> None:
     threading.Thread(target=_follow_settings, args=(folder, port), daemon=True).start()
     # Dagster gives SIGTERM the handler of SIGINT, which a script's background job ignores.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    # It takes the path of its settings for a glob, so it gets a copy at a plain path.
-    with TemporaryDirectory(ignore_cleanup_errors=True) as plain:
-        shutil.copy(home / "dagster.yaml", plain)
+    with _plain_path(home) as plain:
         # Dagster imports from its working folder, which must not be the user's.
         os.chdir(plain)
         os.environ.update({PROJECT_VARIABLE: str(folder), "DAGSTER_HOME": plain})
         sys.argv = ["dagster", "dev", "-m", CODE_LOCATION, "-h", HOST, "-p", str(port)]
         runpy.run_module("dagster", run_name="__main__")
+
+
+@contextmanager
+def _plain_path(home: Path) -> Iterator[str]:
+    """Dagster takes the path of its settings for a glob. They say where the runs are stored."""
+    if glob.escape(str(home)) == str(home):
+        yield str(home)
+        return
+    with TemporaryDirectory(ignore_cleanup_errors=True) as plain:
+        shutil.copy(home / "dagster.yaml", plain)
+        yield plain
 
 
 def _follow_settings(folder: Path, port: int) -> None:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from ab_pipeline.assets.history import open_instance
+from ab_pipeline.assets.run_storage import open_instance
 from ab_pipeline.cli import app
 from ab_pipeline.errors import UserError
 from tests.operations.shop import command, day, query, settings, write_settings

@@ -2,7 +2,7 @@ import dagster as dg
 import duckdb
 import pytest
 
-from ab_pipeline.assets import build_definitions, history
+from ab_pipeline.assets import build_definitions, run_storage
 from ab_pipeline.assets.automation import Watch
 from ab_pipeline.assets.definitions import JOB
 from ab_pipeline.assets.launch import run_project
@@ -42,13 +42,13 @@ def test_every_asset_is_a_table_that_can_be_queried(shop):
 
 
 def test_the_history_shows_changed_verdicts_and_keeps_only_the_newest_runs(shop, monkeypatch):
-    monkeypatch.setattr(history, "RUNS_KEPT", 2)
+    monkeypatch.setattr(run_storage, "RUNS_KEPT", 2)
     run_project(shop)
     config = settings()
     config["experiments"]["early"]["split"] = {"control": 9, "new": 1}
     write_settings(shop, config)
     run_project(shop)
-    with history.open_instance(shop) as instance:
+    with run_storage.open_instance(shop) as instance:
         runs = instance.get_runs()
         assert [run.is_success for run in runs] == [True, True]
         found = instance.fetch_materializations(dg.AssetKey("published_results"), 9).records

@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from ab_pipeline.assets import publishing
-from ab_pipeline.assets.history import open_instance
 from ab_pipeline.assets.launch import run_project
+from ab_pipeline.assets.run_storage import open_instance
 from tests.operations import mishaps
 
 

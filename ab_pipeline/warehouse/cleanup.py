@@ -29,7 +29,7 @@ def move_stray_log(output: Output) -> None:
             log.replace(log_of(next(earlier, current).database))
 
 
-def retire_versions(
+def delete_old_versions(
     output: Output, current: Version, previous: Version | None, ours: Collection[str]
 ) -> list[str]:
     """The previous one stays for readers who are just opening it. Gives what to tell the user."""
