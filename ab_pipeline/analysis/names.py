@@ -34,7 +34,7 @@ def variant_names(
 
 def _configured_variants(config: Config, experiment: str) -> list[str]:
     settings = config.experiment(experiment)
-    return list(settings.split or filter(None, [settings.control]))
+    return settings.named_variants or list(filter(None, [settings.control]))
 
 
 def choose_control(

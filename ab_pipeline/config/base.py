@@ -88,6 +88,14 @@ def _pad_date(match: re.Match[str]) -> str:
     return f"{match[1]}-{match[2]:0>2}-{match[3]:0>2}"
 
 
+def is_after(start: date, end: date) -> bool:
+    """A day stands for the whole of it, so only two instants are compared by their times."""
+    if all(isinstance(moment, datetime) and moment.tzinfo for moment in (start, end)):
+        return start > end
+    first, last = start.isoformat()[:19], end.isoformat()[:19]
+    return first[: len(last)] > last
+
+
 OneOrMore = BeforeValidator(_as_list)
 """Lets a list of one be written without brackets."""
 

@@ -1,12 +1,23 @@
 """The `experiments:` and `defaults:` blocks."""
 
 from datetime import timedelta
-from typing import Annotated, Any
+from itertools import pairwise
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from ab_pipeline.config.base import Duration, Fraction, Moment, Name, Names, NoSeparators
+from ab_pipeline.config.base import (
+    Duration,
+    Fraction,
+    Moment,
+    Name,
+    Names,
+    NoSeparators,
+    Section,
+    is_after,
+)
 from ab_pipeline.config.bayesian import BayesianSettings
+from ab_pipeline.config.metrics import Events
 
 
 def _as_split(value: Any) -> Any:
@@ -21,6 +32,29 @@ Split = Annotated[dict[Name, Annotated[float, Field(gt=0)]], BeforeValidator(_as
 """Each variant's weight. Empty for an equal split."""
 
 
+class Phase(Section):
+    """A period of a ramp. It lasts until the next one starts."""
+
+    start: Moment
+    split: Split
+    """Each variant's planned share of the users who enter in this phase, or `equal`."""
+
+
+class Trigger(Events):
+    """The event at which users reach the change."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_stands_for_its_block(cls, given: Any) -> Any:
+        return {"event": given} if isinstance(given, str | list | tuple) else given
+
+    @model_validator(mode="after")
+    def _names_an_event(self) -> Self:
+        if not self.event:
+            raise ValueError("name the `event` at which users enter, as {event: view_checkout}")
+        return self
+
+
 class Experiment(BayesianSettings):
     """The settings of one experiment, or the defaults for all."""
 
@@ -29,8 +63,18 @@ class Experiment(BayesianSettings):
     start: Moment | None = None
     end: Moment | None = None
     """The whole of this day counts."""
+    follow_up: Duration = timedelta(0)
+    """Entries stop at `end`, and events count for this much longer."""
+    entry_lag: Duration = timedelta(0)
+    """Assignments are logged up to this late, so entry is that much earlier."""
+    trigger: Trigger | None = None
+    """Users enter at their first such event at or after their assignment."""
+    unit: Name | None = None
+    """What was randomised, such as an account: a column of assignments or users."""
     split: Split | None = None
     """Each variant's planned share, or `equal`: the default for logs. Totals have no default."""
+    phases: tuple[Phase, ...] = ()
+    """A ramp, in place of `split`: when each split began."""
     metrics: Names | None = Field(None, min_length=1)
     """Default: all."""
     primary: Name | None = None
@@ -50,12 +94,41 @@ class Experiment(BayesianSettings):
     """Reduce the variance with each user's history."""
     lookback: Duration = timedelta(days=14)
     """How much history counts."""
+    accept: Names = ()
+    """Failed checks that the team has looked into. They show, but hold no verdict back."""
     tags: dict[Name, Name] = {}
     description: str | None = None
 
     @property
     def named_metrics(self) -> list[str]:
         return [*(self.metrics or ()), *filter(None, [self.primary]), *self.guardrails]
+
+    @property
+    def named_variants(self) -> list[str]:
+        """Those of `split` or `phases`. Empty where the arms are whatever the data hold."""
+        splits = [phase.split for phase in self.phases] or [self.split or {}]
+        return list({variant: None for split in splits for variant in split})
+
+    def over(self, defaults: "Experiment") -> "Experiment":
+        """These settings, and the defaults for the rest. A ramp starts with its first phase."""
+        own = {key: getattr(self, key) for key in self.model_fields_set}
+        if own.keys() & {"split", "phases"}:
+            own = {"split": None, "phases": ()} | own
+        if self.phases:
+            own.setdefault("start", self.phases[0].start)
+        return defaults.model_copy(update=own | {"tags": defaults.tags | self.tags})
+
+    @model_validator(mode="after")
+    def _phases_fit(self) -> Self:
+        if not self.phases:
+            return self
+        if self.split is not None:
+            raise ValueError("use `split` or `phases`, not both: each phase has its own `split`")
+        if any(not is_after(b.start, a.start) for a, b in pairwise(self.phases)):
+            raise ValueError("list the `phases` in order, each with a later `start` than the last")
+        if self.start and is_after(self.phases[0].start, self.start):
+            raise ValueError("the first phase begins after `start`. Give it that day, too")
+        return self
 
     @field_validator("covariates")
     @classmethod

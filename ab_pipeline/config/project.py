@@ -1,14 +1,13 @@
 """The whole of `ab.yaml`."""
 
 from collections.abc import Iterator
-from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from ab_pipeline.config.base import Moment, Name, Section
+from ab_pipeline.config.base import Moment, Name, Section, is_after
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.operations import Limits, Schedule, ScheduleOrCron, TimeZone
 from ab_pipeline.config.sources import Sources
@@ -69,13 +68,7 @@ class Config(Section):
 
     @cached_property
     def _settings(self) -> dict[str, Experiment]:
-        merged = {
-            name: self.defaults.model_copy(
-                update={key: getattr(own, key) for key in own.model_fields_set}
-                | {"tags": self.defaults.tags | own.tags}
-            )
-            for name, own in self.experiments.items()
-        }
+        merged = {name: own.over(self.defaults) for name, own in self.experiments.items()}
         return {name.casefold(): settings for name, settings in merged.items()} | merged
 
     @model_validator(mode="after")
@@ -107,20 +100,16 @@ class Config(Section):
                 yield f"metrics.{name}: it names an `event`, but `sources` has no `events`"
 
     def _experiment_mistakes(self) -> Iterator[str]:
+        if self.defaults.phases:
+            yield "defaults.phases: a ramp has its own dates, so put it under its experiment"
         places = {f"experiments.{name}": self.experiment(name) for name in self.experiments}
         for place, settings in ({"defaults": self.defaults} | places).items():
             start, end = settings.start, settings.end
-            if start and end and _is_after(start, end):
+            if start and end and is_after(start, end):
                 yield f"{place}: `end` is before `start`"
+            if settings.trigger and not self.sources.events:
+                yield f"{place}.trigger: it names an `event`, but `sources` has no `events`"
             # Summaries bring metrics of their own, so those names are checked against the data.
             for name in () if self.sources.summaries else settings.named_metrics:
                 if name not in self.metrics:
                     yield f"{place}: no metric is named '{name}'.{did_you_mean(name, self.metrics)}"
-
-
-def _is_after(start: date, end: date) -> bool:
-    """A day stands for the whole of it, so only two instants are compared by their times."""
-    if all(isinstance(moment, datetime) and moment.tzinfo for moment in (start, end)):
-        return start > end
-    first, last = start.isoformat()[:19], end.isoformat()[:19]
-    return first[: len(last)] > last

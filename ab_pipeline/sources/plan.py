@@ -178,7 +178,7 @@ def _named_variants(config: Config, block: Source) -> tuple[tuple[str, str], ...
     named = {
         (experiment, variant)
         for experiment, settings in {"": config.defaults, **config.experiments}.items()
-        for variant in (settings.control or "", *(settings.split or ()))
+        for variant in (settings.control or "", *settings.named_variants)
     }
     named.add(("", block.constants.get("variant", "")))
     return tuple(sorted(pair for pair in named if pair[1].lower() in EMPTY_WORDS))

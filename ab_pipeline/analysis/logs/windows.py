@@ -64,7 +64,7 @@ def analysis_windows_of(
     for key, name in enumerate(sorted(spelled)):
         settings, variant_of = config.experiment(name), variants_of[name]
         _require_few_variants(name, len(variant_of))
-        variants = sorted({*variant_of.values(), *(settings.split or ())})
+        variants = sorted({*variant_of.values(), *settings.named_variants})
         control = choose_control(config, name, variants)
         arms += [
             (key, at, name, variant, variant == control) for at, variant in enumerate(variants)
