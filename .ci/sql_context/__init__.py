@@ -5,6 +5,8 @@ from types import SimpleNamespace
 from ab_pipeline.config.project import Config
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.fields import source_fields
+from ab_pipeline.sources.plan import plan_for
+from ab_pipeline.sources.staging import _templates
 
 _VIEW = {"event": "view"}
 _CONFIG = Config.model_validate(
@@ -46,3 +48,10 @@ def bind(value):
 
 def rows(table):
     return [{"since": 0, "shift": 1, "dimension_key": context.first_variants, "band_low": 0}]
+
+
+# The staging model's files for each kind of cell.
+globals().update(_templates().globals | {"identifier": str})
+plan = plan_for(_CONFIG, "assignments", _CONFIG.sources.assignments[0], {})
+kind, stored, relation = "count", "text", "select * from raw_rows"
+has_zones = has_rare_times = True

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -138,7 +139,7 @@ def _plain(column: Column, cell: str, kind: pa.DataType, zone: str) -> tuple[str
 
 def _plain_files(
     connection: duckdb.DuckDBPyConnection, rows: str, layout: _Layout
-) -> Iterator[tuple[int, dict[str, object]]]:
+) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each test is a select of its own, so that Parquet's statistics can spare it the scan."""
     odd = set()
     for test in layout.doubts:

@@ -118,9 +118,10 @@ def _load(
             reader = BlockReader(connection, Stager(private), config, store)
             for block in getattr(config.sources, source):
                 plan = replace(
-                    plan_for(config, source, block, fields), most_rows=sample and sample.rows
+                    plan_for(config, source, block, fields),
+                    most_rows=sample.rows if sample else None,
                 )
-                blocks.append(reader.read(block, plan, emptied, sample and sample.files))
+                blocks.append(reader.read(block, plan, emptied, sample.files if sample else None))
         store.remember_digests()
     plan = plan_for(config, source, Source(path=("",)), fields)
     files = [file for block in blocks for file in block.files]

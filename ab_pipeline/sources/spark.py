@@ -66,6 +66,9 @@ class _SparkStager(Stager):
     def all_plain(self, relation: str, cells: Any, plan: Plan) -> set[Any]:
         return set()  # Finding out would take another scan.
 
+    def has_rare_times(self, relation: str, cell: str, stored: str) -> bool:
+        return True
+
     def send(self, name: str, table: pa.Table) -> None:
         f.broadcast(self.workspace.sent(table)).createOrReplaceTempView(name)
 
@@ -211,7 +214,7 @@ def _leaves(
     schema: types.StructType, parents: tuple[str, ...]
 ) -> dict[str, tuple[Column, types.DataType]]:
     """Each column by its name. A struct's field is named by its path: `cart.total`."""
-    found = {}
+    found: dict[str, tuple[Column, types.DataType]] = {}
     for field in schema.fields:
         path = (*parents, field.name)
         if isinstance(field.dataType, types.StructType):

@@ -31,6 +31,11 @@ TWO_READINGS = ("number", "count", "timestamp")
 _WEEK = 7 * 86_400
 _EARLIEST, _LATEST = -2_208_988_800, 7_258_118_400  # 1900 and 2200, in seconds since 1970.
 _SPACES = " \t\n\r\f\v\0\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+_CLOCK = r"([01]?\d|2[0-3]):\d\d:[0-5]\d"
+_USUAL_TIMES = (
+    rf"^(\D*|1\d{{9}}(\d{{3}})?|\d\d?[-/.]\d\d?[-/.]\d{{4}} {_CLOCK}"
+    rf"|20\d\d-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(\.\d+)?(Z|[-+]\d\d:\d\d)?)\z"
+)
 _INCOMPLETE = {
     "NO_ID": NO_ID,
     "NO_VARIANT": "the variant is missing",
@@ -157,6 +162,7 @@ class Stager:
             for column in read
             if column.kind == "timestamp" and column not in plain
         ]
+        is_rare = any(self.has_rare_times(relation, *cells) for cells in times)
         return render(
             "staged_rows",
             relation=relation,
@@ -165,7 +171,8 @@ class Stager:
             at=at,
             passed=kept,
             lacking=[column for column in plan.columns if column.alias not in given],
-            has_zones=bool(times) and self._send_zones(relation, times, plan.timezone),
+            has_rare_times=is_rare,
+            has_zones=bool(times) and self._send_zones(relation, times, plan.timezone, is_rare),
         )
 
     def all_plain(
@@ -184,6 +191,11 @@ class Stager:
             if n not in odd
             and (column.kind != "timestamp" or plan.timezone == "UTC" or stored == "instant")
         }
+
+    def has_rare_times(self, relation: str, cell: str, stored: str) -> bool:
+        """Whether any cell needs the model's long pattern, which costs time even on NULLs."""
+        rare = f"select 1 from {relation} where not regexp_matches({cell}, '{_USUAL_TIMES}')"
+        return stored != "text" or bool(self.fetch(f"{rare} limit 1"))
 
     def count(self, staged: str, plan: Plan, facts: Mapping[Any, Facts]) -> None:
         """Adds the rows of a staged relation to the facts of their files."""
@@ -216,10 +228,12 @@ class Stager:
                     first = known.setdefault(alias, {}).get(name, (line, cell, 0))
                     known[alias][name] = (first[0], first[1], first[2] + count)
 
-    def _send_zones(self, relation: str, times: Iterable[tuple[str, str]], own: str) -> bool:
+    def _send_zones(
+        self, relation: str, times: Iterable[tuple[str, str]], own: str, is_rare: bool
+    ) -> bool:
         """The offsets of the block's zone and of those that cells name. False if all is UTC."""
         zones = set() if all(stored == "instant" for _, stored in times) else {own} - {"UTC"}
-        for cell in (cell for cell, stored in times if stored == "text"):
+        for cell in (cell for cell, stored in times if stored == "text" and is_rare):
             named = rf"""select distinct regexp_extract({cell}, '[A-Z][a-z]+/[-\w/]+')
                 from {relation} where {cell} like '% %/%' or {cell} like '%:%/%'"""
             zones |= zone_names().intersection(name for (name,) in self.fetch(named))

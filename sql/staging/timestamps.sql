@@ -9,7 +9,10 @@ with programs_forms as (
         *,
         case
             when plain is not null
-                then if({{ stored == 'clock' }} or not regexp_matches(written, '[Z+C]'), plain, null)
+                then case
+                    when {{ stored == 'clock' }} or length(written) <= 19 then plain
+                    when not regexp_matches(written, '[Z+C]') then plain
+                end
             when regexp_matches(cell, '^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?$')
                 then epoch_us(try_cast(cell as timestamp))
         end as iso_clock
@@ -58,7 +61,7 @@ spaced as (
         *,
         -- Without a weekday before it, or a zone's long name after it.
         case
-            when coalesce(iso_clock, instant, day_first_clock, month_first_clock) is null
+            when {{ has_rare_times }} and coalesce(iso_clock, instant, day_first_clock, month_first_clock) is null
                 then regexp_replace(
                     regexp_replace(cell, '[\s\pZ]+', ' ', 'g'),
                     '(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | \([a-z ]+\)$', '', 'g'

@@ -100,7 +100,10 @@ def _records(
 
     starts = np.frombuffer(lines.buffers()[1], np.int32)
     is_start, broken, pieces, copied, taken = np.ones(len(lines), bool), [], [], 0, len(block)
-    for index in np.flatnonzero(pc.match_substring_regex(lines, ends_open)).tolist():
+    quotes = np.flatnonzero(np.frombuffer(block, np.uint8) == ord('"'))
+    quoted = np.flatnonzero(np.diff(np.searchsorted(quotes, starts)))
+    lines = lines.take(quoted)
+    for index in quoted[np.flatnonzero(pc.match_substring_regex(lines, ends_open))].tolist():
         start, end = int(starts[index]), int(starts[index + 1])
         if not is_start[index]:
             continue

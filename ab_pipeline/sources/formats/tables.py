@@ -132,14 +132,22 @@ def column_names(cells: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(names.values())[len(BOOKKEEPING) :]
 
 
+def _taken(table: pa.Table, rows: np.ndarray) -> pa.Table:
+    """`take` would first copy each column's chunks into one."""
+    is_taken = np.zeros(len(table), bool)
+    is_taken[rows] = True
+    return table.filter(is_taken)
+
+
 def without_decoration(table: pa.Table) -> pa.Table:
     """Takes out what is in a table for the eye: blank rows, repeated headers, rules and totals."""
     names, files = data_columns(table), table[FILE].to_numpy()
     firsts = pc.utf8_trim_whitespace(table[names[0]]).fill_null("")
     suspects = np.flatnonzero(pc.is_in(firsts, pa.array(["", names[0].strip()])))
-    is_blank, is_header = table[FAULT].take(suspects).is_null().to_numpy(), True
+    odd = _taken(table, suspects)
+    is_blank, is_header = odd[FAULT].is_null().to_numpy(), True
     for name in names if len(suspects) else ():
-        cells = pc.utf8_trim_whitespace(table[name].take(suspects)).fill_null("").to_numpy()
+        cells = pc.utf8_trim_whitespace(odd[name]).fill_null("").to_numpy()
         is_blank = is_blank & (cells == "")
         is_header = is_header & ((cells == name.strip()) | name.startswith("column "))
     is_kept = np.ones(len(table), bool)
@@ -148,8 +156,9 @@ def without_decoration(table: pa.Table) -> pa.Table:
     # Rules and totals are in a file's first row or its last few.
     rows = np.flatnonzero(is_kept)
     is_edge = np.ones(len(rows), bool)
-    is_edge[1:-_EDGE_ROWS] = files[rows[: -1 - _EDGE_ROWS]] != files[rows[1 + _EDGE_ROWS :]]
-    edges = table.select(names).take(rows[is_edge])
+    theirs = files[is_kept]
+    is_edge[1:-_EDGE_ROWS] = theirs[: -1 - _EDGE_ROWS] != theirs[1 + _EDGE_ROWS :]
+    edges = _taken(table.select(names), rows[is_edge])
     trimmed = [pc.utf8_trim_whitespace(cells) for cells in edges.columns]
     labels = pc.coalesce(*(pc.if_else(pc.equal(cells, ""), None, cells) for cells in trimmed))
     for place in np.flatnonzero(pc.match_substring_regex(labels, _FOOTER).fill_null(False)):

@@ -226,7 +226,7 @@ class InputTable:
         facts = {index: Facts(known.style) for index, known in self._files.facts.items()}
         self._stager.note_hints("typed", plan.columns, facts)
         hinted = [index for index, known in facts.items() if known.hints or known.currencies]
-        others = defaultdict(list)
+        others: dict[str, list[int]] = defaultdict(list)
         # A row-wise query's rows are cached by file, so no other file may settle their readings.
         for group in [hinted] if self._is_whole else ([index] for index in hinted):
             named = [(self._files.parts[index].name, facts[index]) for index in group]
