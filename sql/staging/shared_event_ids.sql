@@ -1,7 +1,7 @@
 -- One row if half of the first events repeat the id of another user's event at another time.
 with first_events as (
     select * from ({{ relation }}) as events
-    limit 20000
+    limit 20000  -- noqa: AM09
 ),
 
 ids as (

@@ -3,6 +3,7 @@
 -- Times are microseconds since 1970 until the last step. Only rare spellings reach the long pattern.
 {% from 'cells.jinja' import epoch %}
 {% set date = '^\\d\\d?/\\d\\d?/\\d{4} \\d\\d?:\\d\\d' %}
+{% set orders = [('day', '%d/%m', '^\\d\\d?/(0?\\d|1[0-2])/'), ('month', '%m/%d', '^(0?\\d|1[0-2])/')] %}
 {% set clocks = {':\\d\\d$': '%H:%M:%S', '$': '%H:%M', ':\\d\\d [AP]M$': '%I:%M:%S %p'} %}
 with programs_forms as (
     select
@@ -44,15 +45,15 @@ slashed as (
 peoples_forms as (
     select
         *,
-        {% for name, order, month in [('day', '%d/%m', '^\\d\\d?/(0?\\d|1[0-2])/'), ('month', '%m/%d', '^(0?\\d|1[0-2])/')] %}
-        case
-            when not regexp_matches(numeric_date, '{{ month }}') then null
-            {% for ending, clock in clocks.items() %}
-            when regexp_matches(numeric_date, '{{ date }}{{ ending }}')
-                then epoch_us(try_strptime(numeric_date, '{{ order }}/%Y {{ clock }}'))
-            {% endfor %}
-        end as {{ name }}_first_clock{{ ',' if loop.first }}
+    {% for name, order, month in orders %}
+    case
+        when not regexp_matches(numeric_date, '{{ month }}') then null
+        {% for ending, clock in clocks.items() %}
+        when regexp_matches(numeric_date, '{{ date }}{{ ending }}')
+            then epoch_us(try_strptime(numeric_date, '{{ order }}/%Y {{ clock }}'))
         {% endfor %}
+    end as {{ name }}_first_clock{{ ',' if loop.first }}
+    {% endfor %}
     from slashed
 ),
 
@@ -61,7 +62,8 @@ spaced as (
         *,
         -- Without a weekday before it, or a zone's long name after it.
         case
-            when {{ has_rare_times }} and coalesce(iso_clock, instant, day_first_clock, month_first_clock) is null
+            when not {{ has_rare_times }} then null
+            when coalesce(iso_clock, instant, day_first_clock, month_first_clock) is null
                 then regexp_replace(
                     regexp_replace(cell, '[\s\pZ]+', ' ', 'g'),
                     '(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | \([a-z ]+\)$', '', 'g'
@@ -167,7 +169,8 @@ both_ways as (
         end as day_first,
         case
             when rare is null then month_first_clock
-            when has_order then epoch_us(try_cast(year || '-' || day || '-' || month as timestamp)) + time_of_day
+            when has_order
+                then epoch_us(try_cast(year || '-' || day || '-' || month as timestamp)) + time_of_day
         end as month_first,
         if(utc is not null, 0, offset_minutes * 60000000) as own_offset,
         if(part.zone <> '', part.zone, {{ literal(plan.timezone) }}) as zone
@@ -185,8 +188,8 @@ hinted as (
                 then if(regexp_matches(cell, '{{ SPELLS_A_DATE }}'), 'late date', 'late epoch')
             when day_first <> month_first then 'either'
             when day_first is null and month_first is not null then 'other'
-            when month_first is null and (day_first_clock is not null or (has_order and day_first is not null))
-                then 'usual'
+            when month_first is not null or day_first is null then null
+            when day_first_clock is not null or has_order then 'usual'
         end as hint
     from both_ways
 ),
@@ -194,15 +197,19 @@ hinted as (
 shifted as (
     select
         hinted.*,
-        {% for reading in ('value', 'other') %}
-        hinted.{{ reading }}_clock - coalesce(
-            hinted.own_offset,
-            {% if has_zones %}
-            if(hinted.{{ reading }}_clock < {{ reading }}_week.changes_at, {{ reading }}_week.earlier, {{ reading }}_week.later),
-            {% endif %}
-            if(hinted.zone = 'UTC', 0, null)
-        ) as {{ reading }}_utc{{ ',' if loop.first }}
-        {% endfor %}
+    {% for reading in ('value', 'other') %}
+    hinted.{{ reading }}_clock - coalesce(
+        hinted.own_offset,
+        {% if has_zones %}
+        case
+            when hinted.{{ reading }}_clock < {{ reading }}_week.changes_at
+                then {{ reading }}_week.earlier
+            else {{ reading }}_week.later
+        end,
+        {% endif %}
+        if(hinted.zone = 'UTC', 0, null)
+    ) as {{ reading }}_utc{{ ',' if loop.first }}
+    {% endfor %}
     from hinted
     {% for reading in ('value', 'other') if has_zones %}
     left join zone_offsets as {{ reading }}_week
@@ -215,6 +222,8 @@ shifted as (
 select
     *,
     -- Years such as 0001 and 9999 stand for "unknown".
-    case when value_utc >= {{ EARLIEST }} and value_utc < {{ LATEST }} then make_timestamp(value_utc) end as value,
+    case
+        when value_utc >= {{ EARLIEST }} and value_utc < {{ LATEST }} then make_timestamp(value_utc)
+    end as value,
     make_timestamp(other_utc) as other
 from shifted
