@@ -1,10 +1,10 @@
-"""The error rates in docs/calibration.md: `python -m benchmarks.calibration [fixed] [daily]`."""
+"""The error rates in docs/calibration.md: `python -m benchmarks.calibration [PART ...]`."""
 
 import sys
 from zlib import crc32
 
 from benchmarks.calibration.measure import daily_looks, error_rates, one_look_verdict_rate
-from benchmarks.calibration.scenarios import DAILY, FIXED_SAMPLE, SKEWED
+from benchmarks.calibration.scenarios import DAILY, FIXED_SAMPLE, MORE_BUYERS, SKEWED, TYPES
 
 TESTS, TESTS_OF_A_RERUN, TESTS_OF_POWER = 2000, 10_000, 400
 TRUE_LIFT = 0.1
@@ -35,20 +35,31 @@ def cells(scenario, lift, columns):
     return (shown + is_outside.map(lambda marked: " †" * marked)).join(rates.declines)
 
 
-def fixed_sample():
+def one_look(scenarios):
     header("scenario", "users", "method", "A/A rejected", "difference covered", "lift covered")
-    for scenario in FIXED_SAMPLE:
+    for scenario in scenarios:
         null = cells(scenario, 0, ["rejects"])
         effect = None if scenario.is_hard else cells(scenario, TRUE_LIFT, ["misses", "lift_misses"])
         for method, found in null.iterrows():
             declined = f" (declines {found.declines:.0%})" if found.declines > 0.005 else ""
             covered = ["", ""] if effect is None else effect.loc[method, ["misses", "lift_misses"]]
             row(scenario.name, f"{scenario.users:,}", method, found.rejects + declined, *covered)
+
+
+def fixed_sample():
+    one_look(FIXED_SAMPLE)
     name, users = SKEWED.name, f"{SKEWED.users:,}"
     for method, rate in error_rates(SKEWED, TESTS, 0, seed_of(name)).rejects.items():
         row(name, users, method, f"{rate:.1%}", "", "")
     rate = one_look_verdict_rate(SKEWED, TESTS, seed_of(name))
     row(name, users, "the verdict's test", f"{rate:.1%}", "", "")
+
+
+def types():
+    one_look(TYPES)
+    name, users = MORE_BUYERS.name, f"{MORE_BUYERS.users:,}"
+    for method, rate in error_rates(MORE_BUYERS, TESTS, 0.3, seed_of(name)).rejects.items():
+        row(name, users, method, f"{rate:.1%}", "", "")
 
 
 def daily():
@@ -62,5 +73,5 @@ def daily():
         row(scenario.name, f"{lift:+.0%}" if lift else "none", f"{tests:,}", verdict, day, t_test)
 
 
-for part in sys.argv[1:] or ("fixed", "daily"):
-    {"fixed": fixed_sample, "daily": daily}[part]()
+for part in sys.argv[1:] or ("fixed", "types", "daily"):
+    {"fixed": fixed_sample, "types": types, "daily": daily}[part]()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,11 @@ class Users:
         entered, share = self.entered[user], self.random.random(len(user))
         second = entered - 1 - share * 13 * DAY if is_pre_period else entered + share * DAY / 2
         return user, pd.DataFrame({"user_id": user, "timestamp": START + second.astype(int)})
+
+    def after(self, chosen, seconds):
+        """One event for each chosen user, so long after their entry."""
+        times = (START + self.entered + seconds)[chosen]
+        return pd.DataFrame({"user_id": np.flatnonzero(chosen), "timestamp": times})
 
 
 def clicks(users):
@@ -72,6 +78,44 @@ def conversions(rate):
         yield users.events(converts.astype(int))[1].assign(event="purchase")
 
     return simulate
+
+
+def orders(users, *, adds_buyers=False):
+    """Users keep their own size of basket. The treatment changes that, or else only who buys."""
+    random, size = users.random, len(users.factor)
+    basket, chance = random.lognormal(3, 0.4, size), random.random(size)
+    for is_pre_period in (True, False):
+        factor = np.ones(size) if is_pre_period else users.factor
+        buys = chance < 0.4 * (factor if adds_buyers else 1)
+        user, rows = users.events(buys * random.poisson(2, size), is_pre_period=is_pre_period)
+        amount = (basket * (1 if adds_buyers else factor))[user]
+        yield rows.assign(event="purchase", amount=amount * random.lognormal(0, 0.4, len(user)))
+
+
+def checkouts(users):
+    """70% view, half of those add to the cart, and 40% of those buy. Some buy out of order."""
+    random, size = users.random, len(users.factor)
+    goes_on = np.ones(size, bool)
+    for hour, (event, chance) in enumerate({"view": 0.7, "cart": 0.5, "purchase": 0.4}.items(), 1):
+        goes_on &= random.random(size) < chance * (users.factor if event == "purchase" else 1)
+        yield users.after(goes_on, hour * 3600).assign(event=event)
+    yield users.after(random.random(size) < 0.1, 60).assign(event="purchase")
+
+
+def returns(users):
+    """Each user has their own chance of a visit on each day, before entry and after it."""
+    random, size = users.random, len(users.factor)
+    habit = random.beta(2, 4, size) * 0.9
+    for day in range(-3, 3):
+        comes = random.random(size) < habit * (users.factor if day >= 0 else 1)
+        yield users.after(comes, day * DAY).assign(event="view")
+
+
+def first_purchases(users):
+    """Buyers come evenly over 12 hours. Their share makes the restricted mean 9 hours."""
+    random, size = users.random, len(users.factor)
+    buys = random.random(size) < (12 - 9 * users.factor) / 6
+    yield users.after(buys, random.integers(DAY // 2, size=size)).assign(event="purchase")
 
 
 def percentile(p):
@@ -140,6 +184,28 @@ FIXED_SAMPLE = (
     Scenario(
         "0.2% conversion at 90/10", conversions(0.002), BOUGHT, 0.002, **_LOPSIDED, users=3000
     ),
+)
+_ORDER_VALUE = {"type": "average", "event": "purchase", "value": "amount"}
+_CHECKOUT = {"type": "funnel", "steps": ["view", "cart", "purchase"]}
+_ACTIVE_DAYS = {"type": "active_days", "event": "view", "within": "3d"}
+_TIME_TO_BUY = {"type": "time_to", "event": "purchase", "within": "12h", "better": "lower"}
+TYPES = (
+    Scenario("average order value", orders, _ORDER_VALUE, np.exp(3.16)),
+    Scenario("funnel", checkouts, _CHECKOUT, 0.14),
+    Scenario(
+        "funnel per first step",
+        checkouts,
+        _CHECKOUT | {"per": "first_step", "step_within": "2h"},
+        0.2,
+    ),
+    Scenario("active days", returns, _ACTIVE_DAYS, 0.9),
+    Scenario("time to buy", first_purchases, _TIME_TO_BUY, 9),
+)
+MORE_BUYERS = Scenario(
+    "average order value, with 30% more buyers",
+    partial(orders, adds_buyers=True),
+    _ORDER_VALUE,
+    np.exp(3.16),
 )
 SKEWED = Scenario("heavy-tailed revenue at 90/10", purchases, REVENUE, TRUE_REVENUE, **_LOPSIDED)
 DAILY = (

@@ -10,10 +10,11 @@ with by_metric as (
         unnest([
             {% for metric in context.metrics %}
             {% set x, y = metric.columns.x, metric.columns.y %}
+            {% set counted = only_if([y ~ ' > 0'], x) if metric.metric.skips_users else x %}
             {
                 'metric_key': {{ metric.key }},
-                'min_x': min({{ x }}),
-                'max_x': max({{ x }}),
+                'min_x': min({{ counted }}),
+                'max_x': max({{ counted }}),
                 'max_y': {{ 'max(%s)' % y if y else 'cast(1 as double)' }},
                 'mean_cube': avg({{ x }} * {{ x }} * {{ x }}),
                 {{ moments(metric.columns) }}

@@ -166,11 +166,14 @@ def _with_values(arms: pd.DataFrame) -> pd.DataFrame:
 
 def _shape(arms: pd.DataFrame) -> dict[str, pd.Series]:
     """How far the users' values are from normal."""
-    mean, users = arms["mean_x"], arms["units"].astype(float)
-    spread = arms["cov_x_x"] * (users - 1) / users
-    skewness = (arms["mean_cube"] - 3 * mean * spread - mean**3) / spread**1.5
+    units = arms["units"].astype(float)
+    # Users who are skipped stand in the moments as zeros.
+    share = arms["mean_y"].where(arms["skips_users"], 1)
+    mean, users = arms["mean_x"] / share, units * share
+    spread = (arms["cov_x_x"] * (units - 1) / units - mean**2 * share * (1 - share)) / share
+    skewness = (arms["mean_cube"] / share - 3 * mean * spread - mean**3) / spread**1.5
     farthest = np.maximum(arms["max_x"] - mean, mean - arms["min_x"]) ** 2 / (spread * users)
-    heaviest = (arms["max_y"] - arms["mean_y"]) ** 2 / (arms["cov_y_y"] * (users - 1))
+    heaviest = (arms["max_y"] - arms["mean_y"]) ** 2 / (arms["cov_y_y"] * (units - 1))
     return {
         # The raw third moment is only rounding where the spread is tiny beside the mean.
         "skewness": skewness.where(spread > 1e-8 * mean**2),
