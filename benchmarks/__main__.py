@@ -15,6 +15,7 @@ from benchmarks.interfaces import interfaces
 from benchmarks.reference_job import Job, VisitLogs
 from benchmarks.timing import cold, timed
 
+TINY = Job(users=2000, experiments=1, events=100_000)
 SMALL = Job(users=100_000, events=1_900_000)
 
 
@@ -73,6 +74,7 @@ def growth(work):
         "users and events": (SMALL, Job()),
         "experiments": (replace(SMALL, experiments=100), replace(SMALL, experiments=1000)),
         "metrics": (replace(SMALL, metrics=5), replace(SMALL, metrics=50)),
+        "many metrics": (replace(TINY, metrics=100), replace(TINY, metrics=1000)),
         "files": (replace(SMALL, files=1000), replace(SMALL, files=10_000)),
     }
     for name, jobs in pairs.items():

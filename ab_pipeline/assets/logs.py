@@ -124,6 +124,8 @@ def _read_events(work: Workspace) -> None:
     work.context.adds_up_days = bool(work.state.user_days) and work.restore(USER_DAYS.name)
     work.build("cut_day_pieces")
     work.drop("cut_days")
+    work.build("sorted_pieces")
+    work.drop("cut_day_pieces")
     for model in ("user_totals", "daily_totals", "daily_changes"):
         work.build(model)
-    work.drop("keyed_user_days", "cut_day_pieces", "milestones", "funnel_paths")
+    work.drop("keyed_user_days", "sorted_pieces", "milestones", "funnel_paths")

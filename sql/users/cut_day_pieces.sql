@@ -13,5 +13,4 @@ inner join {{ ref('cut_days') }} as entries
     on events.user_id = entries.user_id and events.day_number = entries.day_number
 where events.happened_at >= entries.pre_period_from and events.happened_at < entries.events_until
 group by entries.experiment_key, entries.user_key, events.day_number, {{ edges_passed() }}
-order by user_key -- noqa: references.qualification
 {% endif %}

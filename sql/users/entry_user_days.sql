@@ -28,7 +28,7 @@ select
     {% endfor %}
     pieces.day_number,
     pieces.first_at as happened_at
-from {{ ref('cut_day_pieces') }} as pieces
+from {{ ref('sorted_pieces') }} as pieces
 inner join {{ ref('entries') }} as entries
     on pieces.experiment_key = entries.experiment_key and pieces.user_key = entries.user_key
 {% endif %}

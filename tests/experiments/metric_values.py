@@ -45,8 +45,8 @@ METRICS = {
 }
 
 
-def config(zone):
-    metrics = "".join(f"\n  {name}: {{{keys}}}" for name, keys in METRICS.items())
+def config(zone, names=METRICS):
+    metrics = "".join(f"\n  {name}: {{{METRICS[name]}}}" for name in names)
     start = START.isoformat()
     return f"timezone: {zone}\nmetrics:{metrics}\ndefaults: {{lookback: 3d, start: '{start}'}}\n"
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from tests.projects import run_project
 
+ENTRY, DAY = pd.Timestamp("2026-03-02"), pd.Timedelta(days=1)
 PURCHASES = """
 metrics:
   bought: {type: conversion, event: purchase}
@@ -41,3 +42,20 @@ def delta(tables, metric="y", **where):
 
 def check(tables, name, **where):
     return tables.row("health", check_name=name, **where)
+
+
+def logs(users, *events):
+    """Each arm has so many users. An event is an arm, its users, a name, a day and an amount."""
+    arms = np.repeat(["control", "new"], users)
+    ids = [f"{arm}{at % users}" for at, arm in enumerate(arms)]
+    rows = [
+        (f"{arm}{user}", name, ENTRY + day * DAY, amount)
+        for arm, who, name, day, amount in events
+        for user in who
+    ]
+    return {
+        "assignments": pd.DataFrame(
+            {"user_id": ids, "experiment": "test", "variant": arms, "timestamp": ENTRY}
+        ),
+        "events": pd.DataFrame(rows, columns=["user_id", "event", "timestamp", "amount"]),
+    }

@@ -25,6 +25,11 @@ def totals(row):
 def test_vanguard_completions_and_its_unequal_split(example):
     tables = example("vanguard")
     assert totals(delta(tables, "completion")) == (11_366, 23_532, 15_030, 26_968)
+    steps = tables.funnel_steps.groupby("variant").users.agg(list).to_dict()
+    assert steps == {
+        "Control": [17948, 15049, 13953, 12916, 11238],
+        "Test": [21770, 19737, 18058, 16856, 14731],
+    }
     assert not check(tables, "sample_ratio").passed
     assert len(tables.rejected_rows) == 20_109
 

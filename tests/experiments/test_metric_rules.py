@@ -1,35 +1,19 @@
 """What a metric makes of empty values, negative amounts, open windows and a moving denominator."""
 
+import re
+
 import numpy as np
-import pandas as pd
 import pytest
 
 from ab_pipeline.api import plan
+from ab_pipeline.assets.launch import run_project as publish
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.config.project import MOST_METRICS
 from ab_pipeline.errors import UserError
 from ab_pipeline.explanation import explain_user
-from tests.experiments.small import delta, run_values
+from tests.conftest import CHECKOUT
+from tests.experiments.small import DAY, delta, logs, run_values
 from tests.projects import run_project, write_project
-
-ENTRY, DAY = pd.Timestamp("2026-03-02"), pd.Timedelta(days=1)
-
-
-def logs(users, *events):
-    """Each arm has so many users. An event is an arm, its users, a name, a day and an amount."""
-    arms = np.repeat(["control", "new"], users)
-    ids = [f"{arm}{at % users}" for at, arm in enumerate(arms)]
-    rows = [
-        (f"{arm}{user}", name, ENTRY + day * DAY, amount)
-        for arm, who, name, day, amount in events
-        for user in who
-    ]
-    return {
-        "assignments": pd.DataFrame(
-            {"user_id": ids, "experiment": "test", "variant": arms, "timestamp": ENTRY}
-        ),
-        "events": pd.DataFrame(rows, columns=["user_id", "event", "timestamp", "amount"]),
-    }
 
 
 def in_both(*event):
@@ -152,8 +136,6 @@ def test_a_rate_that_falls_with_its_numerator_keeps_its_verdict(tmp_path):
 
 
 def test_a_plan_counts_the_users_that_a_metric_skips(tmp_path):
-    from ab_pipeline.assets.launch import run_project as publish
-
     publish(write_project(tmp_path, f"metrics: {{y: {{{TRIAL_TO_PAID}}}}}", **trials(2320)))
     planned, starters = plan(project=tmp_path, lift=0.1), plan(baseline=0.5, lift=0.1)
     assert planned.users[0] == pytest.approx(starters.users[0] / 0.2, rel=0.01)
@@ -213,3 +195,17 @@ def test_too_many_metrics_are_refused_before_any_file_is_read(tmp_path):
     write_project(tmp_path, {"metrics": metrics}, assignments="a", events="a")
     with pytest.raises(UserError, match="the limit is 1,000"):
         load_config(tmp_path)
+
+
+def test_every_recipe_in_the_docs_gives_a_result(tmp_path):
+    page = (CHECKOUT / "docs" / "metrics.md").read_text(encoding="utf-8")
+    recipes = "".join(re.findall(r"(?s)```yaml\n(.*?)```", page))
+    names = "view click cart trial paid signup login purchase refund review visit plan_change game"
+    days = (1, 7.5, 15)
+    sources = logs(3, *(e for n in names.split() for d in days for e in in_both([0, 1], n, d, 5)))
+    columns = dict.fromkeys(["stars", "mrr", "score", "load_ms", "session_id"], 1)
+    sources["events"] = sources["events"].assign(page="pricing", **columns)
+    sources["assignments"] = sources["assignments"].assign(survey_rating=4, spend=2)
+    config = "metrics:\n" + re.sub("(?m)^", "  ", recipes)
+    arms = run_project(tmp_path, config, **sources).arm_statistics
+    assert arms.metric.nunique() == recipes.count("type:") and arms.value.notna().all()

@@ -28,10 +28,13 @@ def test_dirty_logs_give_the_same_tables_though_an_executor_is_killed(spark, tmp
 
 def test_every_type_of_metric_has_the_values_of_the_events(spark, tmp_path):
     logs, zone = metric_values.simulate(seed=4), "America/Havana"
-    folder = write_project(tmp_path / "types", metric_values.config(zone), **logs)
+    chosen = ["two_sessions", "net_capped", "first", "order_value", "days", "hours_to_buy"]
+    chosen += ["quick_of_carts", "there_and_back"]
+    folder = write_project(tmp_path / "types", metric_values.config(zone, chosen), **logs)
     found = published(spark_twin(folder))
     arms = found["arm_statistics"].query("experiment == 'one'")
-    metric_values.assert_equal_values(arms, metric_values.user_table(logs, "one", zone))
+    table = metric_values.user_table(logs, "one", zone)
+    metric_values.assert_equal_values(arms, table[table.metric.isin(chosen)])
     assert_same(found, published(folder))
 
 
