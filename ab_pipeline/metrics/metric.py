@@ -134,9 +134,10 @@ def events_of(metrics: Iterable[Metric]) -> list[str]:
     return sorted({name for m in metrics for measure in m.measures for name in measure.event})
 
 
-def may_be_missing(measure: Measure) -> bool:
+def optional_terms(*measures: Measure) -> list[Measure]:
     """A sum of no events is 0, but an empty cell or the last of no values need not be."""
-    return bool(measure.column) or measure.per_user != "sum"
+    terms = (term for measure in measures for term in measure.terms)
+    return [term for term in terms if term.column or term.per_user != "sum"]
 
 
 def blank_users(has_value: str, missing: Missing | None) -> Blanks | None:

@@ -1,4 +1,4 @@
--- One row per experiment and user: when the user entered, in which variant, and their history's span.
+-- One row per experiment and user: when the user entered, in which variant, and their pre-period.
 -- by user: keyed_assignments
 with per_user as (
     select
@@ -38,7 +38,7 @@ select
     per_user.user_key,
     per_user.bucket,
     per_user.entered_at,
-    -- History ends at the first assignment, even one before the start: it must be untreated.
+    -- The pre-period ends at the first assignment, even one before the start: it must be untreated.
     per_user.first_assigned_at as pre_period_until,
     windows.events_until,
     per_user.first_assigned_at - windows.lookback as pre_period_from,

@@ -48,6 +48,14 @@ def test_skipped_cells_are_left_out_and_counted(tmp_path):
     assert row.note == "Left out: 1,700 users with no value."
 
 
+def test_a_subtracted_column_with_empty_cells_needs_missing_too(tmp_path):
+    arms, refunds = {"control": [5, 7], "new": [6, 9]}, [1, np.nan, 2, 3]
+    metric = "type: mean, minus: {column: refunds}"
+    assert np.isnan(delta(run_values(tmp_path, arms, metric, refunds=refunds)).difference)
+    zeros = run_values(tmp_path / "zeros", arms, f"{metric}, missing: zero", refunds=refunds)
+    assert values(zeros) == (5.5, 5)
+
+
 def test_the_last_value_needs_missing_too(tmp_path):
     sources = logs(4, *in_both([0, 1], "plan", 1, 5), *in_both([0], "plan", 3, 9))
     tables = run(tmp_path, "type: mean, event: plan, value: amount, per_user: last", sources)

@@ -36,4 +36,6 @@ class Average(Metric, Events):
     @model_validator(mode="after")
     def _is_a_sound_measure(self) -> Self:
         Measure(event=self.event, value=self.value, minus=self.minus)
+        if self.minus and self.minus.column:
+            raise ValueError("an average subtracts events: give `minus` an `event`, not a `column`")
         return self

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ab_pipeline.config.metrics import CapOrShort, Measure, Missing
-from ab_pipeline.metrics.metric import Metric, Value, blank_users, may_be_missing
+from ab_pipeline.metrics.metric import Metric, Value, blank_users, optional_terms
 from ab_pipeline.metrics.totals import Totals, flag
 
 
@@ -17,10 +17,10 @@ class Mean(Metric, Measure):
 
     def user_value(self, totals: Totals) -> Value:
         measure = self.measures[0]
-        amount = totals.amount(measure)
-        if not (self.skips_users or may_be_missing(measure)):
+        amount, optional = totals.amount(measure), optional_terms(measure)
+        if not (self.skips_users or optional):
             return Value(amount, cap=self.cap, is_linear=True)
-        has_value = totals.has_amount(measure)
+        has_value = " and ".join(map(totals.has_amount, optional or [measure]))
         blanks = blank_users(has_value, self.missing)
         if not self.skips_users:
             return Value(amount, cap=self.cap, blanks=blanks)

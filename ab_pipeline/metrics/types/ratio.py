@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import model_validator
 
 from ab_pipeline.config.metrics import CapOrShort, Measure, Missing
-from ab_pipeline.metrics.metric import Blanks, Metric, Value, blank_users, may_be_missing
+from ab_pipeline.metrics.metric import Blanks, Metric, Value, blank_users, optional_terms
 from ab_pipeline.metrics.totals import Totals, flag
 
 _AVERAGE_OR_ZERO = (
@@ -29,7 +29,7 @@ class Ratio(Metric):
     def user_value(self, totals: Totals) -> Value:
         over, under = self._sides
         x, y = totals.amount(over), totals.amount(under)
-        if optional := [side for side in (over, under) if may_be_missing(side)]:
+        if optional := optional_terms(over, under):
             has_values = " and ".join(map(totals.has_amount, optional))
             if self.missing == "skip":
                 x, y = (f"({side}) * {flag(has_values)}" for side in (x, y))
