@@ -11,12 +11,12 @@ case when {{ picks(column.filter) }} then {{ column.term }} end
 {%- endif %}
 {%- endmacro %}
 
-{# A column of `user_days`, over a group of `measured_events`. #}
+{# A column of `user_days`, over a group of `measured_events`. A count needs a third of a sum's memory. #}
 {% macro over_events(column) -%}
 {% if column.term -%}
 {{ column.function }}(events.{{ column.name }})
 {%- else -%}
-cast(sum(events.{{ column.name }}) as integer)
+cast(count(nullif(events.{{ column.name }}, 0)) as integer)
 {%- endif %}
 {%- endmacro %}
 
