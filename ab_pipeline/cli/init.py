@@ -24,8 +24,14 @@ DecimalMark = StrEnum("DecimalMark", "point comma")
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The new project's folder.")],
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Files, folders or globs.")
+        list[str],
+        typer.Argument(
+            metavar="FILE...", help="Files, folders, globs, a bucket's address, or a database."
+        ),
     ],
+    table: Annotated[
+        list[str] | None, typer.Option(help="A table of the database. Repeat it for the others.")
+    ] = None,
     control: Annotated[
         list[str] | None, typer.Option(help="The control's name. Repeat it for other experiments.")
     ] = None,
@@ -40,7 +46,7 @@ def init(
         bool, typer.Option("--first-row-is-control", help="For totals that mark no control.")
     ] = False,
 ) -> None:
-    """Draft an ab.yaml from your own files."""
+    """Draft an ab.yaml from your own files or tables."""
     from ab_pipeline.config.loading import CONFIG_NAME
     from ab_pipeline.config.schema import SCHEMA_NAME, schema_text
     from ab_pipeline.scaffold import Answers, draft_project, render
@@ -57,7 +63,7 @@ def init(
     given = {"date_order": date_order, "decimal": decimal, "sheet": sheet}
     settings = {key: str(value) for key, value in given.items() if value}
     columns = dict(pair.partition("=")[::2] for pair in column or ())
-    answers = Answers(control or (), columns, settings, first_row_is_control)
+    answers = Answers(control or (), columns, settings, first_row_is_control, table or ())
     draft = draft_project(folder, files, answers, _ask)
     folder.mkdir(parents=True, exist_ok=True)
     for target, content in {path: render(draft), folder / SCHEMA_NAME: schema_text()}.items():
@@ -88,11 +94,13 @@ def _may_answer() -> bool:
 
 
 def _guesses(draft: "Draft", path: Path) -> Iterator[str]:
+    from ab_pipeline.config.secrets import TYPED_PASSWORD, as_variable
+
     for block in draft.blocks:
-        more = f" and {counted(len(block.paths) - 1, 'more file')}" if block.paths[1:] else ""
-        yield f"{block.paths[0].name}{more}: {block.source}"
+        more = f" and {counted(len(block.inputs) - 1, 'more file')}" if block.inputs[1:] else ""
+        yield f"{block.inputs[0].name.rpartition('/')[2]}{more}: {block.source}"
         for role, column in block.roles.items():
-            yield f"  {role}: the column '{column.name}'"
+            yield f"  {role}: " + (column.sql or f"the column '{column.name}'")
         for role, value in block.constants.items():
             yield f"  {role}: '{value}' for every row, from the file's path"
         if block.source == "assignments" and "user_id" not in block.roles:
@@ -113,6 +121,8 @@ def _guesses(draft: "Draft", path: Path) -> Iterator[str]:
                 " nor will later assignments. If it ran longer, change or remove its `end`."
             )
     yield f"Wrote {path}."
+    if any(TYPED_PASSWORD in as_variable(b.keys.get("database", "")) for b in draft.blocks):
+        yield f"It holds no password, and reads {TYPED_PASSWORD} from the environment. Set that."
     if unknown := draft.without_control:
         yield f"In it, write the `control` of {listed(found.name for found in unknown)}."
         yield f"The variants of '{unknown[0].name}' are {listed(unknown[0].variants)}."

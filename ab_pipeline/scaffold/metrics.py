@@ -1,7 +1,8 @@
 """Proposes metrics from the events and the outcome columns."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import duckdb
 import pyarrow.compute as pc
@@ -19,16 +20,21 @@ _EVENTS_AFTER_ENTRY = """
         select cast(user_id as varchar) as user_id, min(timestamp) as entered_at
         from assignments group by all
     )
-    select min(event) as name, count(distinct entries.user_id) as users, count(*) as events
+    select min(event) as name,
+        count(distinct entries.user_id) / (select count(*) from entries) as share,
+        count(*) > count(distinct entries.user_id) as repeats
     from events join entries on cast(events.user_id as varchar) = entries.user_id
     where entered_at is null or timestamp >= entered_at
-    group by lower(event) order by users desc, name"""
+    group by lower(event) order by share desc, name"""
+
+
+Settings = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Proposal:
     name: str
-    settings: dict[str, str]
+    settings: Settings
     is_active: bool = True
 
 
@@ -37,29 +43,46 @@ def propose_metrics(
 ) -> list[Proposal]:
     """The likeliest goal comes first, because the first metric decides."""
     events = connection.sql(_EVENTS_AFTER_ENTRY).fetchall()
-    events = [row for row in events if row[0] not in usual.EXPOSURE] or events
-    most_users = events[0][1] if events else 0
-    events.sort(key=lambda row: not _is_goal(row[0], row[1] / most_users))
+    events = [row for row in events if not _is_entry(row[0], row[1])] or events
+    most = events[0][1] if events else 0
+    events.sort(key=lambda row: not _is_goal(row[0], row[1] / most))
+    amounts = {row[0]: dict(_amounts(blocks, row[0])) for row in events[: 5 * MOST_EVENTS]}
     proposals = [
         Proposal(name, settings, place < MOST_EVENTS)
-        for place, (event, users, count) in enumerate(events[: 5 * MOST_EVENTS])
-        for name, settings in _of_event(event, count > users, blocks)
+        for place, (event, _, repeats) in enumerate(events[: 5 * MOST_EVENTS])
+        for name, settings in _of_event(event, repeats, amounts)
     ]
     outcomes = list(_outcomes(blocks, any_column=not events))
-    proposals += sorted(outcomes, key=lambda p: (p.name not in usual.GOAL, p.settings["type"]))
+    proposals += sorted(
+        outcomes, key=lambda p: (_is_harm(p.name), p.name not in usual.GOAL, p.settings["type"])
+    )
     unique: dict[str, Proposal] = {}
     for proposal in proposals:
-        name, settings = proposal.name, proposal.settings
+        name = proposal.name
         while name in unique:
             name += "_"
-        direction = {"better": "lower"} if name in usual.HARM else {}
-        unique[name] = Proposal(name, settings | direction, proposal.is_active)
+        unique[name] = replace(proposal, name=name)
     return list(unique.values())
+
+
+def _is_entry(event: str, share: float) -> bool:
+    """`enroll` is the entry where everyone does it, and otherwise a goal."""
+    return event in usual.EXPOSURE or (event in usual.ENTRY and share >= 0.9)
 
 
 def _is_goal(event: str, share: float) -> bool:
     """Where few sign up after their assignment, the test was on people who had an account."""
-    return event in usual.GOAL and (event not in usual.BEFORE_THE_TEST or share >= _FEW)
+    is_for_newcomers = event in usual.BEFORE_THE_TEST and share < _FEW
+    return event in usual.GOAL and not is_for_newcomers and not _is_harm(event)
+
+
+def _is_harm(name: str) -> bool:
+    return name in usual.HARM or bool(usual.WAIT.search(_plain(name)))
+
+
+def _better(name: str, total: float = 1) -> Settings:
+    """Refunds that are logged below 0 are better when higher."""
+    return {"better": "lower" if total >= 0 else "higher"} if _is_harm(name) else {}
 
 
 def _plain(name: str) -> str:
@@ -67,33 +90,40 @@ def _plain(name: str) -> str:
 
 
 def _of_event(
-    event: str, repeats: bool, blocks: Sequence[Block]
-) -> Iterator[tuple[str, dict[str, str]]]:
-    yield f"{_plain(event)}_rate", {"type": "conversion", "event": event}
+    event: str, repeats: bool, amounts: Mapping[str, Mapping[str, float]]
+) -> Iterator[tuple[str, Settings]]:
+    """`amounts` has each event's columns of numbers, with their totals."""
+    yield f"{_plain(event)}_rate", {"type": "conversion", "event": event} | _better(event)
     if repeats:
-        yield f"{_plain(event)}_per_user", {"type": "mean", "event": event}
-    amounts = {
-        c.name for block in blocks if block.source == "events" for c in _amounts(block, event)
-    }
-    for column in sorted(amounts):
-        name = f"{_plain(event)}_{_plain(column.rpartition('.')[2])}_per_user"
-        yield name, {"type": "mean", "event": event, "value": column}
+        yield f"{_plain(event)}_per_user", {"type": "mean", "event": event} | _better(event)
+    for column, total in sorted(amounts[event].items()):
+        name = f"{_plain(event)}_{_plain(column.rpartition('.')[2])}"
+        measure = {"event": event, "value": column} | _better(name, total)
+        if column not in usual.PER_EVENT:
+            yield f"{name}_per_user", {"type": "mean"} | measure
+        if event not in usual.REFUND:
+            yield f"average_{name}", {"type": "average"} | measure
+        refunds = [(e, own) for e, own in amounts.items() if e in usual.REFUND and column in own]
+        if refunds and column in usual.MONEY and _is_goal(event, 1):
+            refund, own = refunds[0]
+            minus = {"minus": {"event": refund, "value": column}}
+            net = minus if own[column] > 0 else {"event": [event, refund]}
+            yield f"net_{name}_per_user", {"type": "mean"} | measure | net
 
 
-def _amounts(block: Block, event: str) -> Iterator[Column]:
-    """Money, and any other number that only some events carry."""
-    names = block.roles.get("event")
-    for column in _spare(block):
-        if column.numbers is None or column.name in usual.HARM:
+def _amounts(blocks: Sequence[Block], event: str) -> Iterator[tuple[str, float]]:
+    """Money, ratings, and any other number that only some events carry."""
+    for block in blocks:
+        names = block.roles.get("event")
+        if block.source != "events" or not (names or block.constants["event"] == event):
             continue
-        if names:
-            is_this_event = pc.equal(pc.utf8_lower(names.cells), pc.utf8_lower(event))
-            values = column.numbers.filter(is_this_event)
-        else:
-            values = column.numbers if block.constants["event"] == event else column.numbers[:0]
-        is_amount = column.name in usual.MONEY or not column.is_whole or column.filled < 0.9
-        if is_amount and pc.any(pc.not_equal(values, 0)).as_py():
-            yield column
+        rows = pc.equal(pc.utf8_lower(names.cells), pc.utf8_lower(event)) if names else None
+        for column in (c for c in _spare(block) if c.numbers is not None):
+            values = column.numbers.filter(rows) if names else column.numbers
+            is_named = column.name in usual.MONEY or column.name in usual.PER_EVENT
+            is_amount = is_named or not column.is_whole or column.filled < 0.9
+            if is_amount and pc.any(pc.not_equal(values, 0)).as_py():
+                yield column.name, pc.sum(values).as_py()
 
 
 def _spare(block: Block) -> list[Column]:
@@ -104,16 +134,30 @@ def _spare(block: Block) -> list[Column]:
 
 def _outcomes(blocks: Sequence[Block], any_column: bool) -> Iterator[Proposal]:
     """Beside a log of events, a table's columns mostly describe the users, so only goals count."""
-    logs = {block.profile.path for block in blocks if block.source == "events"}
+    logs = {block.profile.name for block in blocks if block.source == "events"}
     seen = set()
     for block in blocks:
-        is_per_user = block.source in ("assignments", "users") and block.profile.path not in logs
+        is_per_user = block.source in ("assignments", "users") and block.profile.name not in logs
         for column in _spare(block) if is_per_user else ():
             is_outcome = any_column or column.name in usual.GOAL
             if is_outcome and column.content in ("flag", "number") and column.name not in seen:
                 seen.add(column.name)
-                kind = "conversion" if column.content == "flag" else "mean"
-                yield Proposal(_plain(column.name), {"type": kind, "column": column.name})
+                yield Proposal(_plain(column.name), _of_column(column))
+
+
+def _of_column(column: Column) -> Settings:
+    """No revenue is 0, but no rating or no time to buy is not."""
+    if column.numbers is None:
+        return {"type": "conversion", "column": column.name} | _better(column.name)
+    adds_up = column.name in usual.MONEY or column.name in usual.LOG
+    is_zero = (
+        adds_up
+        and column.name not in usual.PER_EVENT
+        and not usual.WAIT.search(_plain(column.name))
+    )
+    missing = {"missing": "zero" if is_zero else "skip"} if column.filled < 1 else {}
+    better = _better(column.name, pc.sum(column.numbers).as_py())
+    return {"type": "mean", "column": column.name} | missing | better
 
 
 def propose_segments(blocks: Sequence[Block]) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from ab_pipeline.config.schema import SCHEMA_NAME
+from ab_pipeline.config.secrets import as_variable
 from ab_pipeline.scaffold.draft import Draft
 from ab_pipeline.scaffold.experiments import Found
 from ab_pipeline.wording import listed, printable
@@ -56,7 +57,8 @@ def _sources(draft: Draft) -> Iterator[str]:
         yield f"  {source}:  # {_SOURCE_COMMENTS[source]}"
         blocks = list(group)
         for block in blocks:
-            for index, (name, value) in enumerate(draft.keys_of(block).items()):
+            for index, (name, value) in enumerate(block.keys.items()):
+                value = as_variable(value) if name == "database" else value
                 indent = "    " if len(blocks) == 1 else "      " if index else "    - "
                 comment = f"  # {_KEY_COMMENTS[name]}" if name in _KEY_COMMENTS else ""
                 yield f"{indent}{name}: {_flow(value)}{comment}"

@@ -1,8 +1,7 @@
-"""Which column of one file is which, by its name and by its values."""
+"""Which column of one input is which, by its name and by its values."""
 
 from collections.abc import Iterable
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from ab_pipeline.scaffold import vocabulary as usual
@@ -23,13 +22,11 @@ def first(columns: Iterable[Column], *taken: Column | None) -> Column | None:
 
 def variant_score(column: Column) -> int:
     """`SURE` or more where the name or the values leave little doubt."""
-    if column.content in ("timestamp", "clock"):
-        return 0
     by_name = usual.rank("variant", column.name)
     is_vague = column.name in usual.VAGUE_ARM and column.name not in usual.EXPERIMENT
     name_score = 0 if by_name is None else 1 if is_vague else 2
     if len(column.distinct) > MOST_ARMS:
-        return 2 * (name_score == 2 and not column.is_unique)
+        return 2 * (name_score == 2 and not column.is_unique and column.content != "timestamp")
     values = [value.lower() for value in column.distinct.to_pylist()]
     has_control = any(value in usual.CONTROL for value in values)
     are_arms = all(value in usual.ARM for value in values) and column.name not in usual.EXPERIMENT
@@ -38,13 +35,34 @@ def variant_score(column: Column) -> int:
     return name_score + value_score * (len(values) > 1)
 
 
-def variant_of(file: Profile) -> tuple[int, Column | None]:
-    """The likeliest column and its score. At worst, a few values that split the rows evenly."""
-    best = max([*file.named("variant"), *file.columns], key=variant_score, default=None)
-    if best and (score := variant_score(best)):
-        return score, best
-    few = [c for c in file.columns if c.content == "text" and 2 <= len(c.distinct) <= 4]
+def variant_of(file: Profile, is_log: bool = False) -> tuple[int, Column | None]:
+    """The likeliest column and its score. Outside a log, at worst a few even values."""
+    columns = [c for c in [*file.named("variant"), *file.columns] if variant_score(c)]
+    if is_log:
+        columns = [c for c in columns if variant_score(c) >= SURE and _marks_exposures(file, c)]
+    if best := max(
+        columns, key=lambda column: (bool(column.sql), variant_score(column)), default=None
+    ):
+        return variant_score(best), best
+    words = (c for c in file.columns if c.content == "text" and c not in file.named("event"))
+    few = [c for c in words if 2 <= len(c.distinct) <= 4 and not is_log]
     return 0, min(few, key=_imbalance, default=None)
+
+
+def _marks_exposures(file: Profile, column: Column) -> bool:
+    """A product has a `variant` too, and a page can be titled Control panel."""
+    rows = column.cells.is_valid()
+    if usual.rank("variant", column.name) is None:
+        user = first(id_candidates(file, column))
+        keys = [c for c in (user, experiment_of(file, column)) if c]
+        users = file.combinations(*keys, among=column) if keys else 0
+        return file.combinations(*keys, column, among=column) <= 1.1 * users
+    marks = [c.cells.is_valid() for c in file.named("experiment")]
+    marks += [
+        c.is_among(words) for c in file.named("event") for words in (usual.EXPOSURE, usual.ENTRY)
+    ]
+    is_marked = any(pc.and_(rows, mark).true_count for mark in marks)
+    return is_marked or column.filled > 0.95 or variant_score(column) > SURE
 
 
 def _imbalance(column: Column) -> float:
@@ -56,20 +74,32 @@ def experiment_of(file: Profile, *taken: Column | None) -> Column | None:
     by_values = (
         column
         for column in file.columns
-        if column.content == "text"
-        and len(column.distinct) <= 200
+        if len(column.distinct) <= 200
+        and column not in file.named("event")
         and all(value in usual.EXPERIMENT for value in column.distinct.to_pylist())
     )
     return first([*file.named("experiment", "text", "number"), *by_values], *taken)
 
 
-def id_candidates(file: Profile) -> list[Column]:
-    """The likeliest first. The other files' ids decide among them."""
+def id_candidates(file: Profile, variant: Column | None) -> list[Column]:
+    """The likeliest first. The other inputs' ids decide among them."""
     other_ids = [c for role in ("event_id", "experiment", "variant") for c in file.named(role)]
-    possible = [c for c in file.columns if c.content != "timestamp" and c not in other_ids]
-    if named := [c for c in file.named("user_id") if c in possible]:
+    possible = [c for c in file.columns if c is not variant and c not in other_ids]
+    named = [c for c in file.named("user_id", "text", "number", "flag") if c in possible]
+    # In a log, or a table of orders, `id` is the row's own.
+    is_of_things = file.inputs[0].series in usual.THING
+    if is_of_things or (named[1:] and file.named("event")):
+        named = [c for c in named if key(c.name) != "id"]
+    if named:
         # An analytics export has a user id only after sign-in, and its own id on every row.
-        return sorted(named, key=lambda column: column.filled < 0.9 * max(c.filled for c in named))
+        rows = variant.cells.is_valid() if variant else True
+        filled = {c: pc.and_(rows, c.cells.is_valid()).true_count for c in named}
+        return sorted(named, key=lambda column: filled[column] < 0.98 * max(filled.values()))
+    possible = [
+        c
+        for c in possible
+        if c.content != "timestamp" and c.name not in usual.THING and key(c.name) != "id"
+    ]
     varied = [c for c in possible if len(c.distinct) > min(MOST_ARMS, file.rows // 4)]
     plain = [c for c in varied if c.content == "text" or (c.is_whole and c.name not in usual.MONEY)]
     return sorted(
@@ -99,10 +129,8 @@ def event_id_of(file: Profile, user: Column | None, event: Column | None) -> Col
     """Not a counter, nor the id of a message that several events are about."""
 
     def is_one_event(ids: Column) -> bool:
-        columns = [column.cells for column in (ids, user, event) if column]
-        table = pa.table({str(i): cells for i, cells in enumerate(columns)})
-        events = table.filter(ids.cells.is_valid()).group_by(table.column_names).aggregate([])
-        return len(ids.distinct) >= 0.995 * len(events)
+        columns = filter(None, (ids, user, event))
+        return len(ids.distinct) >= 0.995 * file.combinations(*columns, among=ids)
 
     return first(filter(is_one_event, file.named("event_id")))
 

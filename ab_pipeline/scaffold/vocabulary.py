@@ -6,18 +6,18 @@ from collections.abc import Collection
 from ab_pipeline.sources.columns import key
 
 _USUAL_NAMES = {
-    "user_id": "user_id distinct_id user_pseudo_id client_id customer_id visitor_id anonymous_id "
-    "uid player_id member_id account_id person_id unit_id subject_id device_id cookie_id user "
-    "customer visitor client id",
+    "user_id": "amplitude_id user_id person_id distinct_id user_pseudo_id domain_userid client_id "
+    "customer_id visitor_id anonymous_id uid player_id member_id account_id unit_id subject_id "
+    "device_id cookie_id user customer visitor client id",
     "variant": "variant variation variant_name variation_name variant_key variation_key variant_id "
-    "variation_id experiment_group test_group ab_group treatment_group arm treatment group bucket "
-    "condition assignment cell branch cohort version split",
-    "experiment": "experiment experiment_name experiment_key experiment_id test_name test_id "
-    "ab_test exp exp_id exp_name flag_key feature_flag test",
+    "variation_id feature_flag_response experiment_group test_group ab_group treatment_group arm "
+    "treatment group bucket condition assignment cell branch cohort version split",
+    "experiment": "experiment experiment_name flag_key experiment_key experiment_id test_name "
+    "test_id ab_test exp exp_id exp_name feature_flag test",
     "event": "event event_name event_type action activity step",
     "timestamp": "timestamp assigned_at exposed_at enrolled_at entered_at event_timestamp "
-    "event_time occurred_at datetime time ts event_date date day",
-    "event_id": "event_id insert_id message_id event_uuid",
+    "event_time derived_tstamp collector_tstamp occurred_at datetime time ts event_date date day",
+    "event_id": "event_id insert_id message_id event_uuid uuid",
     "users": "users visitors participants sample_size n impressions exposures trials sessions "
     "count total",
     "conversions": "conversions converted converters successes clicks orders purchases signups",
@@ -60,20 +60,27 @@ class Words:
         self._pattern = re.compile("|".join(listed.replace("*", r"\w*").split()))
 
     def __contains__(self, name: str) -> bool:
-        return any(map(self._pattern.fullmatch, words(name)))
+        return any(map(self._pattern.fullmatch, [*words(name), key(name)]))
 
 
 CONTROL = Words("control* ctrl baseline holdout kontroll*")
 ARM = Words("control* ctrl baseline holdout treat* test variant* variation* challenger")
 VAGUE_ARM = Words("group bucket condition assignment cell branch cohort version split")
 EXPERIMENT = Words("exp experiment* test*")
-EXPOSURE = Words("expos* assign* enrol* experiment*")
+EXPOSURE = Words("expos* experiment* featureflagcalled experienceimpression identify")
+"""Events that say who saw what, and are no outcome."""
+ENTRY = Words("assign* enrol*")
+"""Events that are either that, or a goal."""
 GOAL = Words(
     "purchas* order* buy* bought paid conver* confirm* subscri* signup* book* revenue "
-    "retention retained"
+    "retention retained enrol*"
 )
 MONEY = Words("amount revenue price value total spend* spent sales gmv")
-LOG = Words("event* order* purchase* conversion* click* transaction* payment* signup* log*")
+REFUND = Words("refund* chargeback*")
+LOG = Words("event* order* purchase* conversion* click* transaction* payment* signup* refund* log*")
+THING = Words("order* purchase* transaction* payment* refund* invoice* product* item* sku* row")
+PER_EVENT = Words("rating* score* stars nps csat duration latency ms seconds load")
+"""Numbers whose sum means little."""
 ATTRIBUTE = Words(
     "age tenure year month weekday day hour zip* postcode gender sex mobile new premium type tier "
     "pre prior previous before index unnamed column bot staff internal version lat lng "
@@ -81,3 +88,4 @@ ATTRIBUTE = Words(
 )
 BEFORE_THE_TEST = Words("creat* signup signed regist* birth* born join* activat*")
 HARM = Words("error* churn* latency ms load refund* bounce* crash* cancel* unsubscri* fail*")
+WAIT = re.compile(r"(^|_)(time|seconds|minutes|hours|days)_(to|until)_")

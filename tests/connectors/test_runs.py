@@ -1,5 +1,6 @@
 """Whole runs on each kind of source: the same results, and one message when a source fails."""
 
+import os
 import traceback
 from contextlib import closing
 
@@ -240,3 +241,29 @@ def test_a_block_whose_keys_do_not_fit_gets_a_message(block, message):
     with pytest.raises(UserError, match=message) as raised:
         parse_config(f"sources: {{summaries: {block}}}")
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres", "s3", "delta"])
+def test_init_drafts_each_kind_of_source(tmp_path, request, kind):
+    sources = stored(kind, tmp_path, request)
+    given = [
+        os.path.join(*[tmp_path] * (kind != "s3"), b.get("path") or "shop.db")
+        for b in sources.values()
+    ]
+    if kind == "postgres":
+        given = [request.getfixturevalue("warehouse")]
+    command("init", tmp_path, *dict.fromkeys(given))
+    drafted = yaml.safe_load((tmp_path / "ab.yaml").read_text())
+    assert next(iter(drafted["metrics"])) == "purchase_rate"
+    for name, block in sources.items():
+        keys = {key: value for key, value in drafted["sources"][name].items()}
+        assert keys == {key: value.rstrip("/") for key, value in block.items()}
+
+
+def test_init_writes_no_password(tmp_path, request, warehouse, monkeypatch):
+    stored("postgres", tmp_path, request)
+    monkeypatch.delenv("WAREHOUSE_URL")
+    said = command("init", tmp_path, warehouse, "--table", "assignments", "--table", "events")
+    assert servers.PASSWORD not in said + (tmp_path / "ab.yaml").read_text()
+    monkeypatch.setenv("DATABASE_PASSWORD", servers.PASSWORD)
+    assert "ab.yaml is valid" in command("check", tmp_path)
