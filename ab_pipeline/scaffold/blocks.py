@@ -137,7 +137,9 @@ def _find_variants(logs: Sequence[_Layout], ask: Ask) -> None:
             if layout.is_file_per_variant:
                 layout.variant_score, layout.variant = find.SURE, None
     candidates = [layout for layout in logs if layout.variant or layout.variant_score]
-    candidates = candidates or [_with_the_variant_asked_for(logs[0], ask)]
+    candidates = candidates or [
+        _with_the_variant_asked_for(min(logs, key=lambda layout: layout.holds_events), ask)
+    ]
     pure = [c for c in candidates if c.variant_score >= find.SURE and not c.holds_events]
     best = max(pure or candidates, key=lambda c: (c.variant_score, not c.holds_events))
     for layout in logs:
@@ -147,10 +149,9 @@ def _find_variants(logs: Sequence[_Layout], ask: Ask) -> None:
 
 
 def _with_the_variant_asked_for(layout: _Layout, ask: Ask) -> _Layout:
-    columns = [c for c in layout.profile.columns if c is not layout.event]
-    few = {c.name: c for c in columns if 2 <= len(c.distinct) <= find.MOST_ARMS}
+    few = {column.name: column for column in find.possible_variants(layout.profile)}
     question = f"Which column of {layout.profile.name} is the variant?"
-    if not (answer := few and layout.holds_events and ask(question, list(few))):
+    if not (answer := few and ask(question, list(few))):
         raise UserError(
             f"{layout.profile.name}: no column looks like the variant. The columns are"
             f" {listed(column.name for column in layout.profile.columns)}.",

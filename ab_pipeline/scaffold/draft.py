@@ -13,6 +13,7 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import Sources
 from ab_pipeline.errors import UserError
 from ab_pipeline.metrics.fields import source_fields
+from ab_pipeline.metrics.types import parse_metric
 from ab_pipeline.scaffold.blocks import Ask, Block, recognise
 from ab_pipeline.scaffold.experiments import Found, find_experiments
 from ab_pipeline.scaffold.inputs import find_inputs, origin_keys
@@ -98,7 +99,7 @@ def _config(draft: Draft, blocks: Sequence[Block]) -> Config:
         return block.keys | {"path": [*map(whole, paths if isinstance(paths, list) else [paths])]}
 
     sources = {source: [keys(b) for b in blocks if b.source == source] for source in OWN_COLUMNS}
-    metrics = {p.name: Metric.model_validate(p.settings) for p in draft.metrics if p.is_active}
+    metrics = {p.name: parse_metric(p.settings) for p in draft.metrics if p.is_active}
     config = Config.model_construct(sources=Sources.model_validate(sources), metrics=metrics)
     return config.in_folder(Path.cwd())
 

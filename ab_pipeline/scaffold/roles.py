@@ -36,33 +36,42 @@ def variant_score(column: Column) -> int:
 
 
 def variant_of(file: Profile, is_log: bool = False) -> tuple[int, Column | None]:
-    """The likeliest column and its score. Outside a log, at worst a few even values."""
-    columns = [c for c in [*file.named("variant"), *file.columns] if variant_score(c)]
+    """The likeliest column and its score. Outside a log, at worst the only one that could be."""
+    scores = {
+        c: score for c in [*file.named("variant"), *file.columns] if (score := variant_score(c))
+    }
     if is_log:
-        columns = [c for c in columns if variant_score(c) >= SURE and _marks_exposures(file, c)]
-    if best := max(
-        columns, key=lambda column: (bool(column.sql), variant_score(column)), default=None
-    ):
-        return variant_score(best), best
-    words = (c for c in file.columns if c.content == "text" and c not in file.named("event"))
-    few = [c for c in words if 2 <= len(c.distinct) <= 4 and not is_log]
-    return 0, min(few, key=_imbalance, default=None)
+        scores = {c: s for c, s in scores.items() if s >= SURE and _marks_exposures(file, c)}
+    if scores or is_log:
+        best = max(scores, key=lambda column: (bool(column.sql), scores[column]), default=None)
+        return scores[best] if best else 0, best
+    few = [c for c in possible_variants(file) if len(c.distinct) <= 4 and c.content == "text"]
+    few = [c for c in few if c.name not in usual.SEGMENT and _is_one_per_user(file, c)]
+    few = [c for c in few if _imbalance(c) < 1.2] or few
+    return 0, few[0] if len(few) == 1 else None
+
+
+def possible_variants(file: Profile) -> list[Column]:
+    events = file.named("event")
+    return [c for c in file.columns if 2 <= len(c.distinct) <= MOST_ARMS and c not in events]
 
 
 def _marks_exposures(file: Profile, column: Column) -> bool:
     """A product has a `variant` too, and a page can be titled Control panel."""
-    rows = column.cells.is_valid()
     if usual.rank("variant", column.name) is None:
-        user = first(id_candidates(file, column))
-        keys = [c for c in (user, experiment_of(file, column)) if c]
-        users = file.combinations(*keys, among=column) if keys else 0
-        return file.combinations(*keys, column, among=column) <= 1.1 * users
+        return _is_one_per_user(file, column)
     marks = [c.cells.is_valid() for c in file.named("experiment")]
-    marks += [
-        c.is_among(words) for c in file.named("event") for words in (usual.EXPOSURE, usual.ENTRY)
-    ]
-    is_marked = any(pc.and_(rows, mark).true_count for mark in marks)
+    marks += [c.is_among(w) for c in file.named("event") for w in (usual.EXPOSURE, usual.ENTRY)]
+    is_marked = any(pc.and_(column.cells.is_valid(), mark).true_count for mark in marks)
     return is_marked or column.filled > 0.95 or variant_score(column) > SURE
+
+
+def _is_one_per_user(file: Profile, column: Column) -> bool:
+    if not (user := first(id_candidates(file, column))):
+        return True
+    keys = list(filter(None, (user, experiment_of(file, column))))
+    users = file.combinations(*keys, among=column)
+    return file.combinations(*keys, column, among=column) <= 1.1 * users
 
 
 def _imbalance(column: Column) -> float:

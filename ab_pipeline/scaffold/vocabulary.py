@@ -86,6 +86,7 @@ ATTRIBUTE = Words(
     "pre prior previous before index unnamed column bot staff internal version lat lng "
     "latitude longitude"
 )
+SEGMENT = Words("device platform os browser country region city gender sex plan channel currency")
 BEFORE_THE_TEST = Words("creat* signup signed regist* birth* born join* activat*")
 HARM = Words("error* churn* latency ms load refund* bounce* crash* cancel* unsubscri* fail*")
 WAIT = re.compile(r"(^|_)(time|seconds|minutes|hours|days)_(to|until)_")

@@ -59,6 +59,15 @@ def test_an_export_with_no_sure_variant_gets_a_question_or_a_message(tmp_path):
     assert config.sources.assignments[0].columns["variant"] == "platform"
 
 
+def test_neither_an_unnamed_event_nor_a_device_is_taken_for_the_variant(tmp_path):
+    log = pd.concat([events("view", range(40)), events("buy", range(40))])
+    log = log.rename(columns={"event": "what"}).assign(device=["ios", "web"] * 40)
+    with pytest.raises(UserError, match="no column looks like the variant"):
+        drafted(tmp_path, {"log.csv": csv(log)})
+    drafted(tmp_path, {"log.csv": csv(log.assign(side=["red", "blue"] * 40))}, "--control", "red")
+    assert arms(tmp_path / "project", "buy_rate") == [(20, 20), (20, 20)]
+
+
 def test_orders_under_another_id_stop_the_draft(tmp_path):
     with pytest.raises(UserError, match="'Order Completed' events have 'userId' and no 'anonym"):
         drafted(tmp_path, vendors.segment(orders_from_a_server=True))
