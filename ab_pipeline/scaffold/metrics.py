@@ -97,7 +97,8 @@ def _of_event(
     if repeats:
         yield f"{_plain(event)}_per_user", {"type": "mean", "event": event} | _better(event)
     for column, total in sorted(amounts[event].items()):
-        name = f"{_plain(event)}_{_plain(column.rpartition('.')[2])}"
+        amount = _plain(column.rpartition(".")[2]).removeprefix(f"{_plain(event)}_")
+        name = f"{_plain(event)}_{amount}"
         measure = {"event": event, "value": column} | _better(name, total)
         if column not in usual.PER_EVENT:
             yield f"{name}_per_user", {"type": "mean"} | measure
