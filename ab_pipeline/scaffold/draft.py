@@ -69,8 +69,8 @@ def draft_project(folder: Path, given: Sequence[str], answers: Answers, ask: Ask
         found = profiles(private, inputs, answers.settings.get("sheet"), cache / "samples")
         draft = Draft(folder, recognise(found, answers.columns, answers.controls, ask))
         for block in draft.blocks:
-            keys = {"query": block.query, "columns": block.columns, "constants": block.constants}
-            keys = origin_keys(folder, block.inputs, inputs) | keys
+            made = {"query": block.query, "columns": block.columns, "constants": block.constants}
+            keys = origin_keys(folder, block.inputs, inputs) | made
             block.keys = {name: value for name, value in keys.items() if value} | dict(
                 answers.settings
             )

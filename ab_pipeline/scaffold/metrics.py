@@ -119,7 +119,9 @@ def _amounts(blocks: Sequence[Block], event: str) -> Iterator[tuple[str, float]]
         if block.source != "events" or not (names or block.constants["event"] == event):
             continue
         rows = pc.equal(pc.utf8_lower(names.cells), pc.utf8_lower(event)) if names else None
-        for column in (c for c in _spare(block) if c.numbers is not None):
+        for column in _spare(block):
+            if column.numbers is None:
+                continue
             values = column.numbers.filter(rows) if names else column.numbers
             is_named = column.name in usual.MONEY or column.name in usual.PER_EVENT
             is_amount = is_named or not column.is_whole or column.filled < 0.9

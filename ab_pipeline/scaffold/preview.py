@@ -13,8 +13,9 @@ from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.fields import require_columns, source_fields
 from ab_pipeline.scaffold.experiments import find_experiments
-from ab_pipeline.sources import LoadedSource, Sample, find_files, load_source
+from ab_pipeline.sources import LoadedSource, Sample, load_source
 from ab_pipeline.sources.columns import OWN_COLUMNS
+from ab_pipeline.sources.origins import parts_of
 from ab_pipeline.warehouse.engine import connect
 from ab_pipeline.warehouse.quoting import identifier
 from ab_pipeline.wording import listed
@@ -105,9 +106,9 @@ def _source_preview(
         if alias in OWN_COLUMNS[source]:
             commonest = f"select {alias} from {source} group by all order by count(*) desc, 1"
             names[alias] = [name for (name,) in connection.sql(commonest).fetchall()]
-    return SourcePreview(
-        source, loaded, len(find_files(config, source)), rows.rename(columns=labels), names
-    )
+    blocks = getattr(config.sources, source)
+    parts = {part.name for b in blocks for part in parts_of(config, source, b, (), b.path)}
+    return SourcePreview(source, loaded, len(parts), rows.rename(columns=labels), names)
 
 
 def _require_shared_ids(

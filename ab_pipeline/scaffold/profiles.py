@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,12 +16,10 @@ import pyarrow.compute as pc
 from ab_pipeline.errors import UserError
 from ab_pipeline.scaffold.exports import derived_columns
 from ab_pipeline.scaffold.inputs import Input
-from ab_pipeline.scaffold.vocabulary import HEADER_KEYS, rank
+from ab_pipeline.scaffold.vocabulary import HEADER_KEYS, Words, rank
 from ab_pipeline.sources.columns import (
-    FALSE_WORDS,
     MISSING_IDS,
     SPELLS_A_DATE,
-    TRUE_WORDS,
     Kind,
     is_id,
     key,
@@ -33,7 +31,6 @@ from ab_pipeline.sources.staging import read_as
 
 SAMPLED_ROWS = 200_000
 _SAMPLED_PARTS = 6
-_FLAGS = {*TRUE_WORDS, *FALSE_WORDS, "0.0", "1.0"}
 _SMALL_NUMBER = r"^-?\d{1,7}(\.\d+)?$"
 _JSON = r'^\s*(\{\s*["}]|\[\s*[]{"])'
 
@@ -66,7 +63,7 @@ class Column:
             values = read_as(self.connection, some, kind)
             return values if values.null_count <= 0.05 * len(some) + (len(some) > 8) else None
 
-        if _FLAGS.issuperset(pc.utf8_lower(some).to_pylist()):
+        if len(some) <= 8 and read("flag") is not None:
             return "flag"
         if self.is_like(_SMALL_NUMBER) and rank("timestamp", self.name) is None:
             return "number"
@@ -98,7 +95,7 @@ class Column:
     def is_like(self, pattern: str) -> bool:
         return bool(pc.mean(pc.match_substring_regex(self.distinct[:500], pattern)).as_py() >= 0.95)
 
-    def is_among(self, words: Container[str]) -> pa.Array:
+    def is_among(self, words: Words) -> pa.Array:
         """For each row."""
         chosen = [value for value in self.distinct.to_pylist() if value in words]
         return pc.is_in(self.cells, pa.array(chosen, self.cells.type))

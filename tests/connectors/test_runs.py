@@ -1,6 +1,5 @@
 """Whole runs on each kind of source: the same results, and one message when a source fails."""
 
-import os
 import traceback
 from contextlib import closing
 
@@ -246,18 +245,15 @@ def test_a_block_whose_keys_do_not_fit_gets_a_message(block, message):
 @pytest.mark.parametrize("kind", ["sqlite", "postgres", "s3", "delta"])
 def test_init_drafts_each_kind_of_source(tmp_path, request, kind):
     sources = stored(kind, tmp_path, request)
-    given = [
-        os.path.join(*[tmp_path] * (kind != "s3"), b.get("path") or "shop.db")
-        for b in sources.values()
-    ]
+    paths = [block.get("path", "shop.db") for block in sources.values()]
+    given = paths if kind == "s3" else [tmp_path / path for path in paths]
     if kind == "postgres":
         given = [request.getfixturevalue("warehouse")]
     command("init", tmp_path, *dict.fromkeys(given))
     drafted = yaml.safe_load((tmp_path / "ab.yaml").read_text())
     assert next(iter(drafted["metrics"])) == "purchase_rate"
     for name, block in sources.items():
-        keys = {key: value for key, value in drafted["sources"][name].items()}
-        assert keys == {key: value.rstrip("/") for key, value in block.items()}
+        assert drafted["sources"][name] == {key: value.rstrip("/") for key, value in block.items()}
 
 
 def test_init_writes_no_password(tmp_path, request, warehouse, monkeypatch):
