@@ -23,7 +23,7 @@ _CONFIG = Config.model_validate(
             "checkout": {"type": "funnel", "steps": ["view", "view", "buy"], "step_within": "1d"},
             "p95": {"type": "percentile", "percentile": 95, "value": "load"} | _VIEW,
         },
-        "defaults": {"segments": ["country"]},
+        "defaults": {"segments": ["country"], "unit": "account"},
     }
 )
 _LOADED = {

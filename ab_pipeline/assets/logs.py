@@ -6,6 +6,7 @@ from ab_pipeline.analysis.logs.arm_statistics import daily_statistics, log_stati
 from ab_pipeline.analysis.logs.bootstrap import bootstrap_variances
 from ab_pipeline.analysis.logs.metric_counts import funnel_steps
 from ab_pipeline.analysis.logs.percentiles import percentile_arms
+from ab_pipeline.analysis.logs.phases import entry_phases
 from ab_pipeline.analysis.logs.populations import covariate_arms, dimensions, log_populations
 from ab_pipeline.analysis.logs.windows import analysis_windows_of
 from ab_pipeline.assets.loading import source_files
@@ -32,6 +33,7 @@ def find_windows(work: Workspace) -> None:
     _count_events(work)
     days = work.select("assignment_days")
     work.apply(analysis_windows_of, assignment_days=days)
+    work.apply(entry_phases)
     work.save(
         EXPERIMENT_DAYS, named_assignment_days(days, work["arm_keys"], work["analysis_windows"])
     )

@@ -33,7 +33,7 @@ ARCHIVED_TABLES = (
 )
 """No table here has user ids. All other tables of an experiment are computed from these."""
 _SHORTEST_PAUSE_DAYS, _FEWEST_A_DAY, _FEWEST_IN_AN_ARM = 7, 10, 50
-_SETTINGS_THAT_NAME_COLUMNS = {"segments", "covariates", "metrics", "primary", "guardrails"}
+_SETTINGS_THAT_NAME_COLUMNS = {"segments", "covariates", "unit", "metrics", "primary", "guardrails"}
 
 
 class Rows(BaseModel):

@@ -128,7 +128,12 @@ def _uses(config: Config, experiment: str) -> dict[str, int | str]:
     settings = config.experiment(experiment)
     metrics = [config.metrics[name] for name in config.metrics_of(settings)]
     measures = [measure for metric in metrics for measure in metric.measures]
-    columns = [*settings.segments, *settings.covariates, *(m.history for m in metrics)]
+    columns = [
+        *settings.segments,
+        *settings.covariates,
+        settings.unit,
+        *(m.history for m in metrics),
+    ]
     return {
         "uses_events": any(measure.event for measure in measures),
         "uses_users": any([*columns, *(measure.column for measure in measures)]),

@@ -114,6 +114,10 @@ class TemplateContext:
         segments = [c for settings in config.all_settings for c in settings.segments if metrics]
         unique = {field.alias: field for field in map(self.attribute, segments)}
         self.segment_fields = dict(enumerate(unique.values(), start=EVERYONE + 1))
+        units = [settings.unit for settings in config.all_settings if settings.unit and metrics]
+        self.unit_fields = list({f.alias: f for f in map(self.attribute, units)}.values())
+        self.has_designs = bool(units) or any(settings.phases for settings in config.all_settings)
+        """Whether any experiment has `unit` or `phases`."""
 
     def _plan_days(self) -> None:
         self.daily_metrics = [metric for metric in self.metrics if metric.growth]

@@ -97,6 +97,8 @@ def _needs(config: Config) -> Iterator[tuple[Need, str]]:
         for key in ("segments", "covariates"):
             for column in getattr(settings, key):
                 yield Need(column, "text", "attribute"), f"{place}.{key}"
+        if settings.unit:
+            yield Need(settings.unit, "text", "attribute"), f"{place}.unit"
     for block in config.sources.summaries:
         yield from ((Need(tag, "text", "tag"), "sources.summaries.tags") for tag in block.tags)
 

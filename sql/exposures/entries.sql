@@ -1,5 +1,5 @@
 -- One row per experiment and user: when the user entered, in which variant, and their pre-period.
--- by user: keyed_assignments
+-- by user: keyed_assignments, entry_units
 with per_user as (
     select
         experiment_key,
@@ -36,7 +36,12 @@ first_variants as (
 select
     per_user.experiment_key,
     per_user.user_key,
+    {% if context.has_designs %}
+    coalesce(units.unit_key, per_user.user_key) as unit_key,
+    coalesce(units.bucket, per_user.bucket) as bucket,
+    {% else %}
     per_user.bucket,
+    {% endif %}
     per_user.entered_at,
     -- The pre-period ends at the first assignment, even one before the start: it must be untreated.
     per_user.first_assigned_at as pre_period_until,
@@ -44,12 +49,20 @@ select
     per_user.first_assigned_at - windows.lookback as pre_period_from,
     coalesce(first_variants.variant_key, per_user.lowest_variant, per_user.any_variant)
         as variant_key,
-    first_variants.variant_key is not null as saw_several_variants
+    first_variants.variant_key is not null
+    {% if context.has_designs %}
+    or (coalesce(units.is_mixed, false) and per_user.entered_at is not null)
+    {% endif %}
+        as saw_several_variants
 from per_user
 inner join {{ ref('analysis_windows') }} as windows on per_user.experiment_key = windows.experiment_key
 left join first_variants
     on
         per_user.experiment_key = first_variants.experiment_key
         and per_user.user_key = first_variants.user_key
+{% if context.has_designs %}
+left join {{ ref('entry_units') }} as units
+    on per_user.experiment_key = units.experiment_key and per_user.user_key = units.user_key
+{% endif %}
 -- In the order of the events, so that joins to them read memory in order.
 order by user_key -- noqa: references.qualification

@@ -11,9 +11,7 @@ with assigned as (
 hashed as (
     select
         user_id,
-        -- Salted, because assignment often hashes the same id. md5 is the same in every engine.
-        cast('0x' || substring(md5('ab-pipeline:' || cast(user_id as varchar)), 1, 8) as bigint)
-            as user_hash
+        {{ hash_of('user_id') }} as user_hash
     from assigned
 )
 
@@ -22,5 +20,5 @@ select
     user_hash,
     -- Keys in the order of the buckets keep each bucket's events together in memory.
     cast(row_number() over (order by user_hash) as integer) as user_key,
-    cast(user_hash // {{ 2 ** 32 // context.buckets }} as smallint) as bucket
+    {{ bucket_of('user_hash') }} as bucket
 from hashed

@@ -18,6 +18,9 @@ select
     entries.variant_key,
     entries.user_key,
     user_keys.user_id,
+    {% if context.has_designs %}
+    entries.unit_key,
+    {% endif %}
     entries.bucket,
     entries.entered_at,
     entries.events_until,
