@@ -98,10 +98,6 @@ class Metric(Section):
         return Measure.of(self).terms
 
     @property
-    def parts(self) -> tuple[Measure, ...]:
-        return self.measures
-
-    @property
     def skips_users(self) -> bool:
         """Whether the denominator is 1 for the users who count, and 0 for the others."""
         return False

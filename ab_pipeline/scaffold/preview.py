@@ -12,6 +12,7 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.fields import require_columns, source_fields
+from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.scaffold.experiments import find_experiments
 from ab_pipeline.sources import LoadedSource, Sample, load_source
 from ab_pipeline.sources.columns import OWN_COLUMNS
@@ -135,7 +136,7 @@ def _doubts(
     def seen(alias: str) -> list[str]:
         return [name for source in sources for name in source.names.get(alias, ())]
 
-    events = {event for m in config.metrics.values() for part in m.parts for event in part.event}
+    events = set(events_of(config.metrics.values()))
     live = config.experiments.keys() - set(archived)
     controls = {s.control for s in (config.defaults, *map(config.experiment, live)) if s.control}
     for alias, named in {"event": events, "experiment": live, "variant": controls}.items():
