@@ -72,5 +72,5 @@ def compare(url, rows):
 if __name__ == "__main__":
     print("| Rows | The driver's fetch | First load | Ratio | After one row changed |")
     with servers.postgres() as port:
-        for rows in map(int, sys.argv[1:] or [2_000_000, 10_000_000]):
+        for rows in map(int, sys.argv[1:] or [4_000_000, 10_000_000]):
             compare(servers.url(port), rows)
