@@ -22,6 +22,7 @@ from ab_pipeline.warehouse.models import shipped
 
 # Only steps that every run repeats read these. A key that is not listed makes its experiment stale.
 _LATER_SETTINGS = {"tags", "description", "margin", "planned_users", "priors", "economics"}
+_LATER_SETTINGS |= {"accept"}
 _LATER_WINDOW_COLUMNS = ["experiment_key", "far_rows", "missing_events", "merged_names"]
 
 FileDays = dict[str, list[int]]

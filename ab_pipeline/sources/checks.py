@@ -142,12 +142,12 @@ def check_currencies(plan: Plan, files: Named) -> None:
 
 
 def check_event_ids(connection: duckdb.DuckDBPyConnection, select: str) -> None:
-    """Amplitude's event_id is a counter on each device, and would make most events repeats."""
+    """A column of that name may number the kinds of event, and would make most events repeats."""
     for (example,) in connection.sql(render("shared_event_ids", relation=select)).fetchall():
         raise UserError(
             f"different users have the event_id '{example}' at different "
-            "times, and only one of those events would count. Name a column that is unique to each "
-            "event with `columns: {event_id: its name}`, or do without one, with "
+            "times, and no event has a second id, so each user's would count once. Name the right "
+            "column with `columns: {event_id: its name}`, or do without one, with "
             "`query: select *, null as event_id from source`.",
             key="sources.events",
         )

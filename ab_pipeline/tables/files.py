@@ -45,7 +45,7 @@ _SOURCE_VIEWS = (
             _USER_ID,
             Column("event", "VARCHAR", "What the user did."),
             _TIMESTAMP,
-            Column("event_id", "VARCHAR", "Tells a repeated row from a second event."),
+            Column("event_id", "VARCHAR", "With the user and the event, tells a repeated row."),
         ),
     ),
     InternalTable(

@@ -1,18 +1,20 @@
--- One row if half of the first events repeat the id of another user's event at another time.
+-- One row if the event_id names a kind of event: among the first rows, many users have no other.
 with first_events as (
     select * from ({{ relation }}) as events
     limit 20000  -- noqa: AM09
 ),
 
-ids as (
+names as (
     select
-        event_id,
-        least(count(distinct user_id), count(distinct first_events.timestamp)) as events
+        min(event_id) as event_id,
+        count(distinct event_id) as ids,
+        count(distinct user_id) as users,
+        count(distinct first_events.timestamp) as times
     from first_events
     where event_id is not null
-    group by event_id
+    group by event
 )
 
-select max_by(event_id, events) as example
-from ids
-having sum(events - 1) >= greatest(10, sum(events) / 2)
+select min(event_id) as example
+from names
+having max(ids) = 1 and max(least(users, times)) > 10

@@ -1,8 +1,10 @@
--- One row per event_id that is logged more than once.
+-- One row per user and event_id that are logged together more than once.
 {% if context.has_event_ids %}
-select event_id
+select
+    user_id,
+    event_id
 from {{ ref('needed_events') }}
 where event_id is not null
-group by event_id
+group by user_id, event_id
 having count(*) > 1
 {% endif %}

@@ -1,4 +1,4 @@
--- One row per event: of the rows that share an event_id, the earliest.
+-- One row per event: of the rows that share the user, the name and an event_id, the earliest.
 -- view
 {% if context.has_event_ids %}
 with numbered as (
@@ -6,7 +6,8 @@ with numbered as (
         events.*,
         {{ copy_number() }} as copy_number
     from {{ ref('needed_events') }} as events
-    inner join {{ ref('repeated_ids') }} as repeated on events.event_id = repeated.event_id
+    inner join {{ ref('repeated_ids') }} as repeated
+        on events.user_id = repeated.user_id and events.event_id = repeated.event_id
 )
 
 select numbered.* from numbered
@@ -16,7 +17,8 @@ select
     events.*,
     1 as copy_number
 from {{ ref('needed_events') }} as events
-left join {{ ref('repeated_ids') }} as repeated on events.event_id = repeated.event_id
+left join {{ ref('repeated_ids') }} as repeated
+    on events.user_id = repeated.user_id and events.event_id = repeated.event_id
 where repeated.event_id is null
 {% else %}
 select * from {{ ref('needed_events') }}

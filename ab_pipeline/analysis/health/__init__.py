@@ -8,6 +8,7 @@ from ab_pipeline.analysis.health import arrival, data, randomisation, setup
 from ab_pipeline.analysis.health.evidence import Clock, Evidence
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
+from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.tables.internal import EVERYONE
 from ab_pipeline.tables.results import HEALTH
 
@@ -60,8 +61,33 @@ def health(
         event_days,
         clock,
     )
-    rows = [
-        check(evidence).assign(check_name=check.__name__, invalidates=check in INVALIDATING)
-        for check in CHECKS
-    ]
-    return pd.concat(map(HEALTH.conform, rows)).sort_values("experiment", kind="stable")
+    _require_known_checks(config)
+    rows = pd.concat([HEALTH.conform(_run(check, evidence)) for check in CHECKS])
+    return rows.sort_values("experiment", kind="stable")
+
+
+def _run(check: Check, evidence: Evidence) -> pd.DataFrame:
+    name, rows = check.__name__, check(evidence).reset_index(drop=True)
+    is_about_metrics = "invalidates" in rows
+    rows = rows.assign(check_name=name, invalidates=rows.get("invalidates", check in INVALIDATING))
+    for at in rows.index[~rows["passed"].astype(bool)]:
+        if name in evidence.config.experiment(rows.at[at, "experiment"]).accept:
+            rows.at[at, "invalidates"] = False
+            rows.at[at, "detail"] += " The team has accepted this, so it holds no verdict back."
+        elif is_about_metrics and rows.at[at, "invalidates"]:
+            rows.at[at, "detail"] += (
+                f" If the data are right as they are, add `accept: [{name}]` to the experiment."
+            )
+    return rows
+
+
+def _require_known_checks(config: Config) -> None:
+    known = [check.__name__ for check in CHECKS]
+    places = {f"experiments.{name}": own for name, own in config.experiments.items()}
+    for place, settings in ({"defaults": config.defaults} | places).items():
+        for name in sorted(set(settings.accept) - set(known)):
+            raise UserError(
+                f"there is no check '{name}'.{did_you_mean(name, known)}",
+                "Write its name as `check_name` in the table `health` has it.",
+                key=f"{place}.accept",
+            )

@@ -1,5 +1,6 @@
 """What the health checks look at, and what they give back."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,9 @@ import pandas as pd
 
 from ab_pipeline.analysis.frames import setting_of
 from ab_pipeline.config.project import Config
+from ab_pipeline.wording import counted
+
+MOST_DETAILS = 3
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,16 @@ class Evidence:
     def logged(self) -> set[str]:
         return set(self.analysis_windows["experiment"])
 
+    @cached_property
+    def deciding(self) -> set[tuple[str, str]]:
+        """Each experiment with its primary metric, and with each of its guardrails."""
+        primaries = self.experiments[["experiment", "primary_metric"]].to_numpy()
+        return {
+            (name, metric)
+            for name, primary in primaries
+            for metric in (primary, *self.config.experiment(name).guardrails)
+        }
+
 
 def findings(rows: Iterable[tuple[str, bool, float, str]], advice: str = "") -> pd.DataFrame:
     """The advice follows the detail of each failure."""
@@ -51,3 +65,25 @@ def findings(rows: Iterable[tuple[str, bool, float, str]], advice: str = "") -> 
         for name, passed, value, detail in rows
     ]
     return pd.DataFrame(advised, columns=["experiment", "passed", "value", "detail"])
+
+
+def metric_findings(
+    evidence: Evidence, rows: Iterable[tuple[str, str, bool, float, str]], advice: str = ""
+) -> pd.DataFrame:
+    """One finding for each experiment, from rows of experiment, metric, passed, value and detail.
+
+    A failure invalidates only where its metric is the primary one or a guardrail.
+    """
+    ranked = defaultdict(list)
+    for name, metric, passed, value, detail in rows:
+        ranked[name].append((passed, (name, metric) not in evidence.deciding, value, detail))
+    found, invalidates = [], []
+    for name, own in ranked.items():
+        own.sort(key=lambda row: row[:2])
+        passed, is_secondary, value, detail = own[0]
+        failures = list(dict.fromkeys(text for has_passed, _, _, text in own if not has_passed))
+        if others := failures[MOST_DETAILS:]:
+            failures[MOST_DETAILS:] = [f"So it is with {counted(len(others), 'more metric')}."]
+        found.append((name, passed, value, " ".join(failures) or detail))
+        invalidates.append(passed or not is_secondary)
+    return findings(found, advice).assign(invalidates=invalidates)
