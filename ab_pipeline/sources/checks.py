@@ -176,7 +176,7 @@ def _check_columns(plan: Plan, block: Source, files: Named) -> None:
             )
     found = {alias for _, facts in files for alias in facts.found}
     _check_our_names(plan, block, found, header)
-    if not any(facts.found or facts.rows for _, facts in files) and plan.query:
+    if plan.query and not made:
         return  # No row passed the query.
     plan.require_columns(name, found, header)
     for column in plan.columns:

@@ -101,6 +101,12 @@ def convert(
         batches = files.batches(stager, plan.request, plan.most_rows)
         for table, style in runner.run(batches, files) if runner else batches:
             writer.write(table, style)
+    if not any(facts.found for facts in files.facts.values()) or not runner:
+        # A file that gave no rows still has its columns.
+        for part, facts in zip(files.parts, files.facts.values(), strict=True):
+            if facts.header and not facts.found:
+                made = sorted(runner.query.aliases - set(map(key, facts.header))) if runner else []
+                facts.found = list(plan.match([*facts.header, *made], part.name, True))
 
 
 @dataclass

@@ -248,4 +248,8 @@ def _property(
 
 
 def _stored_type(kind: types.DataType) -> str:
-    return stored_type(to_arrow_type(kind)) if isinstance(kind, types.AtomicType) else "other"
+    return (
+        stored_type(to_arrow_type(kind, timezone="UTC"))
+        if isinstance(kind, types.AtomicType)
+        else "other"
+    )

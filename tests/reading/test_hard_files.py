@@ -100,3 +100,10 @@ def test_numbers_and_flags_in_where_match_in_any_spelling(tmp_path):
     arms = "user_id,experiment,variant\n1,e,control\n2,e,new"
     tables = run_project(tmp_path, {"metrics": {"m": metric}}, assignments=arms, events=events)
     assert tables.row("arm_statistics", variant="new").value == 2
+
+
+@pytest.mark.parametrize("query", [None, "select user_id, paid * 2 as twice from source"])
+def test_a_file_with_only_a_header_has_its_columns(tmp_path, query):
+    name = "twice" if query else "paid"
+    loaded = load(tmp_path, "users", {"u": "user_id,paid\n"}, {name: "number"}, query=query)
+    assert (loaded.rows(), loaded.source.present) == ([], {"user_id", name})
