@@ -24,8 +24,8 @@ from ab_pipeline.warehouse.quoting import identifier, literal
 class _Layout:
     columns: tuple[tuple[str, str], ...]
     """The SQL of each output column."""
-    doubts: tuple[str, ...]
-    """For each column, the test of a cell that needs the staging model."""
+    doubts: tuple[tuple[str, str], ...]
+    """For each column, what is selected, and the test of a cell that needs the staging model."""
     stored_types: str
 
 
@@ -87,12 +87,18 @@ def _layout(part: Part, path: Path, plan: Plan) -> tuple[_Layout, Facts] | None:
         if not (plain := _plain(column, cell, kind, plan.timezone)):
             return None
         columns[column.alias] = plain[0]
-        doubts.append(plain[1])
+        if column.kind == "name" and (once := _plain(column, "name", kind, plan.timezone)):
+            # Names repeat, so each is tested once.
+            doubts.append((f"distinct file_index, {cell} as name", once[1]))
+        else:
+            doubts.append(("file_index, *", plain[1]))
     for name, (_, kind) in leaves.items() if plan.request.looks_inside(header) else ():
         if is_container(kind):
             return None
         if kind == pa.string() and name not in names.values():
-            doubts.append(f"regexp_matches({stored[name]}, {literal(HOLDS_JSON)})")
+            doubts.append(
+                ("file_index, *", f"regexp_matches({stored[name]}, {literal(HOLDS_JSON)})")
+            )
 
     has_columns = names.get("user_id") in leaves and set(REQUIRED_COLUMNS[plan.source]) <= set(
         columns
@@ -142,9 +148,10 @@ def _plain_files(
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each test is a select of its own, so that Parquet's statistics can spare it the scan."""
     odd = set()
-    for test in layout.doubts:
+    for selected, test in layout.doubts:
+        cells = f"(select {selected} from {rows})"
         odd |= set(
-            connection.execute(f"select distinct file_index from {rows} where {test}").fetchall()
+            connection.execute(f"select distinct file_index from {cells} where {test}").fetchall()
         )
     columns = dict(layout.columns)
     user, time = columns["user_id"], columns.get("timestamp", "null::timestamp")

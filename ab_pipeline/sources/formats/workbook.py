@@ -105,7 +105,7 @@ def _text_rows(sheet: CalamineSheet) -> Iterator[list[str]]:
             for index in range(top + 1, min(bottom, sheet.total_height) + 1):
                 merged.setdefault(index, []).append(column - left)
     above = [""] * sheet.width
-    rows = sheet.iter_rows(preserve_errors=True)
+    rows: Any = sheet.iter_rows(preserve_errors=True)
     for index, cells in enumerate(rows):
         row = [cell if type(cell) is str else _cell_text(cell) for cell in cells]
         for column in merged.get(index, ()):
