@@ -149,7 +149,8 @@ def _plain_files(
     """Each test is a select of its own, so that Parquet's statistics can spare it the scan."""
     odd = set()
     for selected, test in layout.doubts:
-        cells = f"(select {selected} from {rows})"
+        # The offset keeps DuckDB from running the test before `distinct`.
+        cells = f"(select {selected} from {rows}{' offset 0' * selected.startswith('distinct')})"
         odd |= set(
             connection.execute(f"select distinct file_index from {cells} where {test}").fetchall()
         )
