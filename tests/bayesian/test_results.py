@@ -6,7 +6,8 @@ import pytest
 from pydantic import ValidationError
 from scipy import stats
 
-from ab_pipeline.analysis.bayesian import STEPS, bayesian_results
+from ab_pipeline.analysis.bayesian import ANALYSES, bayesian_results
+from ab_pipeline.analysis.bayesian.user_effects import user_effects
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.errors import UserError
 from ab_pipeline.tables.experiments import ARM_STATISTICS, DAILY_ARMS
@@ -166,7 +167,7 @@ def test_answer_that_rests_on_the_prior_says_so():
 def test_project_without_comparisons_gives_empty_tables():
     inputs = upstream(TYPICAL) | {"daily_arms": DAILY_ARMS.empty(), "read_users": None}
     for arms in (ARM_STATISTICS.empty(), inputs["arm_statistics"].assign(is_control=False)):
-        for step in STEPS:
+        for step in (*ANALYSES, user_effects):
             assert all(
                 table.empty for table in step.run(inputs | {"arm_statistics": arms}).values()
             )
