@@ -101,7 +101,7 @@ class _Story:
 
     def events(self, rows: pd.DataFrame) -> list[tuple[str, str, str]]:
         return [
-            (self._time(row["happened_at"]), row["event"], "; ".join(self._outcomes(row)))
+            (self._when(row), row["event"], "; ".join(self._outcomes(row)))
             for row in rows.to_dict("records")
         ]
 
@@ -123,7 +123,9 @@ class _Story:
             return number(value, 10) + (" (after the cap)" if metric.cap else "")
         if window.wait and entry["entered_at"] == BEGINNING:
             return "left out: a window needs an entry time"
-        if window.wait and entry["entered_at"] + window.wait > entry["events_until"]:
+        if window.wait and entry["entered_at"] + window.wait > min(
+            entry["events_until"], window.until or entry["events_until"]
+        ):
             return f"left out: the window {'is still open' if window.within else 'has not begun'}"
         if metric.value.steps:
             has_begun = pd.notna(entry[metric.value.steps[0].reached_at])
@@ -140,13 +142,19 @@ class _Story:
             yield "not counted: another row has its event_id"
         elif row["happened_at"] >= self._entry["events_until"]:
             yield "not counted: after the end"
-        elif row["happened_at"] < self._entry["entered_at"]:
+        elif pd.isna(row["counts_at"]):
+            yield "not counted: on the day of entry, with `entry_day: skip`"
+        elif row["counts_at"] < self._entry["entered_at"]:
             is_pre_period = row["is_in_span"] and row["is_before_assignment"]
             yield "not counted: before entry" + ", but part of the pre-period" * bool(is_pre_period)
         else:
             yield from (
                 f"{use.metric.name}: {_outcome(row, at, use, self._entry)}" for at, use in named
             )
+
+    def _when(self, row: dict[str, Any]) -> str:
+        time = self._time(row["happened_at"])
+        return f"{time[:10]}, with no time" if row["is_a_date"] else time
 
     def _time(self, instant: float) -> str:
         if pd.isna(instant):

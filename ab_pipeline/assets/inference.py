@@ -16,6 +16,7 @@ from ab_pipeline.analysis.health import health as run_checks
 from ab_pipeline.analysis.health.arrival import overdue_experiments
 from ab_pipeline.analysis.health.evidence import Clock
 from ab_pipeline.analysis.health.setup import require_a_comparison
+from ab_pipeline.analysis.logs.books import event_counts
 from ab_pipeline.analysis.outputs import Analysis
 from ab_pipeline.analysis.summaries import summary_statistics
 from ab_pipeline.assets.logs import user_metrics
@@ -31,6 +32,7 @@ _EXPERIMENTS = (
     described.experiment_tags,
     arms.arm_statistics,
     arms.daily_arms,
+    event_counts,
 )
 _RESULTS = (estimates, comparisons.results, comparisons.segment_results, comparisons.daily_results)
 _DIAGNOSTICS = [

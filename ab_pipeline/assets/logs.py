@@ -3,15 +3,19 @@
 import pandas as pd
 
 from ab_pipeline.analysis.logs.arm_statistics import daily_statistics, log_statistics
+from ab_pipeline.analysis.logs.books import span_counts
 from ab_pipeline.analysis.logs.bootstrap import bootstrap_variances
+from ab_pipeline.analysis.logs.data_end import horizon_of
 from ab_pipeline.analysis.logs.metric_counts import funnel_steps
 from ab_pipeline.analysis.logs.percentiles import percentile_arms
 from ab_pipeline.analysis.logs.phases import entry_phases
 from ab_pipeline.analysis.logs.populations import covariate_arms, dimensions, log_populations
+from ab_pipeline.analysis.logs.tallies import count_events, dates_among
 from ab_pipeline.analysis.logs.windows import analysis_windows_of
 from ab_pipeline.assets.loading import source_files
 from ab_pipeline.assets.step import Increment, assets_of, step
 from ab_pipeline.assets.workspace import Workspace
+from ab_pipeline.files import fingerprint
 from ab_pipeline.incremental import missing_files
 from ab_pipeline.incremental.fingerprints import (
     changed_days,
@@ -19,6 +23,7 @@ from ab_pipeline.incremental.fingerprints import (
     experiment_fingerprints,
     named_assignment_days,
 )
+from ab_pipeline.tables.books import EVENT_TALLIES
 from ab_pipeline.tables.experiments import DAILY_ENTRIES, FUNNEL_STEPS, USER_METRICS
 from ab_pipeline.tables.internal import ANALYSIS_WINDOWS, LOG_STATISTICS, USER_DAYS, user_covariates
 from ab_pipeline.tables.runs import EVENT_DAYS, EXPERIMENT_DAYS, FINGERPRINTS
@@ -27,12 +32,15 @@ from ab_pipeline.tables.runs import EVENT_DAYS, EXPERIMENT_DAYS, FINGERPRINTS
 def find_windows(work: Workspace) -> None:
     """For every experiment in the logs, archived or not."""
     if not work.config.sources.assignments:
-        for table in (*analysis_windows_of.tables, EVENT_DAYS, EXPERIMENT_DAYS):
+        for table in (*analysis_windows_of.tables, *count_events.tables, EXPERIMENT_DAYS):
             work.save(table, table.empty())
         return
     _count_events(work)
     days = work.select("assignment_days")
-    work.apply(analysis_windows_of, assignment_days=days)
+    timing = dates_among(work[EVENT_TALLIES.name])
+    horizon = horizon_of(work.config, days, work[EVENT_DAYS.name], timing.dated)
+    work.set_timing(timing.model_copy(update={"stops": horizon.stops}))
+    work.apply(analysis_windows_of, assignment_days=days, horizon=horizon)
     work.apply(entry_phases)
     work.save(
         EXPERIMENT_DAYS, named_assignment_days(days, work["arm_keys"], work["analysis_windows"])
@@ -41,13 +49,17 @@ def find_windows(work: Workspace) -> None:
 
 def _count_events(work: Workspace) -> None:
     """This is the one pass over all events, so only the days of changed files are counted."""
-    name, files = EVENT_DAYS.name, days_of_files(work.sources["events"])
-    days = work.context.days_to_count = changed_days(work.state.event_files.pop(name, None), files)
-    counts = EVENT_DAYS.conform(work.select(name))
-    if days is not None:
-        kept = work[name][~work[name]["utc_day"].between(days.start, days.stop - 1)]
-        counts = pd.concat([kept, counts], ignore_index=True)
-    work.save(EVENT_DAYS, counts)
+    name, context = EVENT_DAYS.name, work.context
+    recipe = fingerprint(repr((context.conditions, context.event_names, work.config.timezone)))
+    files = {recipe + key: days for key, days in days_of_files(work.sources["events"]).items()}
+    days = context.days_to_count = changed_days(work.state.event_files.pop(name, None), files)
+    made = work.compute(count_events)
+    for table in count_events.tables:
+        counts, kept = made[table.name], work[table.name]
+        if days is not None:
+            kept = kept[~kept["utc_day"].between(days.start, days.stop - 1)]
+            counts = pd.concat([kept, counts], ignore_index=True)
+        work.save(table, counts)
     work.state.event_files[name] = files
 
 
@@ -115,6 +127,7 @@ def user_metrics(work: Workspace) -> None:
         work.hold(dimensions, covariate_arms, percentile_arms)
     for analysis in (log_statistics, daily_statistics, bootstrap_variances, funnel_steps):
         increment.apply(analysis)
+    increment.apply(span_counts)
     increment.keep(context.user_metrics)
     increment.keep(user_covariates(context.covariate_columns, context.outcome_columns.values()))
     increment.finish()
@@ -128,6 +141,6 @@ def _read_events(work: Workspace) -> None:
     work.drop("cut_days")
     work.build("sorted_pieces")
     work.drop("cut_day_pieces")
-    for model in ("user_totals", "daily_totals", "daily_changes"):
+    for model in ("user_totals", "daily_totals", "daily_changes", "entered_events"):
         work.build(model)
     work.drop("keyed_user_days", "sorted_pieces", "milestones", "funnel_paths")

@@ -22,6 +22,7 @@ from ab_pipeline.incremental.fingerprints import code_digest
 from ab_pipeline.incremental.last_run import LastRun, emptied_paths, read_last_run
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.fields import source_fields
+from ab_pipeline.metrics.timing import Timing
 from ab_pipeline.sources import LoadedSource
 from ab_pipeline.sources.loading import align_ids, load
 from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES
@@ -47,6 +48,7 @@ class State(BaseModel):
     """For each table that is made day by day, the days of each file that it was made from."""
     user_days: tuple[str, int, int] | None = None
     """A hash of how they were made, the first day and the one after the last. None if unused."""
+    timing: Timing = Timing()
     started_at: datetime | None = None
     unpublished: set[str] = set()
     """The experiments that were computed from logs since the last publishing."""
@@ -150,7 +152,14 @@ class Workspace:
 
     @cached_property
     def context(self) -> TemplateContext:
-        return TemplateContext(self.config, self.sources)
+        return TemplateContext(self.config, self.sources, self.state.timing)
+
+    def set_timing(self, timing: Timing) -> None:
+        """The models then see it."""
+        if timing != self.state.timing:
+            self.state.timing = timing
+            for name in ("context", "_renderer"):
+                vars(self).pop(name, None)
 
     def build(self, name: str) -> bool:
         """Makes a source, a saved table or a SQL model a relation of the engine, with its inputs.

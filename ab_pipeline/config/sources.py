@@ -39,6 +39,10 @@ class Source(Section):
     """SQL on the table `source`, which holds all the block's rows under their own column names."""
     timezone: TimeZone | None = None
     """The zone of this block's times that have no offset. Default: the project's."""
+    entry_day: Literal["count", "skip"] = "count"
+    """For events with a date and no time: whether those of the day of entry count as after it."""
+    converted: Names = ()
+    """Columns of events whose values are in one currency, or in none, whatever `currency` says."""
     encoding: Encoding | None = None
     """The encoding of text files that are not in UTF-8, UTF-16 or Windows-1252, such as cp1251."""
     date_order: Literal["day_first", "month_first"] | None = None

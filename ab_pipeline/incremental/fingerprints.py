@@ -8,9 +8,11 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.analysis.logs.calendar import Calendar
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
+from ab_pipeline.config.zones import zone_named
 from ab_pipeline.files import digest_of, fingerprint
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.fields import used_metrics
@@ -104,10 +106,14 @@ def experiment_fingerprints(
         first=("utc_day", "min"), last=("utc_day", "max"), untimed=("untimed", "any")
     ).to_dict("index")
     fingerprints = _Fingerprints(config, context, sources, arms)
-    rows = []
+    rows, calendar = [], Calendar(zone_named(config.timezone))
     for window in windows.drop(columns=_LATER_WINDOW_COLUMNS).to_dict("records"):
         name = window["experiment"]
         row = _bounds(window, **extent[name]) | _uses(config, name)
+        # The books go by whole days.
+        row["events_from"], row["events_until"] = calendar.whole_days(
+            int(row["events_from"]), int(row["events_until"])
+        )
         rows.append(row | {"experiment": name, "fingerprint": fingerprints.of(window, row)})
     return FINGERPRINTS.conform(pd.DataFrame(rows))
 
@@ -150,6 +156,7 @@ class _Fingerprints:
         arms: pd.DataFrame,
     ) -> None:
         self._config, self._has_event_ids = config, context.has_event_ids
+        self._stops = context.timing.stops
         self._files = FileTimes(pd.concat([source.files for source in sources.values()]))
         self._readings = np.array([key for source in sources.values() for key in source.readings])
         self._arms: dict[str, list[str]] = defaultdict(list)
@@ -158,6 +165,7 @@ class _Fingerprints:
         # `user_metrics` has a column for every metric in use, whichever experiment measures it.
         self._shared = fingerprint(
             repr((config.timezone, used_metrics(config), self._has_event_ids)),
+            repr((context.timing.dated, context.timing.midnights)),
             repr(context.user_level_fields),
             repr(list(context.segment_fields.values())),
         )
@@ -173,6 +181,7 @@ class _Fingerprints:
         )
         return fingerprint(
             self._shared,
+            repr([stop for stop in self._stops.items() if stop[1] < int(window["events_until"])]),
             repr((window, self._arms[name], _settings(self._config.experiment(name)))),
             *sorted(self._readings[feeding]),
         )

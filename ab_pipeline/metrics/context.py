@@ -8,10 +8,18 @@ from itertools import combinations_with_replacement
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
-from ab_pipeline.metrics.fields import CURRENCY, Need, needs, sources_holding, used_metrics
+from ab_pipeline.metrics.fields import (
+    CURRENCY,
+    ENTRY_DAY,
+    Need,
+    needs,
+    sources_holding,
+    used_metrics,
+)
 from ab_pipeline.metrics.filters import told_apart
 from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.metrics.plans import MetricPlan
+from ab_pipeline.metrics.timing import Timing
 from ab_pipeline.metrics.totals import Catalog, DayColumn, EventColumn, Funnel, Milestone, Total
 from ab_pipeline.sources import LoadedSource
 from ab_pipeline.sources.columns import NO_VALUE
@@ -47,11 +55,14 @@ class TemplateContext:
     daily_buckets = 256
     edges_a_side = 16
 
-    def __init__(self, config: Config, loaded: Mapping[SourceName, LoadedSource]) -> None:
+    def __init__(
+        self, config: Config, loaded: Mapping[SourceName, LoadedSource], timing: Timing
+    ) -> None:
+        self.timing = timing
         metrics = used_metrics(config)
         catalog = Catalog(told_apart(events_of(metrics.values())))
         self.metrics = [
-            MetricPlan(key, name, metric, catalog)
+            MetricPlan(key, name, metric, catalog, timing.stops.get(name, 0))
             for key, (name, metric) in enumerate(metrics.items())
         ]
         self.day_columns = catalog.all(DayColumn)
@@ -62,14 +73,17 @@ class TemplateContext:
         self.milestones = catalog.all(Milestone)
         self.totals = catalog.all(Total)
         offsets = {offset for m in self.metrics for offset in (m.window.after, m.window.within)}
-        self.later_edges = [f"entered_at + {offset}" for offset in sorted(offsets - {0})]
+        self.later_edges = [f"entries.entered_at + {offset}" for offset in sorted(offsets - {0})]
+        self.later_edges += map(str, sorted(set(timing.stops.values())))
         self.window_edges = [
-            *("pre_period_from", "pre_period_until", "entered_at", "events_until"),
+            *("entries.pre_period_from", "entries.pre_period_until"),
+            *("entries.entered_at", "entries.events_until"),
             *self.later_edges,
         ]
         """The instants at which a user's events start or stop counting for some metric."""
         self.outcomes = list({alias: None for metric in self.metrics for alias in metric.outcomes})
         self.counts = [(m, name, sql) for m in self.metrics for name, sql in m.counts.items()]
+        self._plan_books(config)
         self.step_totals = list({s.reached_at: None for m in self.metrics for s in m.value.steps})
         self.capped_metrics = [metric for metric in self.metrics if metric.cap]
         self.percentile_metrics = [metric for metric in self.metrics if metric.ranked]
@@ -118,6 +132,17 @@ class TemplateContext:
         self.unit_fields = list({f.alias: f for f in map(self.attribute, units)}.values())
         self.has_designs = bool(units) or any(settings.phases for settings in config.all_settings)
         """Whether any experiment has `unit` or `phases`."""
+
+    def _plan_books(self, config: Config) -> None:
+        accounts = [account for metric in self.metrics for account in metric.accounts]
+        self.accounts = list({account.events: None for account in accounts})
+        filters = [column.filter for each in accounts for column in (each.events, each.usable)]
+        filters += [use.filter for metric in self.metrics for use in metric.event_uses]
+        self.conditions = list({each: None for each in filters if each.has_conditions})
+        """The filters whose events the day counts tell apart."""
+        self.event_names = events_of(plan.metric for plan in self.metrics)
+        skips = any(block.entry_day == "skip" for block in config.sources.events)
+        self.entry_day = ENTRY_DAY.alias if skips else None
 
     def _plan_days(self) -> None:
         self.daily_metrics = [metric for metric in self.metrics if metric.growth]

@@ -11,7 +11,7 @@ from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.filters import COMPARISONS, alias_of, numbers_among
 from ab_pipeline.metrics.metric import Metric
 from ab_pipeline.sources import Field, LoadedSource
-from ab_pipeline.sources.columns import FieldKind
+from ab_pipeline.sources.columns import ENTRY_DAY_RULE, FieldKind
 from ab_pipeline.sources.currencies import may_mix_currencies
 
 Level = Literal["event", "attribute", "outcome", "tag"]
@@ -36,6 +36,7 @@ class Need:
 
 
 CURRENCY = Need("currency", "text", "event")
+ENTRY_DAY = Need(ENTRY_DAY_RULE, "text", "event")
 
 
 def used_metrics(config: Config) -> dict[str, Metric]:
@@ -61,6 +62,8 @@ def source_fields(config: Config) -> dict[SourceName, dict[str, Field]]:
     measures = (measure for metric in used_metrics(config).values() for measure in metric.measures)
     if any(may_mix_currencies(measure, config.sources.events) for measure in measures):
         fields["events"][CURRENCY.alias] = Field(CURRENCY.column, "text", is_optional=True)
+    if any(block.entry_day == "skip" for block in config.sources.events):
+        fields["events"][ENTRY_DAY.alias] = Field(ENTRY_DAY.column, "text", is_optional=True)
     for need in needs(config):
         for source in _SOURCES[need.level]:
             fields[source][need.alias] = Field(need.column, need.kind)

@@ -33,6 +33,8 @@ class EventFilter:
     tests: tuple[Test, ...]
     filled: str | None = None
     """A column that must not be empty."""
+    either: tuple["EventFilter", ...] = ()
+    """In place of conditions of its own: one of these must pick the event."""
 
     @classmethod
     def of(cls, measure: Measure, exact: Collection[str]) -> "EventFilter":
@@ -41,6 +43,13 @@ class EventFilter:
             tuple(name for name in measure.event if name in exact),
             tuple(_tests(measure)),
         )
+
+    @property
+    def has_conditions(self) -> bool:
+        return bool(self.tests or self.filled or self.either)
+
+    def names(self, event: str) -> bool:
+        return event in self.exact_events or event.lower() in map(str.lower, self.events)
 
     def shares_a_name(self, other: "EventFilter") -> bool:
         names = ({name.lower() for name in (*f.events, *f.exact_events)} for f in (self, other))

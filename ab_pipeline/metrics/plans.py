@@ -1,9 +1,10 @@
 """A metric as the SQL models see it: x over y after entry, and px over py in the pre-period."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ab_pipeline.config.metrics import Measure
+from ab_pipeline.metrics.books import accounts_of
 from ab_pipeline.metrics.filters import EventFilter, alias_of
 from ab_pipeline.metrics.metric import Metric
 from ab_pipeline.metrics.totals import PRE_PERIOD, Catalog, Totals, Window, field_of
@@ -39,8 +40,9 @@ class EventUse:
 
 
 class MetricPlan:
-    def __init__(self, key: int, name: str, metric: Metric, catalog: Catalog) -> None:
-        self.key, self.name, self.metric, self.window = key, name, metric, metric.window
+    def __init__(self, key: int, name: str, metric: Metric, catalog: Catalog, until: int) -> None:
+        self.key, self.name, self.metric = key, name, metric
+        self.window = replace(metric.window, until=until)
         totals = Totals(catalog, self.window)
         self.value = value = metric.user_value(totals)
         self.cap, self.ranked = value.cap, value.ranked
@@ -50,6 +52,7 @@ class MetricPlan:
             for at, measure in enumerate(metric.measures, start=1)
             if measure.event
         ]
+        self.accounts, self._until = accounts_of(metric.measures, totals), totals.events_until
         self.counts = self._counts(totals)
         """What is counted for each arm beside the value, as SQL for one user."""
 
@@ -73,6 +76,9 @@ class MetricPlan:
         subtracted = filter(None, (measure.subtracted for measure in self.metric.measures))
         for at, measure in enumerate(subtracted):
             counts[f"sign_of_minus_{at}"] = f"sign({totals.gross(measure)})"
+        if self.accounts:
+            counts["events"] = " + ".join(totals.count(each.events) for each in self.accounts)
+            counts["usable"] = " + ".join(totals.count(each.usable) for each in self.accounts)
         return counts
 
     @property
@@ -93,7 +99,7 @@ class MetricPlan:
         conditions = [] if self.ranked else [f"has_{alias}" for alias in self.outcomes]
         if self.window.wait:
             conditions.append(f"entered_at > {BEGINNING}")
-            conditions.append(f"entered_at + {self.window.wait} <= events_until")
+            conditions.append(f"entered_at + {self.window.wait} <= {self._until}")
         return conditions
 
     @property

@@ -26,6 +26,8 @@ class Window:
     after: int = 0
     within: int = 0
     is_pre_period: bool = False
+    until: int = 0
+    """The instant at which the metric's data stop, where that is before the others'."""
 
     @property
     def wait(self) -> int:
@@ -159,10 +161,10 @@ class Totals:
 
     def first_day(self, measure: Measure) -> str:
         """An instant on the day of the first event, or NULL. It is cheaper than `first_at`."""
-        return self._total("min", self._count(measure).name, is_first_count=True)
+        return self._total("min", self.counter(self.filter(measure)).name, is_first_count=True)
 
     def active_days(self, measure: Measure) -> str:
-        return self._count_of(Milestone(self.window, active=self._count(measure)))
+        return self._count_of(Milestone(self.window, active=self.counter(self.filter(measure))))
 
     def steps_at(self, steps: Sequence[Measure], step_within: timedelta | None) -> list[str]:
         """The instant at which each step was first reached in order, or NULL."""
@@ -184,8 +186,15 @@ class Totals:
     def filter(self, measure: Measure) -> EventFilter:
         return EventFilter.of(measure, self._catalog.exact_events)
 
-    def _count(self, measure: Measure) -> DayColumn:
-        return self._catalog.named(DayColumn("sum", self.filter(measure), None), "measure")
+    def counter(self, picked: EventFilter) -> DayColumn:
+        return self._catalog.named(DayColumn("sum", picked, None), "measure")
+
+    def count(self, column: DayColumn) -> str:
+        return f"coalesce({self._of_days(column)}, 0)"
+
+    @property
+    def events_until(self) -> str:
+        return f"least(events_until, {self.window.until})" if self.window.until else "events_until"
 
     def _filled(self, measure: Measure) -> EventFilter:
         return replace(self.filter(measure), filled=field_of(measure))

@@ -53,6 +53,9 @@ REQUIRED_COLUMNS: dict[SourceName, tuple[str, ...]] = {
     "summaries": ("variant", "experiment", "users"),
 }
 
+ENTRY_DAY_RULE = "entry day rule"
+"""No file has this column. It gives each event its block's `entry_day`."""
+
 OTHER_SPELLINGS = {
     "standard_deviation": ("sd", "std", "stdev", "std_dev"),
     "currency": ("currency_code",),

@@ -10,6 +10,7 @@ from ab_pipeline.config.sources import Source, SourceName
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.sources.columns import (
     EMPTY_WORDS,
+    ENTRY_DAY_RULE,
     OTHER_SPELLINGS,
     OWN_COLUMNS,
     REQUIRED_COLUMNS,
@@ -128,6 +129,7 @@ def plan_for(
 ) -> Plan:
     names = {key(ours): theirs for ours, theirs in block.columns.items()}
     constants = {key(name): value for name, value in block.constants.items()}
+    constants[key(ENTRY_DAY_RULE)] = block.entry_day
 
     def column(
         alias: str, ours: str, kind: Kind | Literal["number_or_text"], *rest: bool

@@ -10,8 +10,14 @@
 
 {# Whether a row of the events is one that a filter picks. #}
 {% macro picks(filter) -%}
-{{ is_named(filter) }}{% for test in filter.tests %} and {{ passes(test) }}{% endfor %}
-{{- ' and events.%s is not null' % filter.filled if filter.filled }}
+{{ is_named(filter) }}{{ ' and %s' % meets(filter) if filter.has_conditions }}
+{%- endmacro %}
+
+{# Whether it meets the filter's conditions, whatever its name. #}
+{% macro meets(filter) -%}
+{% for test in filter.tests %}{{ passes(test) }}{{ ' and ' if not loop.last or filter.filled }}{% endfor %}
+{{- 'events.%s is not null' % filter.filled if filter.filled }}
+{%- if filter.either %}({% for each in filter.either %}{{ picks(each) }}{{ ' or ' if not loop.last }}{% endfor %}){% endif %}
 {%- endmacro %}
 
 {% macro passes(test) -%}

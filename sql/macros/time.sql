@@ -29,9 +29,10 @@ least(greatest({{ day }}, windows.first_day), windows.last_day)
 {# Whether a row that `events_since` has joined lies in a window. `after` needs a time of entry. #}
 {% macro in_window(window, row='events', entry='entries') -%}
 {% if window.is_pre_period -%}
-{{ row }}.happened_at < {{ entry }}.pre_period_until
+{{ latest(row ~ '.happened_at') }} < {{ entry }}.pre_period_until
 {%- else -%}
-{{ row }}.happened_at >= {{ window_start(window, entry) }}
+{{ counts_at(row ~ '.happened_at', entry) }} >= {{ window_start(window, entry) }}
+{%- if window.until %} and {{ row }}.happened_at < {{ window.until }}{% endif %}
 {%- if window.after %} and {{ entry }}.entered_at > {{ context.beginning }}{% endif %}
 {%- if window.within %} and {{ row }}.happened_at < {{ entry }}.entered_at + {{ window.within }}{% endif %}
 {%- endif %}
@@ -40,20 +41,20 @@ least(greatest({{ day }}, windows.first_day), windows.last_day)
 {# Joins each entry to its user's events, from an instant to the experiment's end. #}
 {% macro events_since(instant) -%}
 entries.user_key = events.user_key
-            and events.happened_at >= entries.{{ instant }}
+            and {{ counts_at('events.happened_at') }} >= entries.{{ instant }}
             and events.happened_at < entries.events_until
 {%- endmacro %}
 
 {# Whether a user-day has events on both sides of any of some edges of the entry's windows. #}
 {% macro is_cut(edges) -%}
 ({% for edge in edges -%}
-(days.first_at < entries.{{ edge }} and days.last_at >= entries.{{ edge }}){{ '\n        or ' if not loop.last }}
+(days.first_at < {{ edge }} and days.last_at >= {{ edge }}){{ '\n        or ' if not loop.last }}
 {%- endfor %})
 {%- endmacro %}
 
 {# How many of those edges an event is past. Events with the same number count for the same metrics. #}
 {% macro edges_passed() -%}
 {% for edge in context.window_edges -%}
-cast(events.happened_at >= entries.{{ edge }} as integer){{ '\n    + ' if not loop.last }}
+cast(events.happened_at >= {{ edge }} as integer){{ '\n    + ' if not loop.last }}
 {%- endfor %}
 {%- endmacro %}

@@ -3,8 +3,8 @@ with own as (
     select
         *,
         {{ bind(user_key) }} as user_key,
-        epoch_us(timestamp) as happened_at
-    from {{ ref('events') }}
+        {{ event_instant() }} as happened_at
+    from {{ ref('events') }} as events
     where cast(user_id as varchar) = {{ bind(user_id) }}
 ),
 
@@ -16,6 +16,8 @@ kept as (
 select
     events.event,
     events.happened_at,
+    {{ counts_at('events.happened_at') }} as counts_at,
+    {{ is_a_date('events.happened_at') if context.timing.dated else 'false' }} as is_a_date,
     {% for use in uses %}
     {{ is_named(use.filter) }} as is_named_{{ loop.index0 }},
     {{ picks(use.filter) }} as is_picked_{{ loop.index0 }},
@@ -23,7 +25,7 @@ select
     {{ 'events.' ~ use.field if use.field else 'null' }} as value_{{ loop.index0 }},
     {% endfor %}
     {{ events_since('pre_period_from') }} as is_in_span,
-    events.happened_at < entries.pre_period_until as is_before_assignment,
+    {{ latest('events.happened_at') }} < entries.pre_period_until as is_before_assignment,
     events.event_id is not null and (
         {{ copy_number() }} > 1
         or events.event_id not in (select kept.event_id from kept)

@@ -7,10 +7,11 @@ select
     {% for column in context.day_columns %}
     {{ over_events(column) }} as {{ column.name }},
     {% endfor %}
-    min(events.happened_at) as first_at
+    min(events.happened_at) as first_at,
+    min(events.happened_at) >= min(entries.cut_by_entry_at) as follows_entry
 from {{ ref('measured_events') }} as events
 inner join {{ ref('cut_days') }} as entries
     on events.user_id = entries.user_id and events.day_number = entries.day_number
-where events.happened_at >= entries.pre_period_from and events.happened_at < entries.events_until
+where events.happened_at >= entries.pre_period_from{{ ' and not %s' % is_a_date('events.happened_at') if context.timing.dated }}
 group by entries.experiment_key, entries.user_key, events.day_number, {{ edges_passed() }}
 {% endif %}

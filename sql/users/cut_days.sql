@@ -9,7 +9,10 @@ select
     entries.pre_period_from,
     entries.pre_period_until,
     entries.entered_at,
-    entries.events_until
+    entries.events_until,
+    case
+        when days.first_at < entries.entered_at and not entries.saw_several_variants then entries.entered_at
+    end as cut_by_entry_at
 from {{ ref('keyed_user_days') }} as days
 inner join {{ ref('entries') }} as entries on days.user_key = entries.user_key
 inner join {{ ref('user_keys') }} as user_keys on entries.user_key = user_keys.user_key

@@ -2,16 +2,17 @@
 -- by user: metric_events
 -- Each event carries the latest start of any path to it. That serves all experiments, since a path
 -- lies in a window if its start and its end do.
+{% set step_at = 'step_at' if context.timing.dated else 'happened_at' %}
 {% for funnel in context.funnels %}
 select * from (
     with up_to_step_1 as (
         select
             user_key,
-            happened_at,
+            {{ step_at }} as happened_at,
             {% for step in funnel.steps %}
             {{ step.name }} as is_step_{{ loop.index }},
             {% endfor %}
-            case when {{ funnel.steps[0].name }} then happened_at end as start_1
+            case when {{ funnel.steps[0].name }} then {{ step_at }} end as start_1
         from {{ ref('metric_events') }}
         where {{ funnel.steps | map(attribute='name') | join(' or ') }}
     ),

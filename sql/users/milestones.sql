@@ -15,7 +15,7 @@ select
     '{{ milestone.name }}' as milestone,
     entries.experiment_key,
     entries.user_key,
-    min(events.happened_at) as happened_at
+    min({{ counts_at('events.happened_at') }}) as happened_at
 from {{ ref('metric_events') }} as events
 inner join {{ ref('entries') }} as entries on {{ events_since('pre_period_from') }}
 where events.{{ milestone.value.name }} is not null and {{ in_window(milestone.window) }}
@@ -33,6 +33,9 @@ where
     and events.step = {{ milestone.step }}
     and events.started_at >= {{ window_start(milestone.window) }}
     and {{ in_window(milestone.window) }}
+    {% if context.entry_day %}
+    and not {{ is_skipped('events.started_at') }} and not {{ is_skipped('events.happened_at') }}
+    {% endif %}
 group by entries.experiment_key, entries.user_key
 {% endif %}
 {{ 'union all' if not loop.last }}

@@ -15,5 +15,10 @@ where
     events.day_number >= {{ context.days_to_add.start }}
     and events.day_number < {{ context.days_to_add.stop }}
 {% endif %}
-group by events.user_id, events.day_number
+group by
+    {% if context.timing.dated %}
+    -- An event with no time stays apart, since it may count where the day's earlier ones do not.
+    case when {{ is_a_date('events.happened_at') }} then events.happened_at end,
+    {% endif %}
+    events.user_id, events.day_number
 {% endif %}

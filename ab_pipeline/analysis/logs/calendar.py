@@ -12,6 +12,7 @@ from ab_pipeline.stats.arrays import Ints
 from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_AGES = 1000 * 365 * DAY_LENGTH
 # Rows past a silence of so many days are wrong clocks, if they are under this share of all rows.
 _FAR_OUTLIERS = ((90, 0.01), (300, 0.1), (5 * 365, 0.51))
 
@@ -33,10 +34,25 @@ class Calendar:
         local = (_EPOCH + timedelta(microseconds=instant)).astimezone(self.zone)
         return (local.date() - _EPOCH.date()).days
 
+    def midnight(self, day: int) -> int:
+        return self.start_of(_EPOCH.date() + timedelta(day))
+
+    def days_of(self, since: int, until: int) -> tuple[int, int]:
+        """The first and last day of a span, which may have no beginning or no end."""
+        first = self.day_of(since) if abs(since) < _AGES else BEGINNING
+        return first, self.day_of(until - 1) if abs(until) < _AGES else -BEGINNING
+
+    def whole_days(self, since: int, until: int) -> tuple[int, int]:
+        first, last = self.days_of(since, until)
+        return (
+            since if first == BEGINNING else self.midnight(first),
+            until if last == -BEGINNING else self.midnight(last + 1),
+        )
+
     def clock_changes(self, first_day: int, last_day: int) -> pd.DataFrame:
         """Shifts that put every midnight of these days on a multiple of a day's length."""
         days = np.arange(first_day, last_day + 2)
-        midnights = np.array([self.start_of(_EPOCH.date() + timedelta(int(day))) for day in days])
+        midnights = np.array([self.midnight(int(day)) for day in days])
         shifts = np.diff(days * DAY_LENGTH - midnights, prepend=0)
         # The noon before a changed midnight is far from both ends of its day.
         since = np.append(BEGINNING, midnights[1:] - DAY_LENGTH // 2)

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from ab_pipeline.analysis.logs.calendar import Calendar, usual_days
+from ab_pipeline.analysis.logs.calendar import Calendar
+from ab_pipeline.analysis.logs.data_end import NEVER, Horizon
 from ab_pipeline.analysis.names import canonical, choose_control, variant_names
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.experiments import Experiment
@@ -24,31 +24,17 @@ from ab_pipeline.tables.internal import (
     ARMS,
     BEGINNING,
     CLOCK_CHANGES,
-    DAY_LENGTH,
 )
 from ab_pipeline.wording import listed
 
 MOST_VARIANTS = 1000
-_NEVER = -BEGINNING
-
-
-@dataclass(frozen=True)
-class Horizon:
-    """Where the project's data begin and stop. The instants are just after the last that counts."""
-
-    first_day: int
-    last_day: int
-    entries_until: int
-    events_until: int
-    far_rows: int
 
 
 @produces(ANALYSIS_WINDOWS, ARMS, ARM_KEYS, CLOCK_CHANGES)
 def analysis_windows_of(
-    config: Config, assignment_days: pd.DataFrame, event_days: pd.DataFrame
+    config: Config, assignment_days: pd.DataFrame, event_days: pd.DataFrame, horizon: Horizon
 ) -> tuple[pd.DataFrame, ...]:
     calendar = Calendar(zone_named(config.timezone))
-    horizon = _horizon(config, calendar, assignment_days, event_days)
     counts = assignment_days.groupby(["experiment", "variant"])["row_count"].sum()
     names = canonical(counts.groupby("experiment").sum().to_dict(), config.experiments)
     spelled: dict[str, list[tuple[str, str]]] = defaultdict(list)
@@ -70,10 +56,11 @@ def analysis_windows_of(
             (key, at, name, variant, variant == control) for at, variant in enumerate(variants)
         ]
         keys += [(*pair, key, variants.index(variant_of[pair[1]])) for pair in spelled[name]]
-        metrics = [config.metrics[metric] for metric in config.metrics_of(settings)]
+        named = {metric: config.metrics[metric] for metric in config.metrics_of(settings)}
+        metrics = list(named.values())
         merged = [{e for e, _ in spelled[name]}, *_alike(variant_of), *events.merged(metrics)]
         analysis_windows.append(
-            _span(settings, metrics, calendar, horizon, has_entry_times=name in timed)
+            _span(settings, named, calendar, horizon, has_entry_times=name in timed)
             | {
                 "experiment_key": key,
                 "experiment": name,
@@ -90,55 +77,30 @@ def analysis_windows_of(
     )
 
 
-def _horizon(
-    config: Config, calendar: Calendar, assignment_days: pd.DataFrame, event_days: pd.DataFrame
-) -> Horizon:
-    entries = assignment_days.dropna().sort_values("utc_day")
-    rows = pd.concat([entries, event_days])[["utc_day", "row_count", "last_at"]].astype("int64")
-    if rows.empty:
-        return Horizon(0, 0, _NEVER, _NEVER, 0)
-    # A new experiment after a long pause is no outlier, so each one's middle day anchors the span.
-    by_experiment = entries.groupby("experiment")["row_count"]
-    past_middle = entries[2 * by_experiment.cumsum() >= by_experiment.transform("sum")]
-    anchors = past_middle.groupby("experiment")["utc_day"].min().to_numpy(int)
-    first, last = usual_days(rows.groupby("utc_day")["row_count"].sum(), anchors)
-    first_day = calendar.day_of(first * DAY_LENGTH)
-    usual = rows[rows["utc_day"] <= last]
-    latest = int(usual["last_at"].max()) + 1
-    if config.as_of:
-        until = calendar.just_after(config.as_of)
-        last_day = calendar.day_of(min(until, latest) - 1)
-        return Horizon(min(first_day, last_day), last_day, until, until, 0)
-    event_times = event_days.loc[event_days["utc_day"] <= last, "last_at"]
-    events_until = int(event_times.max()) + 1 if len(event_times) else latest
-    far_rows = int(rows["row_count"].sum() - usual["row_count"].sum())
-    return Horizon(first_day, calendar.day_of(latest - 1), latest, events_until, far_rows)
-
-
 def _span(
     settings: Experiment,
-    metrics: list[Metric],
+    metrics: dict[str, Metric],
     calendar: Calendar,
     horizon: Horizon,
     *,
     has_entry_times: bool,
 ) -> dict[str, Any]:
     start = calendar.start_of(settings.start) if settings.start else BEGINNING
-    end = calendar.just_after(settings.end) if settings.end else _NEVER
-    has_events = bool(events_of(metrics))
-    is_dated = has_entry_times or (has_events and horizon.events_until < _NEVER)
+    end = calendar.just_after(settings.end) if settings.end else NEVER
+    has_events = bool(events_of(metrics.values()))
+    is_dated = has_entry_times or (has_events and horizon.events_until < NEVER)
     first_day = calendar.day_of(start) if settings.start else horizon.first_day
     end_day = calendar.day_of(end - 1) if settings.end else None
     has_ended = not is_dated or (
-        end_day is not None and calendar.day_of(horizon.events_until - 1) >= end_day
+        end_day is not None and calendar.day_of(horizon.complete_until(metrics) - 1) >= end_day
     )
     last_day = horizon.last_day if end_day is None else min(end_day, horizon.last_day)
     return {
         "entries_from": start,
-        "entries_until": min(end, horizon.entries_until) if has_entry_times else _NEVER,
+        "entries_until": min(end, horizon.entries_until) if has_entry_times else NEVER,
         "events_until": min(end, horizon.events_until),
         "lookback": microseconds(settings.lookback),
-        "longest_window": max((metric.window.wait for metric in metrics), default=0),
+        "longest_window": horizon.longest_wait(metrics, min(end, horizon.events_until)),
         "first_day": min(max(first_day, horizon.first_day), last_day),
         "last_day": last_day,
         "has_entry_times": has_entry_times,

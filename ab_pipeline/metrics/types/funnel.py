@@ -44,7 +44,7 @@ class Funnel(Metric):
             )
         # Those who finish early wait too: to count only them would favour the faster arm.
         closes_at = f"{first} + {self._time_to_finish}"
-        is_open = f"coalesce({closes_at} > events_until, false)"
+        is_open = f"coalesce({closes_at} > {totals.events_until}, false)"
         reached = [f"{step} and not {is_open}" for step in reached]
         return Value(
             flag(reached[-1]),

@@ -19,7 +19,8 @@ class TimeTo(Metric, Events):
 
     def user_value(self, totals: Totals) -> Value:
         waited = f"{totals.first_at(self.measures[0])} - entered_at"
-        return Value(f"coalesce({waited}, {self.window.within}) / 3600e6")
+        # A date with no time may begin before the entry that it follows.
+        return Value(f"greatest(coalesce({waited}, {self.window.within}), 0) / 3600e6")
 
     def pre_period_value(self, totals: Totals) -> Value:
         return Value(flag(f"{totals.events(self.measures[0])} > 0"))

@@ -1,0 +1,132 @@
+"""Where the data stop: for the whole project, and for each metric whose events lag behind."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from ab_pipeline.analysis.logs.calendar import Calendar, usual_days
+from ab_pipeline.analysis.logs.feeds import WEEK, Feed
+from ab_pipeline.config.project import Config
+from ab_pipeline.config.zones import zone_named
+from ab_pipeline.metrics.fields import used_metrics
+from ab_pipeline.metrics.metric import Metric, events_of
+from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH
+
+NEVER = -BEGINNING
+LONGEST_LAG = 14 * DAY_LENGTH
+"""An event that is silent for longer is no longer logged, and nothing waits for it."""
+_GOES_ON = 0.05
+_HOUR = DAY_LENGTH // 24
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """Where the project's data begin and stop. The instants are just after the last that counts."""
+
+    first_day: int
+    last_day: int
+    entries_until: int
+    events_until: int
+    far_rows: int = 0
+    stops: Mapping[str, int] = field(default_factory=dict)
+    """For each metric whose data stop before the others, that instant."""
+    awaited: Mapping[str, int] = field(default_factory=dict)
+    """Those of the stops after which more is yet to come."""
+
+    def complete_until(self, metrics: Iterable[str]) -> int:
+        return min([self.events_until, *(self.awaited.get(name, NEVER) for name in metrics)])
+
+    def longest_wait(self, metrics: Mapping[str, Metric], until: int) -> int:
+        """How long before an instant a user must have entered to count for all these metrics."""
+        waits = ((m.window.wait, self.stops.get(name, until)) for name, m in metrics.items())
+        return max((wait + max(until - stop, 0) for wait, stop in waits if wait), default=0)
+
+
+def horizon_of(
+    config: Config, assignment_days: pd.DataFrame, event_days: pd.DataFrame, dated: Collection[str]
+) -> Horizon:
+    """`dated` names the events that have no time of day."""
+    calendar = Calendar(zone_named(config.timezone))
+    entries = assignment_days.dropna().sort_values("utc_day")
+    events = event_days.assign(event=event_days["event"].str.lower())
+    # Such rows are marked by a microsecond or two.
+    events["last_at"] += 2 * events["event"].isin(dated)
+    if entries.empty and events.empty:
+        return Horizon(0, 0, NEVER, NEVER)
+    everything = Feed.of(pd.concat([entries, events]))
+    # A new experiment after a long pause is no outlier, so each one's middle day anchors the span.
+    by_experiment = entries.groupby("experiment")["row_count"]
+    past_middle = entries[2 * by_experiment.cumsum() >= by_experiment.transform("sum")]
+    anchors = past_middle.groupby("experiment")["utc_day"].min().to_numpy(int)
+    first, last = usual_days(pd.Series(everything.rows, everything.days), anchors)
+    first_day, usual = calendar.day_of(first * DAY_LENGTH), everything.up_to(last)
+    if config.as_of:
+        until = calendar.just_after(config.as_of)
+        last_day = calendar.day_of(min(until, usual.until) - 1)
+        return Horizon(min(first_day, last_day), last_day, until, until)
+
+    metrics = used_metrics(config)
+    used = events[events["event"].isin([name.lower() for name in events_of(metrics.values())])]
+    feeds = {name: Feed.of(own) for name, own in used[used["utc_day"] <= last].groupby("event")}
+    busy = usual.last_busy_day()
+    busy = busy if busy >= anchors.max(initial=busy) else last
+    # A rare event that goes on after the others, as purchases do after a mailing, is no stray.
+    going_on = {name for name, feed in feeds.items() if _goes_on(feed, busy)}
+    last = max((int(feeds[name].days[-1]) for name in going_on), default=busy)
+    latest, busy_until = usual.up_to(last).until, usual.up_to(busy).until
+
+    def stop_of(feed: Feed, is_dated: bool, until: int) -> int:
+        if is_dated:  # A date stands for its whole day.
+            feed = Feed(feed.days, feed.rows, feed.last_at + DAY_LENGTH - 3)
+        return feed.until if feed.stops_before(until) else until
+
+    timely = events[events["utc_day"] <= last]
+    events_until = latest
+    if len(timely):
+        ends_on_a_date = timely["event"].iloc[timely["last_at"].argmax()] in dated
+        events_until = stop_of(Feed.of(timely), ends_on_a_date, latest)
+    until_busy = min(busy_until, events_until)
+    feeds = {name: feed if name in going_on else feed.up_to(busy) for name, feed in feeds.items()}
+    ends = {
+        name: stop_of(feed, name in dated, events_until if name in going_on else until_busy)
+        for name, feed in feeds.items()
+    }
+    stops = {
+        name: stop
+        for name, metric in metrics.items()
+        if (stop := min(_ends_of(metric, feeds, ends), default=NEVER)) < events_until
+    }
+    entered_until = Feed.of(entries).up_to(busy).last_at.max(initial=BEGINNING)
+    awaited = {
+        # What stops when the last users enter follows from their entry, and is not late.
+        name: until_busy if 0 <= stop - entered_until + _HOUR <= DAY_LENGTH else stop
+        for name, stop in stops.items()
+        if stop + LONGEST_LAG > until_busy
+    }
+    far_rows = int(everything.rows[everything.days > last + 2].sum())
+    last_day = calendar.day_of(latest - 1)
+    return Horizon(first_day, last_day, latest, events_until, far_rows, stops, awaited)
+
+
+def _goes_on(feed: Feed, day: int) -> bool:
+    return feed.between(day + 1, day + WEEK) > _GOES_ON * feed.between(day - WEEK + 1, day)
+
+
+def _ends_of(metric: Metric, feeds: Mapping[str, Feed], ends: Mapping[str, int]) -> Iterator[int]:
+    """Of the names in one list, one that was given up or renamed does not stop the others."""
+    for measure in metric.measures:
+        names = {name.lower() for name in measure.event} & ends.keys()
+        latest = max(map(ends.__getitem__, names), default=0)
+        for name in names:
+            others = [feeds[other] for other in names if ends[other] > ends[name]]
+            is_given_up = ends[name] + LONGEST_LAG < latest
+            if not (others and (is_given_up or _took_over(others, feeds[name], ends[name]))):
+                yield ends[name]
+
+
+def _took_over(others: list[Feed], own: Feed, stop: int) -> bool:
+    day = stop // DAY_LENGTH
+    gain = sum(f.between(day + 1, day + 1) - f.between(day - 1, day - 1) for f in others)
+    began = any(day - WEEK <= f.days[0] > own.days[0] + 1 for f in others)
+    return began and gain >= own.between(day - 1, day - 1) / 4

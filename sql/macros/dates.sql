@@ -1,0 +1,44 @@
+{# An event with a date and no time is 1 microsecond after its midnight, or 2 with `entry_day: skip`.
+   So every table of instants can tell it, and projects with no such events pay nothing. #}
+
+{% macro event_instant() -%}
+epoch_us(events.timestamp)
+{%- if context.timing.dated %} + case
+        when
+            lower(events.event) in ({{ lowered(context.timing.dated) }})
+            and epoch_us(events.timestamp) % 86400000000 in ({{ context.timing.midnights | join(', ') }})
+            then {{ "case when events.%s = 'skip' then 2 else 1 end" % context.entry_day if context.entry_day else 1 }}
+        else 0
+    end
+{%- endif %}
+{%- endmacro %}
+
+{% macro is_a_date(instant) -%}
+({{ instant }} % 900000000 in (1, 2))
+{%- endmacro %}
+
+{# The instant at which an event counts for an entry. A date on its day counts at entry, or never. #}
+{% macro counts_at(instant, entry='entries') -%}
+{% if context.timing.dated -%}
+(case
+    when
+        not {{ is_a_date(instant) }}
+        or {{ entry }}.entered_at - {{ instant }} + {{ instant }} % 900000000 not between 0 and 86399999999
+        then {{ instant }}
+    when {{ instant }} % 900000000 = 1 then {{ entry }}.entered_at
+end)
+{%- else -%}
+{{ instant }}
+{%- endif %}
+{%- endmacro %}
+
+{# The last instant at which an event may have happened. That of a skipped date is 1 less. #}
+{% macro latest(instant) -%}
+{{ instant }}
+{%- if context.timing.dated %} + case when {{ is_a_date(instant) }} then 86400000000 - 2 * ({{ instant }} % 900000000) else 0 end{% endif %}
+{%- endmacro %}
+
+{# For such a last instant: whether it is of a date that is skipped. #}
+{% macro is_skipped(instant) -%}
+({{ instant }} % 900000000 = 899999998 and {{ instant }} - entries.entered_at between 0 and 86399999999)
+{%- endmacro %}

@@ -1,0 +1,37 @@
+-- One row per experiment, day and slice of users: the analysed users' events, and those from entry on.
+-- by user: entries, keyed_user_days, sorted_pieces
+{% if context.accounts %}
+{% set moment = counts_at('days.first_at') %}
+select
+    {% for column in context.accounts %}
+    cast(sum(days.{{ column.name }}) as bigint) as all_{{ column.name }},
+    cast(sum(days.{{ column.name }} * cast({{ 'not coalesce(%s < entries.entered_at, false)' % moment if context.timing.dated else 'days.first_at >= entries.entered_at' }} as integer)) as bigint)
+        as later_{{ column.name }},
+    {% if context.timing.dated %}
+    cast(sum(case when {{ moment }} <> days.first_at then days.{{ column.name }} else 0 end) as bigint)
+        as dated_{{ column.name }},
+    {% endif %}
+    {% endfor %}
+    entries.experiment_key,
+    days.day_number
+from {{ ref('keyed_user_days') }} as days
+inner join {{ ref('entries') }} as entries on days.user_key = entries.user_key
+where entries.entered_at is not null and not entries.saw_several_variants
+group by entries.experiment_key, days.day_number
+{% if context.adds_up_days %}
+union all
+select
+    {% for column in context.accounts %}
+    0 as all_{{ column.name }},
+    cast(sum(pieces.{{ column.name }}) as bigint) as later_{{ column.name }},
+    {% if context.timing.dated %}
+    0 as dated_{{ column.name }},
+    {% endif %}
+    {% endfor %}
+    pieces.experiment_key,
+    pieces.day_number
+from {{ ref('sorted_pieces') }} as pieces
+where pieces.follows_entry
+group by pieces.experiment_key, pieces.day_number
+{% endif %}
+{% endif %}
