@@ -59,7 +59,6 @@ def run_step(step: Step, work: Workspace) -> bool:
     finally:
         work.stale = None
     work.drop()
-    work.database.wait()
     work.state.steps[step.name] = stamp
     return True
 

@@ -125,10 +125,11 @@ def user_metrics(work: Workspace) -> None:
         work.drop("keyed_assignments")
         _read_events(work)
         work.hold(dimensions, covariate_arms, percentile_arms)
+    # By far the largest table, so it is written while the analyses run.
+    increment.keep(context.user_metrics)
     for analysis in (log_statistics, daily_statistics, bootstrap_variances, funnel_steps):
         increment.apply(analysis)
     increment.apply(span_counts)
-    increment.keep(context.user_metrics)
     increment.keep(user_covariates(context.covariate_columns, context.outcome_columns.values()))
     increment.finish()
     work.state.unpublished |= set(increment.stale)

@@ -196,6 +196,7 @@ class Workspace:
 
     def drop(self, *names: str) -> None:
         """Frees scratch tables: those named, or all."""
+        self.database.wait()
         for name in names or list(self._relations):
             if self._relations.pop(name, False):
                 self.engine.drop(name)

@@ -6,7 +6,7 @@ do not match their seal were damaged, or left by a killed run, and are begun ane
 """
 
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -68,8 +68,8 @@ class Database:
 
     def write(self, table: Table, frame: pd.DataFrame) -> None:
         """On another core, while the step goes on."""
-        cursor, rows = self._connection.cursor(), frame.copy(deep=False)
-        self._writes.append(self._writer.submit(write_table, cursor, _place(table), table, rows))
+        rows = frame.copy(deep=False)
+        self._in_background(lambda cursor: write_table(cursor, _place(table), table, rows))
         self._catalogs[table.name] = _catalog(table)
 
     def wait(self) -> None:
@@ -82,7 +82,10 @@ class Database:
         self._catalogs[name] = WORK
 
     def replace_rows(self, table: Table, relation: str | None, carried: Collection[str]) -> None:
-        """The table becomes its own rows of the `carried` experiments, and those of a relation."""
+        """The table becomes its own rows of the `carried` experiments, and those of a relation.
+
+        The relation is read on another core, and must stay until `wait` has returned.
+        """
         place = _place(table)
         self.wait()
         if carried:
@@ -96,7 +99,7 @@ class Database:
             self.wait()
         if relation:
             rows = f"select {_columns(table)} from {identifier(relation)}"
-            self._connection.execute(f"insert into {place} {rows}")
+            self._in_background(lambda cursor: cursor.execute(f"insert into {place} {rows}"))
 
     def replace_where(self, name: str, carried: str | None) -> None:
         """An unpublished table becomes the relation of its name, and its rows that are carried."""
@@ -120,6 +123,13 @@ class Database:
             self._detach(RESULTS)
         shutil.copyfile(path, target)
         self._attach(RESULTS)
+
+    def _in_background(self, write: Callable[[Connection], object]) -> None:
+        def run(cursor: Connection) -> None:
+            with cursor:
+                write(cursor)
+
+        self._writes.append(self._writer.submit(run, self._connection.cursor()))
 
     def _unseal(self) -> str:
         if not self._folder:
