@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from datetime import timedelta
 
 MOST_LISTED = 12
 
@@ -50,6 +51,14 @@ def bare_p_value(p: float) -> str:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(length: timedelta) -> str:
+    """As ab.yaml writes it, in the largest unit that it is a whole number of: 28d, 90s."""
+    seconds = round(length.total_seconds(), 3)
+    units = (("d", 86_400), ("h", 3600), ("m", 60))
+    unit, size = next((pair for pair in units if seconds % pair[1] == 0), ("s", 1))
+    return f"{seconds / size:.10g}{unit}"
 
 
 def listed(names: Iterable[str]) -> str:

@@ -23,7 +23,7 @@ _CONFIG = Config.model_validate(
             "checkout": {"type": "funnel", "steps": ["view", "view", "buy"], "step_within": "1d"},
             "p95": {"type": "percentile", "percentile": 95, "value": "load"} | _VIEW,
         },
-        "defaults": {"segments": ["country"], "unit": "account"},
+        "defaults": {"segments": ["country"], "unit": "account", "trigger": "view"},
     }
 )
 _LOADED = {
@@ -47,7 +47,15 @@ def bind(value):
 
 
 def rows(table):
-    return [{"since": 0, "shift": 1, "dimension_key": context.first_variants, "band_low": 0}]
+    return [
+        {
+            "since": 0,
+            "shift": 1,
+            "dimension_key": context.first_variants,
+            "band_low": 0,
+            "is_ignored": True,
+        }
+    ]
 
 
 # The staging model's files for each kind of cell.

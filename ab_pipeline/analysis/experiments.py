@@ -1,10 +1,14 @@
 """Experiments from logs and from summaries, as one set of tables."""
 
+from datetime import timedelta
+
 import pandas as pd
 
 from ab_pipeline.analysis.logs.calendar import as_dates
+from ab_pipeline.analysis.logs.populations import ignored_arms
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.analysis.summaries import named_summaries
+from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 from ab_pipeline.metrics.fields import Need
@@ -13,22 +17,16 @@ from ab_pipeline.wording import listed
 
 
 @produces(POPULATIONS)
-def populations(log_populations: pd.DataFrame, summary_statistics: pd.DataFrame) -> pd.DataFrame:
+def populations(log_populations: pd.DataFrame, summary_populations: pd.DataFrame) -> pd.DataFrame:
     logged = {name.casefold() for name in log_populations["experiment"].unique()}
-    for name in summary_statistics["experiment"].unique():
+    for name in summary_populations["experiment"].unique():
         if name.casefold() in logged:
             raise UserError(
                 f"'{name}' is in the assignments and in the summaries, and would"
                 " count twice. Leave it out of one of them with `query`.",
                 key="sources",
             )
-    arms = summary_statistics.groupby(["experiment", "variant"], as_index=False, sort=False)[
-        "users"
-    ].max()
-    totals = arms.assign(assigned=arms["users"], analysed=arms["users"])
-    return pd.concat(
-        [log_populations, totals.assign(outside_dates=0, multiple_variants=0, window_open=0)]
-    )
+    return pd.concat([log_populations, summary_populations])
 
 
 @produces(EXPERIMENTS)
@@ -54,6 +52,8 @@ def experiments(
     controls = cells[cells["is_control"]].drop_duplicates("experiment").set_index("experiment")
     entry_days = daily_entries.groupby("experiment")["day"]
     settings = [config.experiment(name) for name in rows.index]
+    of_logs = settings[: len(logged)] + [Experiment()] * len(totals)
+    ignored = ignored_arms(populations).groupby("experiment")["shares_alpha"].sum()
     measured = _metrics_by_experiment(config, analysis_windows, summary_statistics)
     return rows.assign(
         control=controls["variant"],
@@ -63,6 +63,10 @@ def experiments(
         last_entry_day=entry_days.max().reindex(rows.index),
         start_day=[s.start and s.start.isoformat()[:10] for s in settings],
         end_day=[s.end and s.end.isoformat()[:10] for s in settings],
+        follow_up_days=[(s.end and s.follow_up / timedelta(days=1)) or None for s in of_logs],
+        entry_lag_seconds=[s.entry_lag.total_seconds() or None for s in of_logs],
+        trigger_event=[s.trigger and s.trigger.label for s in of_logs],
+        ignored_variants=ignored.reindex(rows.index, fill_value=0),
         **{
             key: [getattr(s, key) for s in settings]
             for key in ("alpha", "margin", "planned_users", "description")

@@ -21,13 +21,13 @@ _FEWEST_USERS_IN_A_SEGMENT = 30
 
 @produces(RESULTS)
 def results(experiments: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
-    rows = _effects(estimates[estimates["dimension_key"] == EVERYONE], experiments)
+    rows = effects(estimates[estimates["dimension_key"] == EVERYONE], experiments)
     return rows.assign(p_adjusted=_adjusted(rows))
 
 
 @produces(SEGMENT_RESULTS)
 def segment_results(experiments: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
-    rows = _effects(estimates[estimates["dimension_key"] > EVERYONE], experiments)
+    rows = effects(estimates[estimates["dimension_key"] > EVERYONE], experiments)
     is_lone = rows[["control_users", "variant_users"]].min(axis=1) < 2
     rows.loc[is_lone, ["difference", "lift", "total_impact"]] = np.nan
     return rows.assign(p_adjusted=_adjusted(rows), p_heterogeneity=_heterogeneity(rows))
@@ -42,7 +42,7 @@ def daily_results(
     results: pd.DataFrame,
 ) -> pd.DataFrame:
     pairs = Pairs(config, daily_statistics, [*CELL, "day"])
-    rows = _effects(pairs.sequential(pairs.best), experiments)
+    rows = effects(pairs.sequential(pairs.best), experiments)
     rows["p_adjusted"] = holm(
         floats(rows, "p_value")[0], group_numbers(rows, ["experiment", "day"])
     )
@@ -50,7 +50,7 @@ def daily_results(
     return with_last_day(rows, final, arm_statistics, experiments)
 
 
-def _effects(estimates: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
+def effects(estimates: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
     rows = estimates.reset_index(drop=True)
     estimate = estimate_of(rows)
     is_sparse = rows["is_sparse"].to_numpy(bool)

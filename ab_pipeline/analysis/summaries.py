@@ -3,26 +3,50 @@
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.analysis.logs.populations import COUNTS
 from ab_pipeline.analysis.names import canonical, choose_control, variant_names
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
-from ab_pipeline.tables.internal import EVERYONE, MOMENT_COLUMNS, SUMMARY_STATISTICS
+from ab_pipeline.tables.internal import (
+    EVERYONE,
+    MOMENT_COLUMNS,
+    SUMMARY_POPULATIONS,
+    SUMMARY_STATISTICS,
+)
 from ab_pipeline.wording import listed
 
 _ARM = ["experiment", "metric", "variant"]
 
 
-@produces(SUMMARY_STATISTICS)
-def summary_statistics(config: Config, summaries: pd.DataFrame) -> pd.DataFrame:
+@produces(SUMMARY_STATISTICS, SUMMARY_POPULATIONS)
+def summary_statistics(config: Config, summaries: pd.DataFrame) -> tuple[pd.DataFrame, ...]:
     rows = named_summaries(config, summaries)
     _require_named_metrics(config, rows)
     if rows.empty:
-        return rows
+        return rows, rows
     control = rows["experiment"].map(_controls(config, rows))
     rows = rows.assign(is_control=rows["variant"] == control)
+    arms = zip(rows["experiment"], rows["variant"], control, strict=True)
+    rows["is_ignored"] = [config.experiment(name).ignores(*arm) for name, *arm in arms]
+    # Totals have no empty arms to show a `split` that fits none of them, so there all stay.
+    kept = rows["variant"].mask(rows["is_ignored"]).groupby(rows["experiment"]).transform("nunique")
+    rows["is_ignored"] &= kept > 1
     rows = _without_repeats(rows)
     rows = rows[_is_chosen(config, rows)]
+    return _statistics(config, rows[~rows["is_ignored"]]), _populations(rows)
+
+
+def _populations(rows: pd.DataFrame) -> pd.DataFrame:
+    keys = ["experiment", "variant", "is_ignored"]
+    arms = rows.groupby(keys, as_index=False, sort=False)["users"].max()
+    ignored = arms["users"] * arms["is_ignored"]
+    return arms.assign(**dict.fromkeys(COUNTS, 0)).assign(
+        assigned=arms["users"], ignored=ignored, analysed=arms["users"] - ignored
+    )
+
+
+def _statistics(config: Config, rows: pd.DataFrame) -> pd.DataFrame:
     users, is_count = rows["users"], rows["conversions"].notna()
     _refuse(
         rows[is_count != is_count.groupby([rows["experiment"], rows["metric"]]).transform("first")],

@@ -18,6 +18,7 @@ from ab_pipeline.analysis.health.evidence import Clock
 from ab_pipeline.analysis.health.setup import require_a_comparison
 from ab_pipeline.analysis.logs.books import event_counts
 from ab_pipeline.analysis.outputs import Analysis
+from ab_pipeline.analysis.overall_results import overall_results
 from ab_pipeline.analysis.summaries import summary_statistics
 from ab_pipeline.assets.logs import user_metrics
 from ab_pipeline.assets.step import Increment, assets_of, step
@@ -34,7 +35,13 @@ _EXPERIMENTS = (
     arms.daily_arms,
     event_counts,
 )
-_RESULTS = (estimates, comparisons.results, comparisons.segment_results, comparisons.daily_results)
+_RESULTS = (
+    estimates,
+    comparisons.results,
+    comparisons.segment_results,
+    comparisons.daily_results,
+    overall_results,
+)
 _DIAGNOSTICS = [
     f"synthesis_{name}"
     for name in ("subgroups", "regression", "leave_one_out", "cumulative", "asymmetry")

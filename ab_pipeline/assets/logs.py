@@ -9,8 +9,15 @@ from ab_pipeline.analysis.logs.data_end import horizon_of
 from ab_pipeline.analysis.logs.metric_counts import funnel_steps
 from ab_pipeline.analysis.logs.percentiles import percentile_arms
 from ab_pipeline.analysis.logs.phases import entry_phases
-from ab_pipeline.analysis.logs.populations import covariate_arms, dimensions, log_populations
+from ab_pipeline.analysis.logs.populations import (
+    any_in_several_variants,
+    covariate_arms,
+    dimensions,
+    log_populations,
+)
 from ab_pipeline.analysis.logs.tallies import count_events, dates_among
+from ab_pipeline.analysis.logs.triggers import trigger_rates
+from ab_pipeline.analysis.logs.variant_changes import variant_changes
 from ab_pipeline.analysis.logs.windows import analysis_windows_of
 from ab_pipeline.assets.loading import source_files
 from ab_pipeline.assets.step import Increment, assets_of, step
@@ -24,8 +31,16 @@ from ab_pipeline.incremental.fingerprints import (
     named_assignment_days,
 )
 from ab_pipeline.tables.books import EVENT_TALLIES
+from ab_pipeline.tables.entries import ASSIGNED_STATISTICS
 from ab_pipeline.tables.experiments import DAILY_ENTRIES, FUNNEL_STEPS, USER_METRICS
-from ab_pipeline.tables.internal import ANALYSIS_WINDOWS, LOG_STATISTICS, USER_DAYS, user_covariates
+from ab_pipeline.tables.internal import (
+    ANALYSIS_WINDOWS,
+    EVERYONE,
+    LOG_STATISTICS,
+    TRIGGERED,
+    USER_DAYS,
+    user_covariates,
+)
 from ab_pipeline.tables.runs import EVENT_DAYS, EXPERIMENT_DAYS, FINGERPRINTS
 
 
@@ -121,6 +136,12 @@ def user_metrics(work: Workspace) -> None:
         stale = work[FINGERPRINTS.name].set_index("experiment").loc[increment.stale]
         context.event_window = int(stale["events_from"].min()), int(stale["events_until"].max())
     increment.apply(log_populations)
+    triggered = [name for name in increment.stale if work.config.experiment(name).trigger]
+    increment.save(trigger_rates.tables, work.compute(trigger_rates) if triggered else {})
+    is_mixed = bool(increment.stale) and any_in_several_variants(
+        work["log_populations"], increment.stale
+    )
+    increment.save(variant_changes.tables, work.compute(variant_changes) if is_mixed else {})
     if increment.stale:
         work.drop("keyed_assignments")
         _read_events(work)
@@ -131,8 +152,23 @@ def user_metrics(work: Workspace) -> None:
         increment.apply(analysis)
     increment.apply(span_counts)
     increment.keep(user_covariates(context.covariate_columns, context.outcome_columns.values()))
+    increment.save([ASSIGNED_STATISTICS], _from_assignment(work, triggered) if triggered else {})
     increment.finish()
     work.state.unpublished |= set(increment.stale)
+
+
+def _from_assignment(work: Workspace, experiments: list[str]) -> dict[str, pd.DataFrame]:
+    """The same models once more, with everyone entering as if there were no trigger."""
+    work.drop()
+    work.stale, work.context.enters_at_triggers = experiments, False
+    try:
+        everyone = work.compute(log_populations)["log_populations"]
+        _read_events(work)
+        work.hold(dimensions, percentile_arms)
+        cells = work.compute(log_statistics, log_populations=everyone)["log_statistics"]
+    finally:
+        work.context.enters_at_triggers = True
+    return {ASSIGNED_STATISTICS.name: cells[cells["dimension_key"].isin([EVERYONE, TRIGGERED])]}
 
 
 def _read_events(work: Workspace) -> None:

@@ -50,9 +50,12 @@ class Increment:
 
     def apply(self, analysis: Analysis, **given: object) -> None:
         """Saves its tables, with the fresh experiments' rows as they were."""
+        self.save(analysis.tables, self._work.compute(analysis, **given) if self.stale else {})
+
+    def save(self, tables: Sequence[Table], made: Mapping[str, pd.DataFrame]) -> None:
+        """The same for tables that are made already. One that is not has no new rows."""
         work = self._work
-        made = work.compute(analysis, **given) if self.stale else {}
-        for table in analysis.tables:
+        for table in tables:
             rows = made.get(table.name, table.empty())
             if self.fresh:
                 before = work[table.name]

@@ -109,6 +109,15 @@ class Experiment(BayesianSettings):
         splits = [phase.split for phase in self.phases] or [self.split or {}]
         return list({variant: None for split in splits for variant in split})
 
+    @property
+    def trigger_events(self) -> tuple[str, ...]:
+        return self.trigger.event if self.trigger else ()
+
+    def ignores(self, variant: str, control: str | None) -> bool:
+        """A control that `split` forgot stays an arm, so that the sample ratio tells of it."""
+        named = self.named_variants
+        return bool(named) and variant not in (*named, control)
+
     def over(self, defaults: "Experiment") -> "Experiment":
         """These settings, and the defaults for the rest. A ramp starts with its first phase."""
         own = {key: getattr(self, key) for key in self.model_fields_set}

@@ -42,6 +42,15 @@ class Events(Section):
     where: Where = {}
     """Only events whose columns meet all of these conditions."""
 
+    @property
+    def label(self) -> str:
+        """`view (page: cart)`."""
+        conditions = [
+            f"{column}: {', '.join(condition.is_)}" if condition.is_ else f"by {column}"
+            for column, condition in self.where.items()
+        ]
+        return " or ".join(self.event) + (f" ({'; '.join(conditions)})" if conditions else "")
+
 
 class Amount(Events):
     """A number for each user, from their events or from a column."""

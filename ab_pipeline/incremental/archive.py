@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -20,6 +20,7 @@ from ab_pipeline.errors import UserError
 from ab_pipeline.files import written_whole
 from ab_pipeline.tables import bayesian, books, results
 from ab_pipeline.tables import experiments as described
+from ab_pipeline.tables.entries import OVERALL_RESULTS
 from ab_pipeline.tables.schema import Table
 
 ARCHIVE_NAME = "ab.archive"
@@ -29,12 +30,21 @@ ARCHIVED_TABLES = (
     described.FUNNEL_STEPS,
     books.EVENT_COUNTS,
     *(results.RESULTS, results.SEGMENT_RESULTS, results.DAILY_RESULTS),
+    OVERALL_RESULTS,
     *(results.HEALTH, results.DECISIONS),
     *(bayesian.USER_EFFECT_SUMMARY, bayesian.USER_EFFECT_DRIVERS, bayesian.USER_EFFECT_GROUPS),
 )
 """No table here has user ids. All other tables of an experiment are computed from these."""
 _SHORTEST_PAUSE_DAYS, _FEWEST_A_DAY, _FEWEST_IN_AN_ARM = 7, 10, 50
-_SETTINGS_THAT_NAME_COLUMNS = {"segments", "covariates", "unit", "metrics", "primary", "guardrails"}
+_SETTINGS_THAT_NAME_COLUMNS = {
+    "segments",
+    "covariates",
+    "unit",
+    "trigger",
+    "metrics",
+    "primary",
+    "guardrails",
+}
 
 
 class Rows(BaseModel):
@@ -102,6 +112,15 @@ class Archive:
                     " archived result does not change.",
                     f"Put `end` back, or run `ab-pipeline archive --restore {name}`.",
                     key=f"experiments.{name}.end",
+                )
+            own = config.experiments.get(name, Experiment())
+            followed = np.nan_to_num(frozen.follow_up_days)
+            if end and own.follow_up / timedelta(days=1) > followed:
+                raise UserError(
+                    f"'{name}' was archived with a follow-up of {followed:g} days, and an archived"
+                    " result does not change.",
+                    f"Put `follow_up` back, or run `ab-pipeline archive --restore {name}`.",
+                    key=f"experiments.{name}.follow_up",
                 )
             days = days_of.get(name.casefold(), logged[:0])
             if len(new := _new_test(frozen.last_day, self.entries[name], days)):

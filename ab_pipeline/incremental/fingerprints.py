@@ -25,7 +25,13 @@ from ab_pipeline.warehouse.models import shipped
 # Only steps that every run repeats read these. A key that is not listed makes its experiment stale.
 _LATER_SETTINGS = {"tags", "description", "margin", "planned_users", "priors", "economics"}
 _LATER_SETTINGS |= {"accept"}
-_LATER_WINDOW_COLUMNS = ["experiment_key", "far_rows", "missing_events", "merged_names"]
+_LATER_WINDOW_COLUMNS = [
+    "experiment_key",
+    "trigger_key",
+    "far_rows",
+    "missing_events",
+    "merged_names",
+]
 
 FileDays = dict[str, list[int]]
 """For each file of events, as it was read: its first and last UTC day."""
@@ -126,7 +132,7 @@ def _bounds(
     return {
         "assignments_from": BEGINNING if untimed else since,
         "assignments_until": -BEGINNING if untimed else (int(last) + 1) * DAY_LENGTH,
-        "events_from": max(earliest - window["lookback"], BEGINNING),
+        "events_from": max(earliest - window["entry_lag"] - window["lookback"], BEGINNING),
         "events_until": window["events_until"],
     }
 
@@ -142,7 +148,7 @@ def _uses(config: Config, experiment: str) -> dict[str, int | str]:
         *(m.history for m in metrics),
     ]
     return {
-        "uses_events": any(measure.event for measure in measures),
+        "uses_events": bool(settings.trigger) or any(measure.event for measure in measures),
         "uses_users": any([*columns, *(measure.column for measure in measures)]),
     }
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
+from ab_pipeline.config.metrics import Measure
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
@@ -15,8 +16,9 @@ from ab_pipeline.metrics.fields import (
     needs,
     sources_holding,
     used_metrics,
+    used_triggers,
 )
-from ab_pipeline.metrics.filters import told_apart
+from ab_pipeline.metrics.filters import EventFilter, told_apart
 from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.metrics.plans import MetricPlan
 from ab_pipeline.metrics.timing import Timing
@@ -31,6 +33,7 @@ from ab_pipeline.tables.internal import (
     FIRST_VARIANTS,
     MOMENT_COLUMNS,
     MOMENT_VARIABLES,
+    TRIGGERED,
 )
 
 
@@ -42,12 +45,18 @@ class UserField:
     sources: list[SourceName]
 
 
+@dataclass(frozen=True)
+class TriggerPlan:
+    filter: EventFilter
+
+
 class TemplateContext:
     beginning = BEGINNING
     currency = CURRENCY.alias
     no_value = NO_VALUE
     everyone = EVERYONE
     first_variants = FIRST_VARIANTS
+    triggered = TRIGGERED
     moment_pairs = tuple(combinations_with_replacement(MOMENT_VARIABLES, 2))
     moment_columns = MOMENT_COLUMNS
     buckets = 4096
@@ -60,7 +69,14 @@ class TemplateContext:
     ) -> None:
         self.timing = timing
         metrics = used_metrics(config)
-        catalog = Catalog(told_apart(events_of(metrics.values())))
+        exact = told_apart(events_of(metrics.values()))
+        catalog = Catalog(exact)
+        self.triggers = [
+            TriggerPlan(EventFilter.of(Measure.of(trigger), exact))
+            for trigger in used_triggers(config)
+        ]
+        self.enters_at_triggers = bool(self.triggers)
+        """Unset while everyone who was assigned is measured, triggered or not."""
         self.metrics = [
             MetricPlan(key, name, metric, catalog, timing.stops.get(name, 0))
             for key, (name, metric) in enumerate(metrics.items())

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ab_pipeline.config.metrics import Measure
+from ab_pipeline.config.experiments import Trigger
+from ab_pipeline.config.metrics import Measure, Where
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError, did_you_mean
@@ -45,6 +46,12 @@ def used_metrics(config: Config) -> dict[str, Metric]:
         return {}
     used = {name for settings in config.all_settings for name in config.metrics_of(settings)}
     return {name: metric for name, metric in config.metrics.items() if name in used}
+
+
+def used_triggers(config: Config) -> list[Trigger]:
+    """The different ones. A trigger's key is its place here."""
+    triggers = (settings.trigger for settings in config.all_settings)
+    return list({repr(trigger): trigger for trigger in triggers if trigger}.values())
 
 
 def needs(config: Config) -> dict[Need, str]:
@@ -97,6 +104,8 @@ def _needs(config: Config) -> Iterator[tuple[Need, str]]:
         f"experiments.{name}": own for name, own in config.experiments.items()
     }
     for place, settings in places.items() if config.sources.assignments else ():
+        if settings.trigger:
+            yield from ((need, f"{place}.trigger") for need in _where_needs(settings.trigger.where))
         for key in ("segments", "covariates"):
             for column in getattr(settings, key):
                 yield Need(column, "text", "attribute"), f"{place}.{key}"
@@ -113,7 +122,11 @@ def _measure_needs(metric: Metric, measure: Measure) -> Iterator[Need]:
         yield Need(measure.value, "number", "event")
     if measure.distinct:
         yield Need(measure.distinct, "text", "event")
-    for column, condition in measure.where.items():
+    yield from _where_needs(measure.where)
+
+
+def _where_needs(where: Where) -> Iterator[Need]:
+    for column, condition in where.items():
         if condition.is_ or condition.not_:
             yield Need(column, "text", "event")
         if numbers_among([*(condition.is_ or ()), *(condition.not_ or ())]):

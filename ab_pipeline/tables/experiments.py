@@ -18,10 +18,18 @@ EXPERIMENTS = Table(
         Column("planned_users", "BIGINT", "The size that was set in advance, if any."),
         Column("start_day", "DATE", "The configured start, if any."),
         Column("end_day", "DATE", "The configured end, if any."),
+        Column("follow_up_days", "DOUBLE", "How long events count after the end, if at all."),
+        Column("entry_lag_seconds", "DOUBLE", "How long before their assignment users enter."),
+        Column("trigger_event", "VARCHAR", "The event at which users enter, if any."),
+        Column(
+            "ignored_variants",
+            "BIGINT",
+            "The variants that `split` leaves out, with over 1% of the users. They share alpha.",
+        ),
         Column("first_entry_day", "DATE", "When the first user entered. NULL without dates."),
         Column("last_entry_day", "DATE", "When the last user entered. NULL without dates."),
         Column("last_day", "DATE", "The last day that counts. NULL without dates."),
-        Column("has_ended", "BOOLEAN", "The data reach its end, or have no dates."),
+        Column("has_ended", "BOOLEAN", "The data reach its end and follow-up, or have no dates."),
         Column("description", "VARCHAR", "The description in ab.yaml, if any."),
     ),
 )
@@ -44,6 +52,12 @@ POPULATIONS = Table(
         ARM,
         Column("assigned", "BIGINT", "Users assigned, each counted in their first variant."),
         Column("outside_dates", "BIGINT", "Left out: assigned only before `start` or too late."),
+        Column(
+            "ignored",
+            "BIGINT",
+            "Left out: `split` does not name the variant. Any who had an arm count there too.",
+        ),
+        Column("not_triggered", "BIGINT", "Left out: never reached the `trigger`."),
         Column("multiple_variants", "BIGINT", "Left out: seen in more than one variant."),
         Column("analysed", "BIGINT", "The users who remain."),
         Column(

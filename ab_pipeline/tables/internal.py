@@ -24,6 +24,8 @@ BEGINNING = -(2**60)
 EVERYONE = 0
 FIRST_VARIANTS = -1
 """The dimension that keeps users who saw several variants, each in their first."""
+TRIGGERED = -2
+"""The dimension of `assigned_statistics` that holds the users who reached the trigger."""
 
 MOMENT_VARIABLES = ("x", "y", "px", "py")
 MOMENT_COLUMNS = (
@@ -34,6 +36,7 @@ MOMENT_COLUMNS = (
 _EXPERIMENT_KEY = Column("experiment_key", "INTEGER", "A number for the experiment in this run.")
 _VARIANT_KEY = Column("variant_key", "SMALLINT", "A number for the arm within its experiment.")
 _IS_CONTROL = Column("is_control", "BOOLEAN", "Whether this arm is the control.")
+_IS_IGNORED = Column("is_ignored", "BOOLEAN", "Whether `split` leaves the variant out.")
 _DIMENSION_KEY = Column(
     "dimension_key", "SMALLINT", "0 for everyone, above 0 for a segment, -1 for first variants."
 )
@@ -58,12 +61,16 @@ ANALYSIS_WINDOWS = InternalTable(
         Column("control_key", "SMALLINT", "The control's variant_key, or -1."),
         Column("entries_from", "BIGINT", "The first instant at which users enter."),
         Column("entries_until", "BIGINT", "Users enter before this instant."),
+        Column("variants_until", "BIGINT", "A change of variant counts before this instant."),
+        Column("triggers_until", "BIGINT", "A trigger lets a user in before this instant."),
+        Column("trigger_key", "INTEGER", "A number for its `trigger` in this run, or -1."),
+        Column("entry_lag", "BIGINT", "How long before their assignment users enter."),
         Column("events_until", "BIGINT", "Events count, and windows close, before this instant."),
         Column("lookback", "BIGINT", "The length of the pre-period."),
         Column("longest_window", "BIGINT", "The longest that a user waits to count for a metric."),
         Column("first_day", "INTEGER", "Whatever is earlier counts on this day."),
         Column("last_day", "INTEGER", "The last day that counts."),
-        Column("has_entry_times", "BOOLEAN", "Whether its assignments have timestamps."),
+        Column("has_entry_times", "BOOLEAN", "Whether assignments or triggers have times."),
         Column("is_dated", "BOOLEAN", "Whether its assignments or its metrics' events have any."),
         Column("has_ended", "BOOLEAN", "Whether the data reach its end."),
         Column("far_rows", "BIGINT", "Rows dated far after the rest, which are set aside."),
@@ -75,7 +82,7 @@ ANALYSIS_WINDOWS = InternalTable(
 ARMS = InternalTable(
     "arms",
     "One row per experiment and arm that is in the logs or in the planned split.",
-    (_EXPERIMENT_KEY, _VARIANT_KEY, EXPERIMENT, ARM, _IS_CONTROL),
+    (_EXPERIMENT_KEY, _VARIANT_KEY, EXPERIMENT, ARM, _IS_CONTROL, _IS_IGNORED),
 )
 
 ARM_KEYS = InternalTable(
@@ -86,6 +93,7 @@ ARM_KEYS = InternalTable(
         Column("variant_spelling", "VARCHAR", "The variant, as the file has it."),
         _EXPERIMENT_KEY,
         _VARIANT_KEY,
+        _IS_IGNORED,
     ),
 )
 
@@ -116,7 +124,11 @@ USER_DAYS = InternalTable(
 LOG_POPULATIONS = InternalTable(
     "log_populations",
     "One row per experiment in the logs and arm: who was assigned, and who was left out.",
-    (_EXPERIMENT_KEY, _VARIANT_KEY, _IS_CONTROL, *POPULATIONS.columns),
+    (_EXPERIMENT_KEY, _VARIANT_KEY, _IS_CONTROL, _IS_IGNORED, *POPULATIONS.columns),
+)
+
+SUMMARY_POPULATIONS = InternalTable(
+    "summary_populations", "One row per experiment in the summaries and arm.", POPULATIONS.columns
 )
 
 DIMENSIONS = InternalTable(

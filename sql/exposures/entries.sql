@@ -1,5 +1,5 @@
 -- One row per experiment and user: when the user entered, in which variant, and their pre-period.
--- by user: keyed_assignments, entry_units
+-- by user: keyed_assignments, entry_units, first_triggers
 with per_user as (
     select
         experiment_key,
@@ -7,9 +7,9 @@ with per_user as (
         bucket,
         min(assigned_at) as first_assigned_at,
         min(variant_key) as any_variant,
-        min(case when is_inside_dates then assigned_at end) as entered_at,
-        min(case when is_inside_dates then variant_key end) as lowest_variant,
-        max(case when is_inside_dates then variant_key end) as highest_variant
+        min(case when is_inside_dates then assigned_at end) as first_inside_at,
+        min(case when is_followed then variant_key end) as lowest_variant,
+        max(case when is_followed then variant_key end) as highest_variant
     from {{ ref('keyed_assignments') }}
     group by experiment_key, user_key, bucket
 ),
@@ -28,7 +28,7 @@ first_variants as (
         on
             assignments.experiment_key = per_user.experiment_key
             and assignments.user_key = per_user.user_key
-            and assignments.assigned_at = per_user.entered_at
+            and assignments.assigned_at = per_user.first_inside_at
     where per_user.lowest_variant <> per_user.highest_variant
     group by per_user.experiment_key, per_user.user_key, per_user.bucket
 )
@@ -42,16 +42,24 @@ select
     {% else %}
     per_user.bucket,
     {% endif %}
-    per_user.entered_at,
+    per_user.first_inside_at as assigned_at,
+    {% if context.enters_at_triggers %}
+    case
+        when windows.trigger_key >= 0 then triggers.triggered_at
+        else per_user.first_inside_at - windows.entry_lag
+    end as entered_at,
+    {% else %}
+    per_user.first_inside_at - windows.entry_lag as entered_at,
+    {% endif %}
     -- The pre-period ends at the first assignment, even one before the start: it must be untreated.
-    per_user.first_assigned_at as pre_period_until,
+    per_user.first_assigned_at - windows.entry_lag as pre_period_until,
     windows.events_until,
-    per_user.first_assigned_at - windows.lookback as pre_period_from,
+    per_user.first_assigned_at - windows.entry_lag - windows.lookback as pre_period_from,
     coalesce(first_variants.variant_key, per_user.lowest_variant, per_user.any_variant)
         as variant_key,
     first_variants.variant_key is not null
     {% if context.has_designs %}
-    or (coalesce(units.is_mixed, false) and per_user.entered_at is not null)
+    or (coalesce(units.is_mixed, false) and per_user.first_inside_at is not null)
     {% endif %}
         as saw_several_variants
 from per_user
@@ -63,6 +71,10 @@ left join first_variants
 {% if context.has_designs %}
 left join {{ ref('entry_units') }} as units
     on per_user.experiment_key = units.experiment_key and per_user.user_key = units.user_key
+{% endif %}
+{% if context.enters_at_triggers %}
+left join {{ ref('first_triggers') }} as triggers
+    on per_user.experiment_key = triggers.experiment_key and per_user.user_key = triggers.user_key
 {% endif %}
 -- In the order of the events, so that joins to them read memory in order.
 order by user_key -- noqa: references.qualification

@@ -9,7 +9,7 @@ with assigned as (
             as {{ field.alias }}_conflicts,
         {% else %}
         -- Only what was known at entry: later values may be an effect of the variant.
-        min(case when assignments.assigned_at = entries.entered_at then assignments.{{ field.alias }} end)
+        min(case when assignments.assigned_at = entries.assigned_at then assignments.{{ field.alias }} end)
             as {{ field.alias }},
         min(case when assignments.logged_at is null then assignments.{{ field.alias }} end)
         <> max(case when assignments.logged_at is null then assignments.{{ field.alias }} end)

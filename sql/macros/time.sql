@@ -58,3 +58,13 @@ entries.user_key = events.user_key
 cast(events.happened_at >= {{ edge }} as integer){{ '\n    + ' if not loop.last }}
 {%- endfor %}
 {%- endmacro %}
+
+{# An assignment with no time happens at the start. #}
+{% macro assignment_time() -%}
+coalesce(epoch_us(assignments.timestamp), windows.entries_from)
+{%- endmacro %}
+
+{# Whether an assignment lies between the start and another instant of its analysis window. #}
+{% macro assigned_before(until) -%}
+({{ assignment_time() }} >= windows.entries_from and {{ assignment_time() }} < windows.{{ until }})
+{%- endmacro %}

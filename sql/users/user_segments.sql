@@ -30,3 +30,15 @@ inner join {{ ref('dimensions') }} as dimensions
         user_values.experiment_key = dimensions.experiment_key
         and dimensions.dimension_key = {{ context.first_variants }}
 {% endif %}
+{% if context.triggers and not context.enters_at_triggers %}
+union all
+-- Measured from their assignment like everyone else, so that the effect on them can be scaled to all.
+select
+    user_values.*,
+    {{ context.triggered }} as dimension_key,
+    '' as segment
+from {{ ref('user_values') }} as user_values
+inner join {{ ref('first_triggers') }} as triggers
+    on user_values.experiment_key = triggers.experiment_key and user_values.user_key = triggers.user_key
+where not user_values.saw_several_variants
+{% endif %}

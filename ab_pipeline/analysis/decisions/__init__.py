@@ -11,7 +11,7 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.tables.internal import EVERYONE, FIRST_VARIANTS
 from ab_pipeline.tables.results import DECISIONS
 
-_WARN_IN_REASON = ("events_found", "enough_data")
+_WARN_IN_REASON = ("events_found", "enough_data", "windows_closed")
 
 
 @produces(DECISIONS)
@@ -26,6 +26,9 @@ def decisions(
             faults[check.experiment].append(f"{check.check_name} failed. {check.detail}")
         elif check.check_name in _WARN_IN_REASON:
             warnings[check.experiment].append(check.detail)
+
+    for check in health[health["check_name"] == "ignored_variants"].query("value > 0").itertuples():
+        warnings[check.experiment].append(check.detail)
 
     primaries = findings[findings["is_primary"] & (findings["dimension_key"] == EVERYONE)]
     verdicts = []

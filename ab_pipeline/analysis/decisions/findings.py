@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from ab_pipeline.analysis.estimates import estimate_of
-from ab_pipeline.analysis.frames import floats
+from ab_pipeline.analysis.frames import floats, setting_of
 from ab_pipeline.analysis.intervals import Inference, infer
 from ab_pipeline.config.project import Config
 from ab_pipeline.stats.arrays import Floats
@@ -17,6 +17,8 @@ def findings_of(config: Config, experiments: pd.DataFrame, estimates: pd.DataFra
     settings = _with_tests(config, experiments)
     rows = _deciding_rows(config, settings, estimates)
     treatments = rows.groupby("experiment")["variant"].transform("nunique")
+    # An arm that was dropped afterwards had its chance to win.
+    treatments += setting_of(rows, settings, "ignored_variants").fillna(0)
     alpha, guardrails, tolerance = floats(rows, "alpha", "guardrails", "tolerance")
     gain_alpha = alpha / treatments.to_numpy(float)
     harm_alpha = gain_alpha / (1 + guardrails)

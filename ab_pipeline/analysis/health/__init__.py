@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from ab_pipeline.analysis.health import arrival, data, randomisation, setup
+from ab_pipeline.analysis.health import arrival, data, entries, randomisation, setup
 from ab_pipeline.analysis.health.evidence import Clock, Evidence
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
@@ -19,10 +19,14 @@ INVALIDATING: tuple[Check, ...] = (
     randomisation.sample_ratio,
     randomisation.split_over_time,
     randomisation.balance_before_entry,
+    entries.trigger_balance,
+    entries.rerandomised,
 )
 CHECKS: tuple[Check, ...] = (
     *INVALIDATING,
     randomisation.multiple_variants,
+    entries.ignored_variants,
+    entries.windows_closed,
     setup.control_known,
     setup.variants_compared,
     setup.experiment_found,
@@ -47,6 +51,8 @@ def health(
     summary_statistics: pd.DataFrame,
     event_days: pd.DataFrame | None,
     clock: Clock,
+    trigger_rates: pd.DataFrame,
+    variant_changes: pd.DataFrame,
 ) -> pd.DataFrame:
     cells = pd.concat(
         [log_statistics[log_statistics["dimension_key"] == EVERYONE], summary_statistics]
@@ -60,6 +66,8 @@ def health(
         cells.reset_index(drop=True),
         event_days,
         clock,
+        trigger_rates,
+        variant_changes,
     )
     _require_known_checks(config)
     rows = pd.concat([HEALTH.conform(_run(check, evidence)) for check in CHECKS])

@@ -11,6 +11,7 @@ from ab_pipeline.analysis.logs.calendar import Calendar
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.zones import zone_named
 from ab_pipeline.metrics.metric import events_of
+from ab_pipeline.metrics.totals import microseconds
 from ab_pipeline.wording import counted
 
 FEWEST_MISSED_ROWS = 20
@@ -48,8 +49,9 @@ def overdue_experiments(
     files_are_old = today - calendar.day_of(clock.last_delivery) > patience
     overdue = {}
     for name, last_day in _running(analysis_windows):
-        end, days = config.experiment(name).end, today - last_day
-        is_due = end is not None and calendar.just_after(end) > clock.now
+        settings, days = config.experiment(name), today - last_day
+        followed_from = clock.now - microseconds(settings.follow_up)
+        is_due = settings.end is not None and calendar.just_after(settings.end) > followed_from
         if days > patience and (is_due or files_are_old):
             overdue[name] = days, f"The data stop on {_date(last_day)}, {counted(days, 'day')} ago."
     return overdue
@@ -71,10 +73,11 @@ class _Feeds:
     def silences(self, name: str, last_day: int) -> Iterator[Silence]:
         config, settings = self._config, self._config.experiment(name)
         metrics = [config.metrics[metric] for metric in config.metrics_of(settings)]
-        named = events_of(metrics)
+        named = [*events_of(metrics), *settings.trigger_events]
         feeds = {f"event '{event}'": self._events.get(event.lower()) for event in named}
         # With no `end`, enrolment may have closed on purpose; `entries_stopped` speaks of that.
-        if settings.end and name in self._entries:
+        is_enrolling = settings.end and _date(last_day) <= settings.end.isoformat()[:10]
+        if is_enrolling and name in self._entries:
             feeds["new user"] = self._entries[name]
         for what, rows_by_day in feeds.items():
             if rows_by_day is not None and (days := self._silent_days(rows_by_day, last_day)):

@@ -64,7 +64,11 @@ def entries_stopped(evidence: Evidence) -> pd.DataFrame:
             f" {counted(pause, 'day')} before the data stop."
         )
         rows.append((name, pause <= LONGEST_PAUSE_DAYS, pause, detail))
-    return findings(rows, "If the experiment is over, set `end`: later events dilute its effect.")
+    advice = (
+        "If the experiment is over, set `end`: later events dilute its effect. If its users are"
+        " still being followed, add `follow_up`."
+    )
+    return findings(rows, advice)
 
 
 def far_dates(evidence: Evidence) -> pd.DataFrame:

@@ -32,6 +32,8 @@ class Evidence:
     """One row per experiment, metric and arm."""
     event_days: pd.DataFrame | None
     clock: Clock
+    trigger_rates: pd.DataFrame
+    variant_changes: pd.DataFrame
 
     @cached_property
     def arms(self) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.frames import floats, group_numbers, moments_of
+from ab_pipeline.analysis.health.entries import stray_advice
 from ab_pipeline.analysis.health.evidence import Evidence, findings
 from ab_pipeline.analysis.logs.populations import (
     MOST_IN_SEVERAL_VARIANTS,
@@ -38,6 +39,8 @@ def sample_ratio(evidence: Evidence) -> pd.DataFrame:
     ):
         sizes = ", ".join(told[name][:MOST_LISTED])
         detail = f"Users: {sizes}; chi-square {number(chi_square)}, {p_value(p)}."
+        if p < FAILS_BELOW:
+            detail = f"{detail} {stray_advice(evidence, name)}".rstrip()
         rows.append((name, p >= FAILS_BELOW, p, detail))
     advice = "If the split was meant to be so, set `split`; if not, look for lost assignments."
     return findings(rows, advice)

@@ -117,6 +117,7 @@ def _grid(
             "skips_users",
         ],
     )
+    populations = populations[~populations["is_ignored"]]
     # A variant seen only outside the dates is no arm. One planned and never seen is an empty arm.
     is_arm = (populations["assigned"] > populations["outside_dates"]) | populations["is_control"]
     pairs = zip(populations["experiment"], populations["variant"], strict=True)

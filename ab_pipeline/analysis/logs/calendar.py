@@ -30,9 +30,11 @@ class Calendar:
             return self.start_of(moment) + 1
         return self.start_of(moment + timedelta(days=1))
 
+    def moment_of(self, instant: int) -> datetime:
+        return (_EPOCH + timedelta(microseconds=instant)).astimezone(self.zone)
+
     def day_of(self, instant: int) -> int:
-        local = (_EPOCH + timedelta(microseconds=instant)).astimezone(self.zone)
-        return (local.date() - _EPOCH.date()).days
+        return (self.moment_of(instant).date() - _EPOCH.date()).days
 
     def midnight(self, day: int) -> int:
         return self.start_of(_EPOCH.date() + timedelta(day))

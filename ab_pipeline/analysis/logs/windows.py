@@ -14,7 +14,7 @@ from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.zones import zone_named
 from ab_pipeline.errors import UserError, did_you_mean
-from ab_pipeline.metrics.fields import used_metrics
+from ab_pipeline.metrics.fields import used_metrics, used_triggers
 from ab_pipeline.metrics.filters import told_apart
 from ab_pipeline.metrics.metric import Metric, events_of
 from ab_pipeline.metrics.totals import microseconds
@@ -46,26 +46,28 @@ def analysis_windows_of(
         event_days["event"].unique(), told_apart(events_of(used_metrics(config).values()))
     )
 
+    triggers = used_triggers(config)
     analysis_windows, arms, keys = [], [], []
     for key, name in enumerate(sorted(spelled)):
         settings, variant_of = config.experiment(name), variants_of[name]
         _require_few_variants(name, len(variant_of))
         variants = sorted({*variant_of.values(), *settings.named_variants})
         control = choose_control(config, name, variants)
-        arms += [
-            (key, at, name, variant, variant == control) for at, variant in enumerate(variants)
-        ]
-        keys += [(*pair, key, variants.index(variant_of[pair[1]])) for pair in spelled[name]]
-        named = {metric: config.metrics[metric] for metric in config.metrics_of(settings)}
-        metrics = list(named.values())
-        merged = [{e for e, _ in spelled[name]}, *_alike(variant_of), *events.merged(metrics)]
+        ignored = [settings.ignores(variant, control) for variant in variants]
+        arms += [(key, at, name, v, v == control, ignored[at]) for at, v in enumerate(variants)]
+        places = {pair: variants.index(variant_of[pair[1]]) for pair in spelled[name]}
+        keys += [(*pair, key, at, ignored[at]) for pair, at in places.items()]
+        metrics = {metric: config.metrics[metric] for metric in config.metrics_of(settings)}
+        named = sorted({*events_of(metrics.values()), *settings.trigger_events})
+        merged = [{e for e, _ in spelled[name]}, *_alike(variant_of), *events.merged(named)]
         analysis_windows.append(
-            _span(settings, named, calendar, horizon, has_entry_times=name in timed)
+            _span(settings, metrics, calendar, horizon, has_entry_times=name in timed)
             | {
                 "experiment_key": key,
                 "experiment": name,
                 "control_key": -1 if control is None else variants.index(control),
-                "missing_events": events.missing(metrics),
+                "trigger_key": triggers.index(settings.trigger) if settings.trigger else -1,
+                "missing_events": events.missing(named),
                 "merged_names": "; ".join(listed(sorted(s)) for s in merged if len(s) > 1),
             }
         )
@@ -86,8 +88,9 @@ def _span(
     has_entry_times: bool,
 ) -> dict[str, Any]:
     start = calendar.start_of(settings.start) if settings.start else BEGINNING
-    end = calendar.just_after(settings.end) if settings.end else NEVER
-    has_events = bool(events_of(metrics.values()))
+    entries_end = calendar.just_after(settings.end) if settings.end else NEVER
+    end = min(entries_end + microseconds(settings.follow_up), NEVER)
+    has_events = bool(events_of(metrics.values()) or settings.trigger)
     is_dated = has_entry_times or (has_events and horizon.events_until < NEVER)
     first_day = calendar.day_of(start) if settings.start else horizon.first_day
     end_day = calendar.day_of(end - 1) if settings.end else None
@@ -97,13 +100,16 @@ def _span(
     last_day = horizon.last_day if end_day is None else min(end_day, horizon.last_day)
     return {
         "entries_from": start,
-        "entries_until": min(end, horizon.entries_until) if has_entry_times else NEVER,
+        "entries_until": min(entries_end, horizon.entries_until) if has_entry_times else NEVER,
+        "variants_until": min(end, horizon.entries_until) if has_entry_times else NEVER,
+        "triggers_until": min(entries_end, horizon.events_until),
+        "entry_lag": microseconds(settings.entry_lag) if has_entry_times else 0,
         "events_until": min(end, horizon.events_until),
         "lookback": microseconds(settings.lookback),
         "longest_window": horizon.longest_wait(metrics, min(end, horizon.events_until)),
         "first_day": min(max(first_day, horizon.first_day), last_day),
         "last_day": last_day,
-        "has_entry_times": has_entry_times,
+        "has_entry_times": has_entry_times or bool(settings.trigger),
         "is_dated": is_dated,
         "has_ended": has_ended,
         "far_rows": horizon.far_rows if is_dated and end > horizon.entries_until else 0,
@@ -134,12 +140,12 @@ class _EventNames:
             self._spellings[name.lower()].add(name)
         self._hints: dict[str, str] = {}
 
-    def merged(self, metrics: list[Metric]) -> list[set[str]]:
+    def merged(self, names: list[str]) -> list[set[str]]:
         """For each event, the spellings that count as it."""
-        return [self._matches(name) for name in events_of(metrics)]
+        return [self._matches(name) for name in names]
 
-    def missing(self, metrics: list[Metric]) -> str:
-        absent = [name for name in events_of(metrics) if not self._matches(name)]
+    def missing(self, names: list[str]) -> str:
+        absent = [name for name in names if not self._matches(name)]
         for name in set(absent) - set(self._hints):
             self._hints[name] = did_you_mean(name, map(min, self._spellings.values()))
         return " ".join(f"The event '{name}' never occurs.{self._hints[name]}" for name in absent)

@@ -60,7 +60,7 @@ class Funnel(Metric):
         return Value(flag(f"{last} is not null"), per)
 
     def _labelled(self, reached_at: list[str], reached: list[str]) -> list[Step]:
-        return list(map(Step, map(_label, self.steps), reached_at, map(flag, reached)))
+        return list(map(Step, (step.label for step in self.steps), reached_at, map(flag, reached)))
 
     @property
     def measures(self) -> tuple[Measure, ...]:
@@ -84,12 +84,3 @@ class Funnel(Metric):
         if self.step_within == timedelta():
             raise ValueError("`step_within` must be longer than 0")
         return self
-
-
-def _label(step: Events) -> str:
-    """`view (page: cart)`."""
-    conditions = [
-        f"{column}: {', '.join(condition.is_)}" if condition.is_ else f"by {column}"
-        for column, condition in step.where.items()
-    ]
-    return " or ".join(step.event) + (f" ({'; '.join(conditions)})" if conditions else "")
