@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ab_pipeline.analysis.logs.calendar import Calendar
 from ab_pipeline.assets.graph import run_steps
 from ab_pipeline.assets.logs import find_windows
 from ab_pipeline.assets.workspace import Workspace, open_workspace
@@ -16,7 +17,7 @@ from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.plans import EventUse, MetricPlan
 from ab_pipeline.sources.staging import plain_id
 from ab_pipeline.tables.internal import BEGINNING
-from ab_pipeline.wording import listed, number
+from ab_pipeline.wording import duration, listed, number
 
 
 @dataclass(frozen=True)
@@ -38,24 +39,22 @@ def explain_user(folder: Path, experiment: str, user_id: str) -> Explanation:
 def _explained(work: Workspace, experiment: str, user_id: str) -> Explanation:
     key = _narrow_to(work, experiment)
     user_id = plain_id(user_id)
-    found = work.ask("user_entry", experiment_key=key, user_id=user_id)
-    if found.empty:
+    assignments = work.ask("user_assignments", experiment_key=key, user_id=user_id)
+    if assignments.empty:
         raise UserError(
             f"No assignment to '{experiment}' has the user id '{user_id}'. Ids are text, so"
             " '007' is not '7'. A row with no variant is in rejected_rows."
         )
-    entry = found.iloc[0]
+    found = work.ask("user_entry", experiment_key=key, user_id=user_id)
+    entry = found.iloc[0] if len(found) else pd.Series()
+    way_in = _WayIn(work, experiment, entry, assignments)
+    if reason := way_in.left_out():
+        return Explanation(f"Left out: {reason}.", way_in.assignments(), [], [])
     user = {"experiment_key": key, "user_key": found["user_key"].item()}
     story = _Story(work, experiment, entry)
-    assignments = work.ask("user_assignments", **user)
-    if pd.isna(entry["entered_at"]) or entry["saw_several_variants"]:
-        return Explanation(story.left_out(assignments), story.assignments(assignments), [], [])
     events = work.ask("user_events", user_id=user_id, uses=story.uses, **user)
     return Explanation(
-        story.entered(assignments),
-        story.assignments(assignments),
-        story.events(events),
-        story.values(),
+        " ".join(way_in.entered()), way_in.assignments(), story.events(events), story.values()
     )
 
 
@@ -73,31 +72,88 @@ def _narrow_to(work: Workspace, experiment: str) -> int:
     return int(keys[experiment])
 
 
+def _time(work: Workspace, instant: float) -> str:
+    if pd.isna(instant):
+        return "no time"
+    return Calendar(zone_named(work.config.timezone)).moment_of(instant).isoformat(sep=" ")
+
+
+class _WayIn:
+    """Whether, when and in which arm the user entered."""
+
+    def __init__(
+        self, work: Workspace, experiment: str, entry: pd.Series, assignments: pd.DataFrame
+    ) -> None:
+        self._settings, self._time = work.config.experiment(experiment), partial(_time, work)
+        self._entry, self._rows = entry, assignments
+        self._to_arms = assignments[assignments["is_followed"] & ~assignments["is_ignored"]]
+
+    def left_out(self) -> str | None:
+        entry, rows, trigger = self._entry, self._rows, self._settings.trigger
+        if pd.isna(entry.get("assigned_at")):
+            if len(ignored := rows.loc[rows["is_inside_dates"], "variant"].unique()):
+                return f"assigned to {listed(ignored)}, which `split` does not name"
+            return "never assigned between the experiment's start and its end"
+        variants = self._to_arms["variant"].unique()
+        if trigger and pd.isna(entry["entered_at"]):
+            return (
+                f"assigned to {listed(variants)}, but with no {trigger.label} between then and the"
+                " end of the entries, which is the `trigger`"
+            )
+        if len(variants) > 1:
+            return f"seen in {listed(variants)}"
+        if entry["saw_several_variants"]:
+            return f"the users of {self._settings.unit} '{entry['unit']}' are in several variants"
+        return None
+
+    def entered(self) -> Iterator[str]:
+        entry, settings, variant = self._entry, self._settings, self._to_arms["variant"].iloc[0]
+        is_timed = entry["entered_at"] > BEGINNING
+        entered = is_timed and f"Entered '{variant}' at {self._time(entry['entered_at'])}"
+        if not is_timed:
+            yield f"In '{variant}'. With no assignment time and no `start`, all events count."
+        elif settings.trigger:
+            yield f"{entered}, with their first {settings.trigger.label} once assigned (`trigger`)."
+        elif entry["entered_at"] < entry["assigned_at"]:
+            yield f"{entered}, {duration(settings.entry_lag)} before the assignment (`entry_lag`)."
+        else:
+            yield f"{entered}."
+        if settings.end and settings.follow_up:
+            yield f"Events count for {duration(settings.follow_up)} after the end (`follow_up`)."
+        if settings.unit and pd.isna(entry["unit"]):
+            yield f"With no {settings.unit}, the user is a unit alone."
+        elif settings.unit:
+            yield f"Randomised as part of {settings.unit} '{entry['unit']}' (`unit`)."
+        if settings.phases:
+            at = int(entry["phase"])
+            yield f"Compared within phase {at + 1}, which began on {settings.phases[at].start}."
+
+    def assignments(self) -> list[tuple[str, str, str]]:
+        rows, told = self._rows, []
+        first = self._to_arms.index[self._to_arms["is_inside_dates"]].min()
+        for row in rows.itertuples():
+            if not row.is_followed:
+                outcome = "outside the experiment's dates"
+            elif row.is_ignored:
+                outcome = "ignored: `split` does not name it"
+            elif not row.is_inside_dates:
+                outcome = "in the follow-up, when nobody enters"
+            elif row.Index == first:
+                outcome = "the first assignment" if self._settings.trigger else "entry"
+            else:
+                outcome = "a later assignment"
+            told.append((self._time(row.logged_at), row.variant, outcome))
+        return told
+
+
 class _Story:
     def __init__(self, work: Workspace, experiment: str, entry: pd.Series) -> None:
-        self._entry, self._zone = entry, zone_named(work.config.timezone)
+        self._entry, self._time = entry, partial(_time, work)
+        self._triggers = {e.lower() for e in work.config.experiment(experiment).trigger_events}
         names = work.config.metrics_of(work.config.experiment(experiment))
         self._columns = [column.column.name for column in work.context.user_columns]
         self._metrics = [metric for metric in work.context.metrics if metric.name in names]
         self.uses = [use for metric in self._metrics for use in metric.event_uses]
-
-    def left_out(self, assignments: pd.DataFrame) -> str:
-        variants = assignments.loc[assignments["is_inside_dates"], "variant"].unique()
-        if len(variants):
-            return f"Left out: seen in {listed(variants)}."
-        return "Left out: never assigned between the experiment's start and its end."
-
-    def entered(self, assignments: pd.DataFrame) -> str:
-        variant = assignments.loc[assignments["is_inside_dates"], "variant"].iloc[0]
-        if self._entry["entered_at"] == BEGINNING:
-            return f"In '{variant}'. With no assignment time and no `start`, all events count."
-        return f"Entered '{variant}' at {self._time(self._entry['entered_at'])}."
-
-    def assignments(self, rows: pd.DataFrame) -> list[tuple[str, str, str]]:
-        inside = rows["is_inside_dates"]
-        outcome = inside.cumsum().map({1: "entry"}).fillna("a later assignment")
-        outcomes = outcome.where(inside, "outside the experiment's dates")
-        return list(zip(map(self._time, rows["logged_at"]), rows["variant"], outcomes, strict=True))
 
     def events(self, rows: pd.DataFrame) -> list[tuple[str, str, str]]:
         return [
@@ -136,6 +192,9 @@ class _Story:
 
     def _outcomes(self, row: dict[str, Any]) -> Iterator[str]:
         named = [(at, use) for at, use in enumerate(self.uses) if row[f"is_named_{at}"]]
+        is_entry = row["happened_at"] == self._entry["entered_at"]
+        if is_entry and row["event"].lower() in self._triggers:
+            yield "the trigger"
         if not named:
             yield "no metric uses this event"
         elif row["is_repeat"]:
@@ -155,12 +214,6 @@ class _Story:
     def _when(self, row: dict[str, Any]) -> str:
         time = self._time(row["happened_at"])
         return f"{time[:10]}, with no time" if row["is_a_date"] else time
-
-    def _time(self, instant: float) -> str:
-        if pd.isna(instant):
-            return "no time"
-        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(instant))
-        return moment.astimezone(self._zone).isoformat(sep=" ")
 
 
 def _outcome(row: dict[str, Any], at: int, use: EventUse, entry: pd.Series) -> str:

@@ -72,7 +72,7 @@ def _check_analyses(config: "Config", found: "Preview", archive: "Archive") -> N
     from ab_pipeline.analysis.synthesis.selection import syntheses_of
 
     totals = summary_statistics.run({"config": config, "summaries": found.summaries})
-    arms = pd.concat([*totals.values(), archive.frames["arm_statistics"]])
+    arms = pd.concat([totals["summary_statistics"], archive.frames["arm_statistics"]])
     check_settings(config, dict(arms[["metric", "metric_type"]].to_numpy()))
     syntheses_of(config, arms)
     for source in found.sources:

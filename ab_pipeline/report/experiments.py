@@ -18,6 +18,7 @@ from ab_pipeline.report.display import (
     view,
 )
 from ab_pipeline.report.embedding import keys
+from ab_pipeline.report.entries import entry_views
 from ab_pipeline.report.intervals import lifts
 from ab_pipeline.report.terms import METHODS, check_title, fault_title
 from ab_pipeline.wording import bare_p_value, signed
@@ -37,6 +38,7 @@ def experiment_views(comparisons: Comparisons) -> dict[str, View]:
         "methods": _methods(comparisons.results),
         "populations": _populations(tables["populations"]),
         **_funnels(tables["funnel_steps"], tables["experiments"]),
+        **entry_views(comparisons),
         **chances(comparisons),
         **breakdowns(comparisons),
     }
@@ -118,4 +120,7 @@ def _populations(frame: pd.DataFrame) -> View:
     analysed = frame["analysed"].astype(float)
     part = analysed / analysed.groupby(frame["experiment"]).transform("sum")
     columns = view(frame, "variant", **dict.fromkeys(counts, count))
+    for name in ("ignored", "not_triggered"):
+        is_used = frame[name].fillna(0).groupby(frame["experiment"]).transform("any")
+        columns[name] = texts(frame[name].where(is_used), count)
     return keys(frame) | columns | {"share": texts(part, "{:.1%}".format)}

@@ -6,7 +6,7 @@ with assigned as (
         assignments.user_key,
         windows.trigger_key,
         windows.triggers_until,
-        min(assignments.assigned_at) - windows.entry_lag as exposed_at
+        min(assignments.assigned_at) - windows.entry_lag as entered_at
     from {{ ref('keyed_assignments') }} as assignments
     inner join {{ ref('analysis_windows') }} as windows on assignments.experiment_key = windows.experiment_key
     where assignments.is_inside_dates and windows.trigger_key >= 0
@@ -40,11 +40,11 @@ owned as (
 select
     owned.experiment_key,
     owned.user_key,
-    min(candidates.happened_at) as triggered_at
+    min({{ counts_at('candidates.happened_at', 'owned') }}) as triggered_at
 from owned
 inner join candidates on owned.user_id = candidates.user_id
 where
-    candidates.happened_at >= owned.exposed_at
+    {{ counts_at('candidates.happened_at', 'owned') }} >= owned.entered_at
     and candidates.happened_at < owned.triggers_until
     and case owned.trigger_key
         {% for trigger in context.triggers %}

@@ -198,6 +198,8 @@ def test_populations_account_for_every_assigned_user(logs, tables):
     assert found.to_dict() == {
         "assigned": rows.user_id.nunique(),
         "outside_dates": rows.user_id.nunique() - inside.user_id.nunique(),
+        "ignored": 0,
+        "not_triggered": 0,
         "multiple_variants": (inside.groupby("user_id").variant.nunique() > 1).sum(),
         "analysed": len(users),
         "window_open": (users.entry + 5 * dirty.DAY > dirty.AFTER_END).sum(),

@@ -30,11 +30,11 @@ def test_a_planned_unequal_split_passes(tmp_path):
     )
 
 
-def test_a_variant_that_was_not_planned_fails_the_sample_ratio(tmp_path):
-    arms = {"control": range(50), "b": range(50), "c": range(5)}
-    assert not check(
-        run_values(tmp_path, arms, settings="split: {control: 1, b: 1}"), "sample_ratio"
-    ).passed
+def test_a_split_with_a_mistyped_variant_fails_the_sample_ratio(tmp_path):
+    arms = {"control": range(50), "b": range(50)}
+    tables = run_values(tmp_path, arms, settings="split: {control: 1, bb: 1}")
+    assert not check(tables, "sample_ratio").passed
+    assert "'b', with 50 users" in tables.row("decisions").reason
 
 
 def test_two_users_in_a_one_percent_arm_are_no_alarm(tmp_path):

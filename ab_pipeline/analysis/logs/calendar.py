@@ -30,8 +30,8 @@ class Calendar:
             return self.start_of(moment) + 1
         return self.start_of(moment + timedelta(days=1))
 
-    def moment_of(self, instant: int) -> datetime:
-        return (_EPOCH + timedelta(microseconds=instant)).astimezone(self.zone)
+    def moment_of(self, instant: float) -> datetime:
+        return (_EPOCH + timedelta(microseconds=int(instant))).astimezone(self.zone)
 
     def day_of(self, instant: int) -> int:
         return (self.moment_of(instant).date() - _EPOCH.date()).days
