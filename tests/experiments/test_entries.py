@@ -57,7 +57,9 @@ def simulate():
             logs.do(users[users.n % 100 < np.where(users.n < 700, rate, 50)], "renew", 20 * DAY)
             logs.do(users, "visit", 30 * DAY)
             if name == "rolled_out":
-                logs.assignments.append(users[::2].assign(variant="b", timestamp=START + 18 * DAY))
+                logs.assignments.append(
+                    users[:700:2].assign(variant="b", timestamp=START + 18 * DAY)
+                )
     for variant, slow in (("control", 6), ("b", 9)):
         users = logs.arm("late", variant, 2000)
         logs.do(users[users.n % 5 == 0], "buy", 5 * SECOND)
