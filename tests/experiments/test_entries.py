@@ -58,7 +58,7 @@ def simulate():
             logs.do(users, "visit", 30 * DAY)
             if name == "rolled_out":
                 logs.assignments.append(
-                    users[:700:2].assign(variant="b", timestamp=START + 18 * DAY)
+                    users[:700:2].assign(variant="b", timestamp=START + 13 * DAY)
                 )
     for variant, slow in (("control", 6), ("b", 9)):
         users = logs.arm("late", variant, 2000)
@@ -124,7 +124,7 @@ def test_a_change_of_variant_in_the_follow_up_counts(tables):
     control = tables.row("populations", experiment="rolled_out", variant="control")
     assert (control.multiple_variants, control.outside_dates) == (350, 700)
     detail = check(tables, "rerandomised", experiment="rolled_out").detail
-    assert "2026-03-20" in detail and "shorten `follow_up`" in detail
+    assert "2026-03-15" in detail and "shorten `follow_up`" in detail
 
 
 def test_entry_lag_counts_the_events_that_are_logged_before_their_assignment(tables):

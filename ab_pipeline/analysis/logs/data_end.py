@@ -92,12 +92,14 @@ def horizon_of(
         name: stop_of(feed, name in dated, events_until if name in going_on else until_busy)
         for name, feed in feeds.items()
     }
+    entered = Feed.of(entries).up_to(busy)
+    ends |= {name: events_until for name, feed in feeds.items() if _echoes(feed, entered)}
     stops = {
         name: stop
         for name, metric in metrics.items()
         if (stop := min(_ends_of(metric, feeds, ends), default=NEVER)) < events_until
     }
-    entered_until = Feed.of(entries).up_to(busy).last_at.max(initial=BEGINNING)
+    entered_until = entered.last_at.max(initial=BEGINNING)
     awaited = {
         # What stops when the last users enter follows from their entry, and is not late.
         name: until_busy if 0 <= stop - entered_until + _HOUR <= DAY_LENGTH else stop
@@ -111,6 +113,14 @@ def horizon_of(
 
 def _goes_on(feed: Feed, day: int) -> bool:
     return feed.between(day + 1, day + WEEK) > _GOES_ON * feed.between(day - WEEK + 1, day)
+
+
+def _echoes(feed: Feed, entries: Feed) -> bool:
+    """A trial's renewals begin and end as long after the entries do. They are over, not late."""
+    if not (len(feed.days) and len(entries.days)):
+        return False
+    began, ended = feed.days[[0, -1]] - entries.days[[0, -1]]
+    return bool(began > 2 and abs(ended - began) <= 1)
 
 
 def _ends_of(metric: Metric, feeds: Mapping[str, Feed], ends: Mapping[str, int]) -> Iterator[int]:
