@@ -18,6 +18,7 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        optimized=False,
     )
     jinja.globals |= {"TERMS": TERMS, "VERDICTS": VERDICTS, "counted": counted, "source": source}
     return jinja

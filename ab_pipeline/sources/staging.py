@@ -288,7 +288,11 @@ def macro(name: str, *arguments: Any) -> str:
 def _templates() -> Environment:
     loader = FileSystemLoader(shipped("sql") / "staging")
     jinja = Environment(
-        loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=loader,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,
     )
     jinja.filters["literal"] = literal
     jinja.globals |= {name: value for name, value in vars(words).items() if name.isupper()}

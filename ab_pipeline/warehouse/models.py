@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import StrictUndefined, Template
 
 from ab_pipeline.warehouse.quoting import identifier, literal
 
@@ -90,26 +90,32 @@ def _macros() -> str:
     return "".join(_read(path).template for path in sorted(shipped("sql").glob("macros/*.sql")))
 
 
+@cache
+def _compiled(template: str) -> Template:
+    # Jinja's optimizer takes longer than the one rendering that it would speed up.
+    options: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, "optimized": False}
+    return Template(template, undefined=StrictUndefined, **options)
+
+
 class Renderer:
     """Users' values become bound parameters, and their names quoted identifiers."""
 
     def __init__(self, project: Any, rows: Callable[[str], list[dict[str, Any]]]) -> None:
         self._names: dict[tuple[type, Any], str] = {}
         self._tables: dict[str, str] = {}
-        self._jinja = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-        self._jinja.globals |= {
+        self._globals: dict[str, Any] = {
             "context": project,
             "ref": lambda name: self._tables.setdefault(name, name),
             "rows": rows,
             "bind": self._bind,
             "identifier": identifier,
         }
-        macros = vars(self._jinja.from_string(_macros()).module)
-        self._jinja.globals |= {n: macro for n, macro in macros.items() if not n.startswith("_")}
+        macros = vars(_compiled(_macros()).make_module(self._globals))
+        self._globals |= {n: macro for n, macro in macros.items() if not n.startswith("_")}
 
     def render(self, model: Model, **context: Any) -> Statement:
         self._names, self._tables = {}, {}
-        sql = self._jinja.from_string(model.template).render(context)
+        sql = _compiled(model.template).render(self._globals | context)
         parameters = {name: value for (_, value), name in self._names.items()}
         read = (table for table in model.by_user[1:] if table in self._tables)
         return Statement(sql, parameters, (*model.by_user[:1], *read))
