@@ -28,11 +28,18 @@ def arm_statistics(
     cells = cells.reset_index(drop=True)
     has_moments = ~cells["metric_type"].isin(PERCENTILES)
     adjusted = pd.Series(with_pre_period(cells).least_variance() * floats(cells, "users")[0])
+    # Published moments are per user, whatever they were taken over.
+    per_user = (cells["users"] / cells["units"]).where(cells["freedom"].notna(), 1)
+    moments = {
+        public: cells[own].where(has_moments) * (per_user if own.startswith("cov") else 1)
+        for public, own in _PUBLIC_NAMES.items()
+    }
     return cells.assign(
+        units=cells["randomised_units"],
         conversions=conversions_of(cells),
         guardrail_tolerance=_tolerances(config, cells),
         cuped_variance=adjusted.where(uses_cuped(config, cells)),
-        **{public: cells[own].where(has_moments) for public, own in _PUBLIC_NAMES.items()},
+        **moments,
     )
 
 
@@ -40,7 +47,9 @@ def arm_statistics(
 def daily_arms(
     experiments: pd.DataFrame, daily_statistics: pd.DataFrame, arm_statistics: pd.DataFrame
 ) -> pd.DataFrame:
-    earlier = daily_statistics.assign(conversions=conversions_of(daily_statistics))
+    earlier = daily_statistics.assign(
+        conversions=conversions_of(daily_statistics), units=daily_statistics["randomised_units"]
+    )
     return with_last_day(earlier, arm_statistics, arm_statistics, experiments)
 
 
@@ -57,6 +66,29 @@ def with_last_day(
 def conversions_of(cells: pd.DataFrame) -> pd.Series:
     count = (cells["value"] * cells["users"]).round().fillna(0)
     return count.where(cells["metric_type"].isin(RATES))
+
+
+def with_effective_counts(arms: pd.DataFrame) -> pd.DataFrame:
+    """Published arms as if their users were independent, for the models that count users."""
+    is_designed = arms["effective_users"].notna()
+    if not is_designed.any():
+        return arms
+    users, scale = arms["effective_users"], arms["effective_variance"] / arms["variance"]
+    effective = {
+        "users": users,
+        "conversions": (arms["value"] * users).where(arms["conversions"].notna()),
+        "variance": arms["effective_variance"],
+    } | {
+        name: arms[name] * scale.fillna(1)
+        for name, own in _PUBLIC_NAMES.items()
+        if name in arms and own.startswith("cov")
+    }
+    return arms.assign(
+        **{
+            name: new.where(is_designed, arms[name].astype(float))
+            for name, new in effective.items()
+        }
+    )
 
 
 def _tolerances(config: Config, cells: pd.DataFrame) -> list[float | None]:

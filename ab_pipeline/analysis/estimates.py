@@ -8,7 +8,14 @@ import pandas as pd
 
 from ab_pipeline.analysis.arms import uses_cuped
 from ab_pipeline.analysis.comparisons import with_controls
-from ab_pipeline.analysis.frames import floats, joined_notes, note_where, whole, with_pre_period
+from ab_pipeline.analysis.frames import (
+    floats,
+    joined_notes,
+    note_where,
+    over_units,
+    whole,
+    with_pre_period,
+)
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.metrics.types import PERCENTILES, RATES
@@ -57,8 +64,9 @@ def estimate_of(rows: pd.DataFrame) -> Estimate:
     return Estimate(*floats(rows, *(field.name for field in fields(Estimate))))
 
 
-def counts_of(estimate: Estimate) -> Counts:
-    n0, n1 = estimate.control_users, estimate.variant_users
+def counts_of(estimate: Estimate, control_users: Floats, variant_users: Floats) -> Counts:
+    """Its rates, as whole counts among so many users."""
+    n0, n1 = np.ceil(control_users), np.ceil(variant_users)
     return Counts(
         np.round(estimate.control_value * n0), n0, np.round(estimate.variant_value * n1), n1
     )
@@ -73,10 +81,11 @@ class Pairs:
         self.names = self.variants[list(dict.fromkeys([*by, *_NAMES, "all_users"]))]
         self.users = (floats(self.controls, "users")[0], floats(self.variants, "users")[0])
         self.plain = self.independent(*((a["variance"] / a["users"]).to_numpy() for a in self.arms))
-        self.adjusted = cuped(with_pre_period(self.controls), with_pre_period(self.variants))
+        self.adjusted = over_units(cuped(*map(with_pre_period, self.arms)), *self.arms)
         is_conversion = self.variants["metric_type"].isin(RATES).to_numpy()
         is_known = np.isfinite(self.plain.variance)
-        self.is_sparse = is_conversion & is_known & counts_of(self.plain).is_sparse
+        counts = counts_of(self.plain, *self._users_or("balanced_users"))
+        self.is_sparse = is_conversion & is_known & counts.is_sparse
         self.has_pre_period = (
             is_known
             & np.isfinite(self.adjusted.variance)
@@ -88,12 +97,20 @@ class Pairs:
 
     def independent(self, control_variance: Floats, variant_variance: Floats) -> Estimate:
         values = (floats(self.controls, "value")[0], floats(self.variants, "value")[0])
-        known = np.where((np.minimum(*self.users) > 1) & np.isfinite(sum(values)), 1, np.nan)
+        units = self._users_or("randomised_units")
+        known = np.where((np.minimum(*units) > 1) & np.isfinite(sum(values)), 1, np.nan)
         variances = (control_variance * known, variant_variance * known)
-        return Estimate.of_independent_arms(self.users, values, variances)
+        return over_units(Estimate.of_independent_arms(self.users, values, variances), *self.arms)
+
+    def _users_or(self, column: str) -> list[Floats]:
+        return [arm[column].fillna(arm["users"]).to_numpy(float) for arm in self.arms]
 
     def rows(self, method: str, estimate: Estimate, *notes: pd.Series) -> pd.DataFrame:
+        effective = self._users_or("effective_users")
         return self.names.assign(
+            control_effective_users=effective[0],
+            variant_effective_users=effective[1],
+            is_designed=self.variants["freedom"].notna(),
             method=method,
             control=self.controls["variant"],
             is_sparse=self.is_sparse,
@@ -113,7 +130,8 @@ class Pairs:
             *(floats(arm, "units", "mean_x", "cov_x_x", "mean_y") for arm in self.arms), strict=True
         )
         variances = (spreads[0] / units[0], spreads[1] / units[1])
-        numerator = Estimate.of_independent_arms(units, means, variances).cautious()
+        numerator = Estimate.of_independent_arms(units, means, variances)
+        numerator = over_units(numerator, *self.arms).cautious()
         return {
             "control_numerator": numerator.control_value,
             "variant_numerator": numerator.variant_value,
@@ -122,7 +140,10 @@ class Pairs:
 
     def skew_note(self) -> pd.Series:
         skewness = np.fmax(*(np.abs(floats(arm, "skewness")[0]) for arm in self.arms))
-        is_skewed = np.abs(skewness_of_difference(skewness, *self.users)) > _SKEW_THAT_MISLEADS
+        is_skewed = (
+            np.abs(skewness_of_difference(skewness, *self._users_or("balanced_users")))
+            > _SKEW_THAT_MISLEADS
+        )
         return note_where(
             is_skewed & ~self.is_sparse,
             "With skewed values and unequal arms this p-value can be too small;"

@@ -1,6 +1,7 @@
 """Between tables and the arrays that the statistics take."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ab_pipeline.stats.arrays import Floats, Ints
 from ab_pipeline.stats.cuped import ArmWithPrePeriod
+from ab_pipeline.stats.estimates import Estimate
 from ab_pipeline.stats.moments import Moments
 
 
@@ -32,8 +34,20 @@ def moments_of(cells: pd.DataFrame, x: str = "x", y: str = "y") -> Moments:
 
 
 def with_pre_period(cells: pd.DataFrame) -> ArmWithPrePeriod:
-    users, *shared = floats(cells, "users", "cov_x_px", "cov_x_py", "cov_y_px", "cov_y_py")
+    products = ("cov_x_px", "cov_x_py", "cov_y_px", "cov_y_py", "slope_xy", "slope_xx")
+    users, *shared = floats(cells, "users", *products)
     return ArmWithPrePeriod(users, moments_of(cells), moments_of(cells, "px", "py"), *shared)
+
+
+def over_units(estimate: Estimate, controls: pd.DataFrame, variants: pd.DataFrame) -> Estimate:
+    """With the arms' own units and degrees of freedom, where they have `unit` or `phases`."""
+    changes = {}
+    for side, arms in (("control", controls), ("variant", variants)):
+        is_designed = arms["freedom"].notna().to_numpy()
+        for name in ("units", "freedom"):
+            field = f"{side}_{name}"
+            changes[field] = np.where(is_designed, floats(arms, name)[0], getattr(estimate, field))
+    return replace(estimate, **changes)
 
 
 def note_where(condition: ArrayLike, text: str | pd.Series) -> pd.Series:

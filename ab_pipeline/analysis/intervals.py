@@ -34,10 +34,17 @@ def infer(
     critical = np.where(is_sequential, boundary(users, tuning, alpha), -special.ndtri(alpha / 2))
     is_welch = ~is_sequential & ~is_sparse
     critical[is_welch] = estimate_of(rows[is_welch]).critical_value(alpha[is_welch])
+    # The boundary is for a known variance, and one from a few units is far from known.
+    is_student = is_sequential & ~is_sparse & rows["is_designed"].to_numpy(bool)
+    student = estimate_of(rows[is_student])
+    critical[is_student] = student.critical_value(2 * special.ndtr(-critical[is_student]))
     bounds = np.array([*estimate.interval(critical), *estimate.lift_interval(critical)])
     p_value, statistic = estimate.p_value(), estimate.statistic
+    statistic[is_student] = special.ndtri(p_value[is_student] / 2)
 
-    counts = counts_of(estimate_of(rows[is_sparse]))
+    sparse = rows[is_sparse]
+    effective = floats(sparse, "control_effective_users", "variant_effective_users")
+    counts = counts_of(estimate_of(sparse), *effective)
     bounds[:, is_sparse] = np.concatenate(counts.intervals(critical[is_sparse]))
     p_value[is_sparse] = counts.mid_p()
     statistic[is_sparse] = special.ndtri(p_value[is_sparse] / 2)

@@ -106,9 +106,11 @@ def _adjusted(rows: pd.DataFrame) -> Floats:
 def _heterogeneity(rows: pd.DataFrame) -> Floats:
     """Only segments large enough for a normal approximation take part."""
     estimate = estimate_of(rows).cautious()
-    users = np.minimum(estimate.control_users, estimate.variant_users)
-    is_large = users >= _FEWEST_USERS_IN_A_SEGMENT
+    units = np.minimum(estimate.control_units, estimate.variant_units)
+    is_large = units >= _FEWEST_USERS_IN_A_SEGMENT
     effect = np.where(is_large & ~rows["is_sparse"].to_numpy(bool), estimate.difference, np.nan)
+    freedom = estimate.degrees_of_freedom
+    allowance = np.where(rows["is_designed"], freedom / np.maximum(freedom - 2, 0.1), 1)
     family = group_numbers(rows, ["experiment", "metric", "variant", "method", "dimension_key"])
-    p_value = homogeneity_p(effect, estimate.variance, family)
+    p_value = homogeneity_p(effect, estimate.variance * allowance, family)
     return np.where(rows["method"] == "sequential", np.nan, p_value)

@@ -9,6 +9,7 @@ from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.tables.internal import (
+    DESIGN_COLUMNS,
     EVERYONE,
     MOMENT_COLUMNS,
     SUMMARY_POPULATIONS,
@@ -67,6 +68,7 @@ def _statistics(config: Config, rows: pd.DataFrame) -> pd.DataFrame:
         better=np.where(rows["metric"].isin(costs), "lower", "higher"),
         entered=users,
         units=users,
+        **dict.fromkeys(DESIGN_COLUMNS, np.nan),
         value=value,
         variance=variance,
         mean_x=value,

@@ -6,9 +6,10 @@ from ab_pipeline.analysis.logs.arm_statistics import daily_statistics, log_stati
 from ab_pipeline.analysis.logs.books import span_counts
 from ab_pipeline.analysis.logs.bootstrap import bootstrap_variances
 from ab_pipeline.analysis.logs.data_end import horizon_of
+from ab_pipeline.analysis.logs.designs import phase_arms
 from ab_pipeline.analysis.logs.metric_counts import funnel_steps
 from ab_pipeline.analysis.logs.percentiles import percentile_arms
-from ab_pipeline.analysis.logs.phases import entry_phases
+from ab_pipeline.analysis.logs.phases import entry_phases, phase_populations
 from ab_pipeline.analysis.logs.populations import (
     any_in_several_variants,
     covariate_arms,
@@ -31,6 +32,7 @@ from ab_pipeline.incremental.fingerprints import (
     named_assignment_days,
 )
 from ab_pipeline.tables.books import EVENT_TALLIES
+from ab_pipeline.tables.designs import PHASE_POPULATIONS
 from ab_pipeline.tables.entries import ASSIGNED_STATISTICS
 from ab_pipeline.tables.experiments import DAILY_ENTRIES, FUNNEL_STEPS, USER_METRICS
 from ab_pipeline.tables.internal import (
@@ -125,6 +127,7 @@ def analysis_windows(work: Workspace) -> None:
     LOG_STATISTICS,
     DAILY_ENTRIES,
     FUNNEL_STEPS,
+    PHASE_POPULATIONS,
     after=[USER_DAYS.name],
     group="logs",
     kind="sql",
@@ -136,6 +139,8 @@ def user_metrics(work: Workspace) -> None:
         stale = work[FINGERPRINTS.name].set_index("experiment").loc[increment.stale]
         context.event_window = int(stale["events_from"].min()), int(stale["events_until"].max())
     increment.apply(log_populations)
+    is_designed = bool(increment.stale) and context.has_designs
+    increment.save(phase_populations.tables, work.compute(phase_populations) if is_designed else {})
     triggered = [name for name in increment.stale if work.config.experiment(name).trigger]
     increment.save(trigger_rates.tables, work.compute(trigger_rates) if triggered else {})
     is_mixed = bool(increment.stale) and any_in_several_variants(
@@ -145,7 +150,7 @@ def user_metrics(work: Workspace) -> None:
     if increment.stale:
         work.drop("keyed_assignments")
         _read_events(work)
-        work.hold(dimensions, covariate_arms, percentile_arms)
+        work.hold(dimensions, covariate_arms, percentile_arms, phase_arms)
     # By far the largest table, so it is written while the analyses run.
     increment.keep(context.user_metrics)
     for analysis in (log_statistics, daily_statistics, bootstrap_variances, funnel_steps):
@@ -164,7 +169,7 @@ def _from_assignment(work: Workspace, experiments: list[str]) -> dict[str, pd.Da
     try:
         everyone = work.compute(log_populations)["log_populations"]
         _read_events(work)
-        work.hold(dimensions, percentile_arms)
+        work.hold(dimensions, percentile_arms, phase_arms)
         cells = work.compute(log_statistics, log_populations=everyone)["log_statistics"]
     finally:
         work.context.enters_at_triggers = True

@@ -80,6 +80,7 @@ def _show(plans: "pd.DataFrame") -> None:
         "power": ("Power", share),
         "users": ("Users", count),
         "users_per_treatment": ("Per treatment", count),
+        "units": ("Units", count),
         "days": ("Days", count),
         "chance_conclusive": ("Clear result", share),
     }

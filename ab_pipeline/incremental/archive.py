@@ -18,7 +18,7 @@ from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 from ab_pipeline.files import written_whole
-from ab_pipeline.tables import bayesian, books, results
+from ab_pipeline.tables import bayesian, books, designs, results
 from ab_pipeline.tables import experiments as described
 from ab_pipeline.tables.entries import OVERALL_RESULTS
 from ab_pipeline.tables.schema import Table
@@ -29,6 +29,7 @@ ARCHIVED_TABLES = (
     *(described.DAILY_ENTRIES, described.ARM_STATISTICS, described.DAILY_ARMS),
     described.FUNNEL_STEPS,
     books.EVENT_COUNTS,
+    designs.PHASE_POPULATIONS,
     *(results.RESULTS, results.SEGMENT_RESULTS, results.DAILY_RESULTS),
     OVERALL_RESULTS,
     *(results.HEALTH, results.DECISIONS),

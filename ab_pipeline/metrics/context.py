@@ -148,6 +148,11 @@ class TemplateContext:
         self.unit_fields = list({f.alias: f for f in map(self.attribute, units)}.values())
         self.has_designs = bool(units) or any(settings.phases for settings in config.all_settings)
         """Whether any experiment has `unit` or `phases`."""
+        if self.has_designs:
+            self.bucket_sums |= {m.users: m.user_count for m in self.resampled_metrics}
+        self.unit_sums = {m.users: m.user_count for m in self.metrics} | {
+            column: f"sum({column})" for metric in self.metrics for column in metric.formulas
+        }
 
     def _plan_books(self, config: Config) -> None:
         accounts = [account for metric in self.metrics for account in metric.accounts]
@@ -192,6 +197,9 @@ class TemplateContext:
     def sums_of(self, metrics: list[MetricPlan]) -> list[str]:
         """Their columns in `daily_bucket_sums`."""
         return list({c: None for metric in metrics for c in (metric.users, *metric.formulas)})
+
+    def sizes_of(self, metrics: list[MetricPlan]) -> list[str]:
+        return list({size: None for metric in metrics for size in metric.sizes.values()})
 
     def fixed_columns(self, metrics: list[MetricPlan]) -> list[str]:
         """What their formulas may read besides the totals after entry."""

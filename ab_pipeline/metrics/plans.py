@@ -137,6 +137,13 @@ class MetricPlan:
         }
 
     @property
+    def sizes(self) -> dict[str, str]:
+        """For each of its variables, the sum that tells how much of it a unit decides."""
+        after = self.columns["x" if self.ranked else "y"] or self.users
+        before = self.columns["py"] or self.users
+        return {"x": after, "y": after, "px": before, "py": before}
+
+    @property
     def resampled(self) -> dict[str, str]:
         """Its numerator and its denominator in `bucket_sums`, and how each is summed."""
         x, y = f"x_{self.key}", self.columns["y"]

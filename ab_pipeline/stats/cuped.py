@@ -18,6 +18,12 @@ class ArmWithPrePeriod:
     cov_x_py: Floats
     cov_y_px: Floats
     cov_y_py: Floats
+    slope_xy: Floats | float = np.nan
+    """Where users share units: sums for a regression of the units' means, weighted by size.
+
+    The slope that minimises the variance would fit the few largest units, and hide their noise.
+    """
+    slope_xx: Floats | float = np.nan
 
     def spreads(self) -> tuple[Floats, Floats, Floats]:
         """The variance of the arm's value, their covariance, and the variance of its history's."""
@@ -41,7 +47,8 @@ class ArmWithPrePeriod:
     def least_variance(self) -> Floats:
         """The variance of the value under the arm's own best slope. NaN without history."""
         _, shared, history = self.spreads()
-        return self.adjusted_variance(shared / history)
+        slope = np.where(np.isnan(self.slope_xx), shared / history, self.slope_xy / self.slope_xx)
+        return self.adjusted_variance(slope)
 
 
 def cuped(control: ArmWithPrePeriod, variant: ArmWithPrePeriod) -> Estimate:
@@ -54,6 +61,12 @@ def cuped(control: ArmWithPrePeriod, variant: ArmWithPrePeriod) -> Estimate:
     _, shared_1, history_1 = variant.spreads()
     history = history_0 + history_1
     theta = np.where(history > 0, (shared_0 + shared_1) / history, np.nan)
+    between_units = control.slope_xx + variant.slope_xx
+    has_units, units = np.isfinite(between_units), control.after.n + variant.after.n
+    unit_slope = (control.slope_xy + variant.slope_xy) / between_units
+    theta = np.where(has_units & (history > 0), unit_slope, theta)
+    # With few units, the slope's own error counts too.
+    allowance = np.where(has_units, (units - 1) / np.maximum(units - 3, 1), 1)
     imbalance = theta * (variant.before.ratio - control.before.ratio)
     share = variant.users / (control.users + variant.users)
     slope = theta * share
@@ -62,9 +75,13 @@ def cuped(control: ArmWithPrePeriod, variant: ArmWithPrePeriod) -> Estimate:
         variant_users=variant.users,
         control_value=control.after.ratio + share * imbalance,
         variant_value=variant.after.ratio - (1 - share) * imbalance,
-        control_part=control.adjusted_variance(theta),
-        variant_part=variant.adjusted_variance(theta),
+        control_part=control.adjusted_variance(theta) * allowance,
+        variant_part=variant.adjusted_variance(theta) * allowance,
         control_variance=control.adjusted_variance(slope) + slope**2 * history_1,
         covariance=slope * (shared_1 - theta * history_1)
         - (own_0 - (theta + slope) * shared_0 + theta * slope * history_0),
+        control_units=control.users,
+        variant_units=variant.users,
+        control_freedom=control.users - 1,
+        variant_freedom=variant.users - 1,
     )

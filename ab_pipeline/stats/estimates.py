@@ -26,11 +26,26 @@ class Estimate:
     """Of the control's value, which is the lift's denominator."""
     covariance: Floats
     """Of the difference and the control's value."""
+    control_units: Floats
+    """How many independent units its value rests on: its users, in a plain design."""
+    variant_units: Floats
+    control_freedom: Floats
+    """The degrees of freedom of its part of the variance."""
+    variant_freedom: Floats
 
     @classmethod
     def of_independent_arms(cls, users: BothArms, values: BothArms, variances: BothArms) -> Self:
         """The variances are those of the values, not of single users."""
-        return cls(*users, *values, *variances, variances[0], -variances[0])
+        return cls(
+            *users,
+            *values,
+            *variances,
+            variances[0],
+            -variances[0],
+            *users,
+            users[0] - 1,
+            users[1] - 1,
+        )
 
     @property
     def difference(self) -> Floats:
@@ -48,7 +63,7 @@ class Estimate:
     def degrees_of_freedom(self) -> Floats:
         """Welch and Satterthwaite's."""
         control, variant = self.control_part / self.variance, self.variant_part / self.variance
-        return 1 / (control**2 / (self.control_users - 1) + variant**2 / (self.variant_users - 1))
+        return 1 / (control**2 / self.control_freedom + variant**2 / self.variant_freedom)
 
     @property
     def statistic(self) -> Floats:
@@ -87,7 +102,7 @@ class Estimate:
         A small arm of skewed values often misses the tail, so that its mean and its variance are
         low together, and Welch's test alone finds harm that is not there.
         """
-        n0, n1 = self.control_users, self.variant_users
+        n0, n1 = self.control_units, self.variant_units
         squares = self.control_part * n0 * (n0 - 1) + self.variant_part * n1 * (n1 - 1)
         # Where neither arm varies, what is left is the variance over permutations of the users.
         squares = np.where(squares == 0, self.difference**2 * n0 * n1 / (n0 + n1), squares)

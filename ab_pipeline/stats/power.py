@@ -20,6 +20,7 @@ class Design:
     control_share: float
     treatment_share: float
     at_least_pooled: bool = False  # the test takes the pooled standard error where it is larger
+    users_per_unit: float = 1.0  # the variance is estimated from the units
 
     def users_needed(self, difference: float, power: float) -> int:
         spread, hurdle, spent = self._terms(difference)
@@ -62,7 +63,7 @@ class Design:
         parts = variances / shares
         pooled = (variances @ shares) / shares.prod() if self.at_least_pooled else 0.0
         hurdle = self.critical_value * math.sqrt(max(parts.sum(), pooled))
-        df_per_user = parts.sum() ** 2 / (parts**2 / shares).sum()
+        df_per_user = parts.sum() ** 2 / (parts**2 / shares).sum() / self.users_per_unit
         return math.sqrt(parts.sum()), hurdle, self.critical_value**2 / (2 * df_per_user)
 
     def _treatment_variance(self, difference: float) -> float:

@@ -59,6 +59,31 @@ def constant_split_p(entries: Floats) -> float:
 
 def largest_steady_period(entries: Floats) -> tuple[int, int]:
     """The first and last day of the stretch with most users, after cutting at every change."""
+    return max(_stretches(entries), key=lambda days: entries[days[0] : days[1] + 1].sum())
+
+
+def steady_periods(entries: Floats) -> list[tuple[int, int]]:
+    """The first and last day of each, in order. Neighbours that chance could part are joined."""
+    periods: list[tuple[int, int]] = []
+    for first, last in sorted(_stretches(entries)):
+        if periods and not constant_split_p(entries[periods[-1][0] : last + 1]) < 0.001:
+            first = periods.pop()[0]
+        periods.append((first, last))
+    return periods
+
+
+def roundest_split(counts: Floats) -> Floats:
+    """Percentages that these counts could have been drawn from, as round as people choose them."""
+    shares, same = 100 * counts / counts.sum(), np.zeros(len(counts), int)
+    equal = np.round(100 * (counts > 0) / np.count_nonzero(counts), 1)
+    for split in (equal, *(np.round(shares / step) * step for step in (10, 5, 1, 0.5, 0.1))):
+        is_whole = split is equal or np.isclose(split.sum(), 100)
+        if is_whole and sample_ratio(counts, expected_users(counts, split, same), same)[1] > 0.005:
+            return split
+    return shares
+
+
+def _stretches(entries: Floats) -> list[tuple[int, int]]:
     stretches, steady = [(0, len(entries))], []
     while stretches:
         first, after = stretches.pop()
@@ -67,7 +92,7 @@ def largest_steady_period(entries: Floats) -> tuple[int, int]:
             stretches += [(first, cut), (cut, after)]
         else:
             steady.append((first, after - 1))
-    return max(steady, key=lambda days: entries[days[0] : days[1] + 1].sum())
+    return steady
 
 
 def _sharpest_change(entries: Floats) -> int:

@@ -113,6 +113,14 @@ _ARM_VALUES = (
     Column("conversions", "BIGINT", "The users who converted. NULL for other kinds of metric."),
     Column("value", "DOUBLE", "The arm's rate, mean per user, ratio or percentile."),
     Column("variance", "DOUBLE", "The variance per user: that of `value` is this over `users`."),
+    Column("units", "BIGINT", "With `unit` or `phases`: the randomised units that count."),
+    Column("design_effect", "DOUBLE", "With either: the factor that it puts on the variance."),
+    Column(
+        "effective_users",
+        "DOUBLE",
+        "With either: the independent users who would tell as much. Odds ratios count these.",
+    ),
+    Column("effective_variance", "DOUBLE", "With either: the variance for each effective user."),
 )
 
 ARM_STATISTICS = Table(

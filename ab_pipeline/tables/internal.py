@@ -33,6 +33,19 @@ MOMENT_COLUMNS = (
     *(f"cov_{one}_{other}" for one, other in combinations_with_replacement(MOMENT_VARIABLES, 2)),
 )
 
+_DESIGN = (
+    Column("randomised_units", "DOUBLE", "With `unit` or `phases`: the units that count."),
+    Column("freedom", "DOUBLE", "The degrees of freedom of their variance."),
+    Column("slope_xy", "DOUBLE", "The sum of products for CUPED's slope between units."),
+    Column("slope_xx", "DOUBLE", "The pre-period's sum of squares for it."),
+    Column("balanced_users", "DOUBLE", "What the users are worth under the phases' weights."),
+    Column("design_effect", "DOUBLE", "The value's variance over that of so many lone users."),
+    Column("effective_users", "DOUBLE", "The independent users who would tell as much."),
+    Column("effective_variance", "DOUBLE", "The variance for each of those."),
+)
+DESIGN_COLUMNS = [column.name for column in _DESIGN]
+"""All are NULL for an arm of a plain design."""
+
 _EXPERIMENT_KEY = Column("experiment_key", "INTEGER", "A number for the experiment in this run.")
 _VARIANT_KEY = Column("variant_key", "SMALLINT", "A number for the arm within its experiment.")
 _IS_CONTROL = Column("is_control", "BOOLEAN", "Whether this arm is the control.")
@@ -145,7 +158,7 @@ _ARM_CELL = (
     _IS_CONTROL,
     Column("entered", "DOUBLE", "The users, with those whose window is open."),
     Column("users", "DOUBLE", "The users who count."),
-    Column("units", "DOUBLE", "What the moments are taken over: users, or buckets of them."),
+    Column("units", "DOUBLE", "What the moments are taken over: users, buckets or units."),
     Column("value", "DOUBLE", "The rate, mean, ratio or percentile."),
     Column("variance", "DOUBLE", "The variance per user."),
     *(
@@ -155,18 +168,20 @@ _ARM_CELL = (
     Column("skewness", "DOUBLE", "Of the users' numerators."),
     Column("top_user_share", "DOUBLE", "The most extreme user's share of the arm's variance."),
     Column("cap", "DOUBLE", "The cap, if any."),
+    *_DESIGN,
     _SHARE_P,
     NOTE,
 )
 
 PERCENTILE_ARMS = InternalTable(
     "percentile_arms",
-    "One row per percentile metric, experiment, segment and arm: its value and its variances.",
+    "One row per percentile metric, experiment, segment, phase and arm: its value and variances.",
     (
         Column("metric_key", "INTEGER", "A number for the metric in this run."),
         _EXPERIMENT_KEY,
         _DIMENSION_KEY,
         _SEGMENT,
+        Column("phase", "INTEGER", "The phase of entry, from 0."),
         _VARIANT_KEY,
         Column("percentile", "DOUBLE", "The arm's percentile."),
         Column("outer_variance", "DOUBLE", "Its variance, from the outer interval."),
@@ -215,6 +230,13 @@ ESTIMATES = InternalTable(
         Column("variant_part", "DOUBLE", "The treatment's part of it."),
         Column("control_variance", "DOUBLE", "The variance of the control's value."),
         Column("covariance", "DOUBLE", "Of the difference and the control's value."),
+        Column("control_units", "DOUBLE", "The control's independent units: its users, if plain."),
+        Column("variant_units", "DOUBLE", "The treatment's."),
+        Column("control_freedom", "DOUBLE", "The degrees of freedom of the control's part."),
+        Column("variant_freedom", "DOUBLE", "Those of the treatment's part."),
+        Column("control_effective_users", "DOUBLE", "What an exact test takes for the users."),
+        Column("variant_effective_users", "DOUBLE", "The same for the treatment."),
+        Column("is_designed", "BOOLEAN", "Whether the experiment has `unit` or `phases`."),
         Column("control_numerator", "DOUBLE", "Sequential rows: the control's numerator per user."),
         Column("variant_numerator", "DOUBLE", "Sequential rows: the treatment's."),
         Column("numerator_p_value", "DOUBLE", "Of their difference, if the denominators differ."),

@@ -13,8 +13,8 @@ with assigned as (
         end) as {{ field.alias }},
         {% endfor %}
         min(assignments.assigned_at) as randomised_at,
-        min(case when assignments.is_inside_dates then assignments.variant_key end) as lowest_variant,
-        max(case when assignments.is_inside_dates then assignments.variant_key end) as highest_variant
+        min(case when assignments.is_followed then assignments.variant_key end) as lowest_variant,
+        max(case when assignments.is_followed then assignments.variant_key end) as highest_variant
     from {{ ref('keyed_assignments') }} as assignments
     inner join {{ ref('entry_phases') }} as first_phase
         on assignments.experiment_key = first_phase.experiment_key and first_phase.phase = 0

@@ -9,13 +9,13 @@
 'units': count({{ columns.x }})
 {%- endmacro %}
 
-{# The columns that name one arm of one segment, for a percentile metric. #}
+{# The columns that name one arm of one segment and phase, for a percentile metric. #}
 {% macro arm(table='') -%}
 {{ segment_key(table) }}, {{ table ~ '.' if table }}variant_key
 {%- endmacro %}
 
 {% macro segment_key(table='') -%}
-{% for key in ('metric_key', 'experiment_key', 'dimension_key', 'segment') -%}
+{% for key in ('metric_key', 'experiment_key', 'dimension_key', 'segment', 'phase') -%}
 {{ table ~ '.' if table }}{{ key }}{{ ', ' if not loop.last }}
 {%- endfor %}
 {%- endmacro %}

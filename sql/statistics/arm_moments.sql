@@ -1,4 +1,4 @@
--- One row per metric, experiment, segment and arm: the moments of its users' values.
+-- One row per metric, experiment, segment, arm and phase: the moments of its users' values.
 -- All metrics in one pass, and only then a row for each.
 with by_metric as (
     select
@@ -6,6 +6,7 @@ with by_metric as (
         dimension_key,
         segment,
         variant_key,
+        phase,
         count(*) as entered,
         unnest([
             {% for metric in context.metrics %}
@@ -22,7 +23,7 @@ with by_metric as (
             {% endfor %}
         ]) as moments
     from {{ ref('user_segments') }}
-    group by experiment_key, dimension_key, segment, variant_key
+    group by experiment_key, dimension_key, segment, variant_key, phase
 )
 
 select
@@ -30,6 +31,7 @@ select
     dimension_key,
     segment,
     variant_key,
+    phase,
     entered,
     moments.*
 from by_metric

@@ -15,6 +15,9 @@ with by_metric as (
             {% endfor %}
         ]) as moments
     from {{ ref('daily_bucket_sums') }}
+    {% if context.has_designs %}
+    where experiment_key not in {{ keys_of_designs() }}
+    {% endif %}
     group by experiment_key, variant_key, day_number
 )
 

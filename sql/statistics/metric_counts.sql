@@ -1,9 +1,10 @@
--- One row per metric, experiment, arm and thing counted beside the value: funnel steps, empty values.
+-- One row per metric, experiment, arm, phase and thing counted beside the value: steps, empty values.
 {% if context.counts %}
 with by_metric as (
     select
         experiment_key,
         variant_key,
+        phase,
         unnest([
             {% for metric, name, formula in context.counts %}
             {
@@ -15,12 +16,13 @@ with by_metric as (
         ]) as counts
     from {{ ref('user_values') }}
     where not saw_several_variants
-    group by experiment_key, variant_key
+    group by experiment_key, variant_key, phase
 )
 
 select
     experiment_key,
     variant_key,
+    phase,
     counts.*
 from by_metric
 {% endif %}

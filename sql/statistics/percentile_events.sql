@@ -7,8 +7,9 @@ select
     entries.experiment_key,
     entries.dimension_key,
     entries.segment,
+    entries.phase,
     entries.variant_key,
-    entries.user_key,
+    entries.{{ 'unit_key' if context.unit_fields else 'user_key' }} as unit_key,
     entries.bucket,
     entries.{{ metric.columns.x }} as user_events,
     {{ amount }} as observed

@@ -1,4 +1,4 @@
--- One row per percentile metric, segment, arm and threshold: sums over users of their events above it.
+-- One row per percentile metric, segment, arm and threshold: sums over units of their events above it.
 {% if context.percentile_metrics %}
 -- A threshold is the percentile of a pair of arms together. An arm paired with itself gives its own.
 with pairs as (
@@ -47,24 +47,33 @@ thresholds as (
     where is_percentile
 ),
 
-per_user as (
+per_unit as (
     select
         {{ arm() }},
         thresholds.other_key,
-        tails.user_events,
+        {% if context.unit_fields %}
+        max(coalesce(units.weight, 1)) as weight,
+        max(coalesce(units.events, tails.user_events)) as unit_events,
+        {% else %}
+        1 as weight,
+        max(tails.user_events) as unit_events,
+        {% endif %}
         cast(sum(tails.events) as double) as above
     from {{ ref('percentile_tails') }} as tails
     inner join thresholds using ({{ arm() }})
+    {% if context.unit_fields %}
+    left join {{ ref('percentile_units') }} as units using ({{ arm() }}, unit_key)
+    {% endif %}
     where tails.amount > thresholds.threshold
-    group by {{ arm() }}, thresholds.other_key, tails.user_key, tails.user_events
+    group by {{ arm() }}, thresholds.other_key, tails.unit_key
 )
 
 select
     {{ arm() }},
     other_key,
     sum(above) as above,
-    sum(above * above) as above_squared,
-    sum(above * user_events) as above_by_events
-from per_user
+    sum(weight * weight * above * above) as above_squared,
+    sum(weight * weight * above * unit_events) as above_by_events
+from per_unit
 group by {{ arm() }}, other_key
 {% endif %}

@@ -3,7 +3,7 @@
 {% set lowest = rows('percentile_bands') | map(attribute='band_low') | min | default(0.0) %}
 select
     {{ arm() }},
-    events.user_key,
+    events.unit_key,
     events.bucket,
     events.user_events,
     -- Values above the band only need counting, so they share one.
@@ -16,5 +16,5 @@ where
     events.observed >= bands.band_low
     -- Implied by the line above, but a constant is applied before the join to the entries.
     and events.observed >= {{ bind(lowest) }}
-group by {{ arm() }}, events.user_key, events.bucket, events.user_events, amount
+group by {{ arm() }}, events.unit_key, events.bucket, events.user_events, amount
 {% endif %}

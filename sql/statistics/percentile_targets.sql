@@ -11,6 +11,17 @@ with percentiles as (
     {% endfor %}
 ),
 
+{% if context.unit_fields %}
+units as (
+    select
+        {{ arm() }},
+        max(events) as most_events,
+        sum(weight * weight * events * events) as squared_events
+    from {{ ref('percentile_units') }}
+    group by {{ arm() }}
+),
+
+{% endif %}
 counted as (
     select
         {{ arm('moments') }},
@@ -24,15 +35,28 @@ counted as (
     where moments.mean_x > 0
 )
 
+{# Six standard errors if all of each unit's events moved together, and room for one heavy unit. #}
+{% macro step(table) -%}
+(6 * sqrt(percentile * (100 - percentile) * {{ table }}.squared_events) / 100 + 2 * {{ table }}.most_events)
+    / {{ context.edges_a_side }}
+{%- endmacro %}
 select
     {{ arm() }},
-    percentile,
-    events,
-    {{ rank_of('percentile', 'events') }} as target_rank,
-    -- Six standard errors if all of each user's events moved together, and room for one heavy user.
-    cast(ceil(
-        (6 * sqrt(percentile * (100 - percentile) * squared_events) / 100 + 2 * most_events)
-        / {{ context.edges_a_side }}
-    ) as bigint) as rank_step
+    counted.percentile,
+    counted.events,
+    {{ rank_of('counted.percentile', 'counted.events') }} as target_rank,
+    {% if context.unit_fields %}
+    units.squared_events as unit_squares,
+    -- A few large units would make the steps so long that the values between them are a guess.
+    cast(ceil(case
+        when units.squared_events is null then {{ step('counted') }}
+        else least({{ step('units') }}, least(counted.percentile, 100 - counted.percentile) * counted.events / 800)
+    end) as bigint) as rank_step
 from counted
+left join units using ({{ arm() }})
+    {% else %}
+    cast(null as double) as unit_squares,
+    cast(ceil({{ step('counted') }}) as bigint) as rank_step
+from counted
+    {% endif %}
 {% endif %}

@@ -22,6 +22,7 @@ select
     {% endif %}
     {% endfor %}
     {% endfor %}
+    {{ 'bucket // %d' % context.buckets if context.has_designs else 0 }} as phase,
     * -- noqa: references.qualification
 from {{ ref('uncapped_values') }}
 {% if context.capped_metrics %}

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.analysis.arms import with_effective_counts
 from ab_pipeline.analysis.bayesian.settings import KEYS, with_settings
 from ab_pipeline.analysis.bayesian.wording import NO_USERS
 from ab_pipeline.analysis.comparisons import with_controls
@@ -56,7 +57,9 @@ def daily_bayes_factors(
 
 
 def _conversions(arms: pd.DataFrame, config: Config) -> pd.DataFrame:
-    needed = arms.filter([*KEYS, "variant", "day", "is_control", "users", "conversions"])
+    needed = with_effective_counts(arms).filter(
+        [*KEYS, "variant", "day", "is_control", "users", "conversions"]
+    )
     return with_settings(needed[arms["metric_type"].isin(RATES)], config)
 
 

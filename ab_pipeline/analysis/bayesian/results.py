@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.analysis.arms import with_effective_counts
 from ab_pipeline.analysis.bayesian.evidence import evidence
 from ab_pipeline.analysis.bayesian.posteriors import rate_answers, value_answers
 from ab_pipeline.analysis.bayesian.settings import KEYS, check_settings, with_settings
@@ -28,7 +29,9 @@ def bayesian_results(
 ) -> pd.DataFrame:
     types = arm_statistics[["metric", "metric_type"]].drop_duplicates()
     check_settings(config, dict(types.to_numpy()))
-    arms = _prepared(arm_statistics, config).merge(experiments[["experiment", "alpha"]])
+    arms = _prepared(with_effective_counts(arm_statistics), config).merge(
+        experiments[["experiment", "alpha"]]
+    )
     usable = arms[arms["usable"]]
     is_rate = usable["conversions"].notna()
     answers = pd.concat([rate_answers(usable[is_rate]), value_answers(usable[~is_rate])])

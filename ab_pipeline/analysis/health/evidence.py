@@ -28,6 +28,8 @@ class Evidence:
     experiments: pd.DataFrame
     populations: pd.DataFrame
     daily_entries: pd.DataFrame
+    unit_entries: pd.DataFrame
+    phase_populations: pd.DataFrame
     cells: pd.DataFrame
     """One row per experiment, metric and arm."""
     event_days: pd.DataFrame | None

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.comparisons import with_controls
-from ab_pipeline.analysis.frames import floats, group_numbers, moments_of
+from ab_pipeline.analysis.frames import floats, group_numbers, moments_of, over_units
+from ab_pipeline.analysis.health import ramps
 from ab_pipeline.analysis.health.entries import stray_advice
 from ab_pipeline.analysis.health.evidence import Evidence, findings
 from ab_pipeline.analysis.logs.populations import (
@@ -20,30 +21,49 @@ from ab_pipeline.stats.estimates import Estimate
 from ab_pipeline.wording import MOST_LISTED, counted, number, p_value
 
 FAILS_BELOW = 0.001
+_MOST_MOVED_IN_A_RAMP = 0.05
+_SET_SPLIT = "If the split was meant to be so, set `split`; if not, look for lost assignments."
+_SET_PHASE = (
+    "Check that phase's `split`, and give each `start` the time of day at which the split changed."
+    " If they are right, look for lost assignments, or for users who were moved between variants."
+)
 
 
 def sample_ratio(evidence: Evidence) -> pd.DataFrame:
-    """The arms' sizes fit the planned split."""
-    arms = _weighted_arms(evidence)
+    """The arms' sizes fit the planned split, in what was randomised and in each phase."""
+    arms = _weighted_arms(evidence).assign(phase=1, start=None, unit=None)
+    if len(phases := evidence.phase_populations):
+        phases = phases[phases["experiment"].isin(arms["experiment"])]
+        phases = phases[phases.groupby(["experiment", "phase"])["units"].transform("sum") > 0]
+        phases = phases.rename(columns={"units": "analysed", "planned_share": "weight"})
+        arms = pd.concat([arms[~arms["experiment"].isin(phases["experiment"])], phases])
     users, weight = floats(arms, "analysed", "weight")
-    experiment = group_numbers(arms, ["experiment"])
-    expected = splits.expected_users(users, weight, experiment)
+    phase = group_numbers(arms, ["experiment", "phase"])
+    expected = splits.expected_users(users, weight, phase)
     told = defaultdict(list)
-    for name, arm, found, due in zip(
-        arms["experiment"], arms["variant"], users, expected, strict=True
-    ):
-        told[name].append(f"'{arm}' {found:,.0f} (planned {due:,.0f})")
+    for at, arm, found, due in zip(phase, arms["variant"], users, expected, strict=True):
+        told[at].append(f"'{arm}' {found:,.0f} (planned {due:,.0f})")
+    tests = arms.drop_duplicates(["experiment", "phase"])[["experiment", "start", "unit"]]
+    chi_squares, p_values = splits.sample_ratio(users, expected, phase)
+    tests = _worst(tests.assign(at=range(len(tests)), chi_square=chi_squares, p=p_values))
     rows = []
-    for name, chi_square, p in zip(
-        told, *splits.sample_ratio(users, expected, experiment), strict=True
-    ):
-        sizes = ", ".join(told[name][:MOST_LISTED])
-        detail = f"Users: {sizes}; chi-square {number(chi_square)}, {p_value(p)}."
+    for name, start, unit, at, chi_square, p in tests.itertuples(index=False):
+        subject = "Users" if pd.isna(unit) else f"Units of {unit}"
+        subject += "" if pd.isna(start) else f" in the phase from {start}"
+        sizes = ", ".join(told[at][:MOST_LISTED])
+        detail = f"{subject}: {sizes}; chi-square {number(chi_square)}, {p_value(p)}."
         if p < FAILS_BELOW:
             detail = f"{detail} {stray_advice(evidence, name)}".rstrip()
+            detail += f" {_SET_SPLIT if pd.isna(start) else _SET_PHASE}"
         rows.append((name, p >= FAILS_BELOW, p, detail))
-    advice = "If the split was meant to be so, set `split`; if not, look for lost assignments."
-    return findings(rows, advice)
+    return findings(rows)
+
+
+def _worst(tests: pd.DataFrame) -> pd.DataFrame:
+    """Each experiment's, by Bonferroni's correction: more tests must not make more invalid."""
+    p = np.minimum(tests["p"] * tests.groupby("experiment")["p"].transform("size"), 1)
+    order = np.argsort(tests["p"].to_numpy(float), kind="stable")
+    return tests.assign(p=p).iloc[order].drop_duplicates("experiment")
 
 
 def _weighted_arms(evidence: Evidence) -> pd.DataFrame:
@@ -65,35 +85,41 @@ def _weighted_arms(evidence: Evidence) -> pd.DataFrame:
 
 
 def split_over_time(evidence: Evidence) -> pd.DataFrame:
-    """The split is the same on every day of entry."""
-    return findings(
-        (name, p >= FAILS_BELOW, p, _split_detail(p, days, entries))
-        for name, days, entries in _entry_tables(evidence.daily_entries)
-        if np.isfinite(p := splits.constant_split_p(entries))
-    )
+    """The split is the same on every day of entry, within each phase."""
+    entries, units = evidence.daily_entries.assign(phase=0), evidence.unit_entries.dropna()
+    if len(units):
+        is_plain = ~entries["experiment"].isin(units["experiment"])
+        entries = pd.concat([entries[is_plain], units.assign(users=units["units"])])
+    rows = []
+    for name, days, arms, table in _entry_tables(entries):
+        found = [p for phase in table if np.isfinite(p := splits.constant_split_p(phase))]
+        if not found:
+            continue
+        p, settings = min(min(found) * len(found), 1), evidence.config.experiment(name)
+        within = " within each phase" * bool(settings.phases)
+        detail = f"The split is steady from day to day{within} ({p_value(p)})."
+        if p < FAILS_BELOW:
+            moved = share_in_several_variants(evidence.populations.query("experiment == @name"))
+            noun, keep = "unit" if settings.unit else "user", moved[name] <= _MOST_MOVED_IN_A_RAMP
+            detail = (
+                f"The split changes over time{within.replace('each', 'a')} ({p_value(p)}), so the"
+                " arms' users entered on different days."
+                f" {ramps.advice(days, arms, table.sum(axis=0), noun, keep)}"
+            )
+        rows.append((name, p >= FAILS_BELOW, p, detail))
+    return findings(rows)
 
 
-def _entry_tables(rows: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, Floats]]:
+def _entry_tables(rows: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, list[str], Floats]]:
+    """Each experiment's days and arms, and its entries by phase, day and arm."""
     all_days, users = rows["day"].to_numpy("datetime64[D]"), floats(rows, "users")[0]
-    all_arms = group_numbers(rows, ["variant"])
+    (all_arms, names), phases = pd.factorize(rows["variant"]), rows["phase"].to_numpy(int)
     for name, at in rows.groupby("experiment").indices.items():
         days, day = np.unique(all_days[at], return_inverse=True)
         arms, arm = np.unique(all_arms[at], return_inverse=True)
-        entries = np.zeros((len(days), len(arms)))
-        entries[day, arm] = users[at]
-        yield name, days, entries
-
-
-def _split_detail(p: float, days: np.ndarray, entries: Floats) -> str:
-    if p >= FAILS_BELOW:
-        return f"The split is steady from day to day ({p_value(p)})."
-    first, last = splits.largest_steady_period(entries)
-    return (
-        f"The split changes over time ({p_value(p)}), so the arms' users entered on different days."
-        f" It is steady from {days[first]} to {days[last]}"
-        f" ({counted(entries[first : last + 1].sum(), 'user')}): set `start`, `end` and `split`"
-        " to analyse those days."
-    )
+        entries = np.zeros((phases[at].max() + 1, len(days), len(arms)))
+        entries[phases[at], day, arm] = users[at]
+        yield name, days, list(names[arms]), entries
 
 
 def balance_before_entry(evidence: Evidence) -> pd.DataFrame:
@@ -108,19 +134,16 @@ def balance_before_entry(evidence: Evidence) -> pd.DataFrame:
     tests = (
         variants[["experiment", "metric", "variant"]]
         .assign(
-            p=estimate.cautious().p_value(),
+            p=over_units(estimate, controls, variants).cautious().p_value(),
             own=before_1.ratio,
             other=before_0.ratio,
             control=controls["variant"],
         )
         .dropna(subset="p")
     )
-    # Bonferroni's correction: more metrics must not make more experiments invalid.
-    tests["p"] = tests["p"] * tests.groupby("experiment")["p"].transform("size")
-    worst = tests.sort_values("p", kind="stable").drop_duplicates("experiment")
     rows = []
-    for row in worst.itertuples():
-        p = min(row.p, 1)
+    for row in _worst(tests).itertuples():
+        p = row.p
         detail = (
             f"Before entry, {row.metric} was {number(row.own)} in '{row.variant}' and"
             f" {number(row.other)} in '{row.control}' ({p_value(p)})."

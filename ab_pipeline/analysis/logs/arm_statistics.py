@@ -5,8 +5,8 @@ import pandas as pd
 
 from ab_pipeline.analysis.frames import floats, joined_notes, moments_of, note_where
 from ab_pipeline.analysis.logs.calendar import as_dates
+from ab_pipeline.analysis.logs.designs import ARM, ARM_IN_PHASE, daily_designs, with_designs
 from ab_pipeline.analysis.logs.metric_counts import METRIC_KEY, empty_values
-from ab_pipeline.analysis.logs.percentiles import ARM
 from ab_pipeline.analysis.logs.populations import ARM_KEY
 from ab_pipeline.analysis.logs.refusals import refuse_negative_minus
 from ab_pipeline.analysis.outputs import produces
@@ -15,9 +15,16 @@ from ab_pipeline.errors import UserError
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.plans import MetricPlan
 from ab_pipeline.metrics.types import PERCENTILES
-from ab_pipeline.tables.internal import DAILY_STATISTICS, EVERYONE, LOG_STATISTICS, MOMENT_COLUMNS
+from ab_pipeline.tables.internal import (
+    DAILY_STATISTICS,
+    DESIGN_COLUMNS,
+    EVERYONE,
+    LOG_STATISTICS,
+    MOMENT_COLUMNS,
+)
 
 MOST_SEGMENTS = 1000
+_DAILY_KEY = ["metric_key", *ARM_KEY, "day_number"]
 
 
 @produces(LOG_STATISTICS)
@@ -29,6 +36,7 @@ def log_statistics(
     arm_moments: pd.DataFrame,
     caps: pd.DataFrame | None,
     percentile_arms: pd.DataFrame,
+    phase_arms: pd.DataFrame,
     metric_counts: pd.DataFrame | None,
 ) -> pd.DataFrame:
     if metric_counts is not None:
@@ -37,7 +45,7 @@ def log_statistics(
     arms = _grid(config, context, analysis_windows, log_populations).merge(
         groups, on="experiment_key"
     )
-    arms = arms.merge(arm_moments, how="left", on=ARM).merge(percentile_arms, how="left", on=ARM)
+    arms = arms.merge(arm_moments, how="left", on=ARM).merge(percentile_arms, "left", ARM_IN_PHASE)
     caps = arms[["experiment_key", "metric_key"]][:0].assign(cap=0.0) if caps is None else caps
     arms = arms.merge(caps, how="left", on=["experiment_key", "metric_key"])
     arms = arms.fillna({"entered": 0, "units": 0}).sort_values(ARM, ignore_index=True)
@@ -47,7 +55,7 @@ def log_statistics(
     arms.loc[is_refused, list(MOMENT_COLUMNS)] = np.nan
     arms = _with_values(arms.assign(users=arms["units"]))
     is_percentile = arms["metric_type"].isin(PERCENTILES)
-    return arms.assign(
+    arms = arms.assign(
         value=arms["value"].mask(is_percentile, arms["percentile"]),
         variance=arms["variance"].mask(is_percentile, arms["outer_variance"] * arms["users"]),
         note=joined_notes(
@@ -59,6 +67,7 @@ def log_statistics(
         ),
         **_shape(arms),
     )
+    return with_designs(arms, phase_arms)
 
 
 @produces(DAILY_STATISTICS)
@@ -68,6 +77,8 @@ def daily_statistics(
     analysis_windows: pd.DataFrame,
     log_populations: pd.DataFrame,
     daily_moments: pd.DataFrame | None,
+    daily_unit_moments: pd.DataFrame | None,
+    unit_days: pd.DataFrame | None,
     arm_moments: pd.DataFrame,
     metric_counts: pd.DataFrame | None,
 ) -> pd.DataFrame:
@@ -77,20 +88,23 @@ def daily_statistics(
     grid = grid[grid["metric_key"].isin([metric.key for metric in context.daily_metrics])]
     grid = grid.merge(empty_values(context, metric_counts, arm_moments), "left", METRIC_KEY)
     grid = grid[grid["is_refused"].ne(True)]
-    days = daily_moments[["experiment_key", "day_number"]].drop_duplicates()
-    keys = ["metric_key", *ARM_KEY, "day_number"]
-    arms = grid.merge(days, on="experiment_key").query("day_number < last_day")
-    arms = arms.merge(daily_moments, how="left", on=keys).sort_values(keys, ignore_index=True)
-    arms = arms.fillna({"users": 0, "units": 0})
-    arms["entered"] = arms["users"]
-    unknown = dict.fromkeys(["skewness", "top_user_share", "cap", "share_p_value", "note"], np.nan)
-    return _with_values(arms).assign(
-        day=as_dates(arms["day_number"]),
-        dimension_key=EVERYONE,
-        dimension="",
-        segment="",
-        **unknown,
+    arms = _with_values(_by_day(grid, daily_moments))
+    arms = arms.assign(**dict.fromkeys(DESIGN_COLUMNS, np.nan))
+    if daily_unit_moments is not None and len(daily_unit_moments):
+        designed = daily_designs(_by_day(grid, daily_unit_moments), unit_days, context)
+        arms = pd.concat([arms, designed]).sort_values(_DAILY_KEY, ignore_index=True)
+    return arms.assign(
+        day=as_dates(arms["day_number"]), dimension_key=EVERYONE, dimension="", segment=""
     )
+
+
+def _by_day(grid: pd.DataFrame, moments: pd.DataFrame) -> pd.DataFrame:
+    days = moments[["experiment_key", "day_number"]].drop_duplicates()
+    arms = grid.merge(days, on="experiment_key").query("day_number < last_day")
+    arms = arms.merge(moments, "left", _DAILY_KEY).sort_values(_DAILY_KEY, ignore_index=True)
+    arms = arms.fillna({"users": 0, "units": 0})
+    unknown = dict.fromkeys(["skewness", "top_user_share", "cap", "share_p_value", "note"], np.nan)
+    return arms.assign(entered=arms["users"], **unknown)
 
 
 def _grid(

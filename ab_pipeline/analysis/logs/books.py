@@ -33,9 +33,9 @@ def span_counts(
     if entered_events is None or metric_counts is None:
         return pd.DataFrame(), pd.DataFrame()
     plans = {plan.name: plan for plan in context.metrics if plan.accounts}
-    totals = metric_counts.fillna({"total": 0}).set_index(
+    totals = metric_counts.groupby(
         ["experiment_key", "variant_key", "metric_key", "counted"]
-    )["total"].to_dict()  # fmt: skip
+    )["total"].sum().to_dict()  # fmt: skip
     variants = defaultdict(list)
     for name, *arm in arms[["experiment", "experiment_key", "variant_key", "variant"]].to_numpy():
         variants[name].append(arm)

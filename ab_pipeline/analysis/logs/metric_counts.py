@@ -22,6 +22,7 @@ def funnel_steps(
     log_statistics: pd.DataFrame,
     arms: pd.DataFrame,
     metric_counts: pd.DataFrame | None,
+    phase_arms: pd.DataFrame,
 ) -> pd.DataFrame:
     steps = pd.DataFrame(
         [
@@ -34,11 +35,31 @@ def funnel_steps(
     if metric_counts is None or steps.empty:
         return pd.DataFrame()
     everyone = log_statistics[log_statistics["dimension_key"] == EVERYONE]
-    rows = everyone[["experiment", "metric", "variant", "users"]].merge(steps).merge(arms)
-    rows = rows.merge(metric_counts, "left").sort_values(["metric_key", *ARM_KEY, "step"])
+    rows = everyone[["experiment", "metric", "variant", "users", "mean_y"]]
+    rows = rows.merge(steps).merge(arms)
+    rows = rows.merge(_over_phases(metric_counts, phase_arms), "left").sort_values(
+        ["metric_key", *ARM_KEY, "step"]
+    )
     reached = rows["total"].fillna(0)
     before = reached.shift().mask(rows["step"] == 1, rows["users"])
-    return rows.assign(users=reached, rate=reached / rows["users"], step_rate=reached / before)
+    rate, step_rate = reached / rows["users"], reached / before
+    weighted = rows["share"] / rows["mean_y"]
+    return rows.assign(
+        users=reached,
+        rate=weighted.fillna(rate),
+        step_rate=(weighted / weighted.shift().mask(rows["step"] == 1, 1)).fillna(step_rate),
+    )
+
+
+def _over_phases(counts: pd.DataFrame, phase_arms: pd.DataFrame) -> pd.DataFrame:
+    """Each arm's total and, with `unit` or `phases`, its weighted share of users."""
+    keys = ["metric_key", *ARM_KEY]
+    weights = phase_arms.loc[
+        phase_arms["dimension_key"] == EVERYONE, [*keys, "phase", "weight", "users"]
+    ]
+    counts = counts.merge(weights, "left").query("weight != 0")
+    counts["share"] = counts["total"] / counts["users"] * counts["weight"]
+    return counts.groupby([*keys, "counted"], as_index=False)[["total", "share"]].sum(min_count=1)
 
 
 def empty_values(
@@ -47,9 +68,13 @@ def empty_values(
     """For each experiment and metric that has some: a note, and whether they forbid a result."""
     rows = []
     if metric_counts is not None:
-        arms = metric_counts[metric_counts["counted"] == "blanks"].merge(
-            arm_moments[arm_moments["dimension_key"] == EVERYONE], on=["metric_key", *ARM_KEY]
+        phases, keys = (
+            arm_moments[arm_moments["dimension_key"] == EVERYONE],
+            ["metric_key", *ARM_KEY],
         )
+        phases = phases[keys].assign(events=phases["mean_y"] * phases["units"])
+        counts = metric_counts.loc[metric_counts["counted"] == "blanks", [*keys, "total"]]
+        arms = pd.concat([counts, phases]).groupby(keys, as_index=False).sum(min_count=1)
         arms = arms[arms.groupby(METRIC_KEY)["total"].transform("sum") > 0].dropna(subset="total")
         for (experiment, metric), own in arms.groupby(METRIC_KEY):
             blanks = context.metrics[metric].value.blanks
@@ -64,7 +89,7 @@ def empty_values(
 
 def _is_uneven(arms: pd.DataFrame) -> bool:
     """Whether the arms differ in their share of empty values, which would pass for an effect."""
-    events = (arms["mean_y"] * arms["units"]).round()
+    events = arms["events"].round()
     table = np.array([arms["total"], events - arms["total"]])[:, events > 0]
     return table.sum(axis=1).all() and stats.chi2_contingency(table).pvalue < UNEVEN_BELOW
 

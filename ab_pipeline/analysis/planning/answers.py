@@ -61,7 +61,7 @@ def _plan(baselines: list[Baseline], question: Question) -> pd.DataFrame:
     with np.errstate(all="ignore"):
         rows = [row for past in baselines for row in _rows(_as_asked(past, question), question)]
     return pd.DataFrame(rows).astype(
-        dict.fromkeys(["users", "users_per_treatment", "days"], "Int64")
+        dict.fromkeys(["users", "users_per_treatment", "units", "days"], "Int64")
     )
 
 
@@ -75,7 +75,7 @@ def _as_asked(past: Baseline, question: Question) -> Baseline:
             f"baseline '{baseline:g}': a conversion rate is between 0 and 1, such as 0.05 or 5%. "
             "For a mean, give the variance too."
         )
-    usual = baseline * (1 - baseline) if past.is_rate else past.variance
+    usual = baseline * (1 - baseline) * past.design_effect if past.is_rate else past.variance
     return replace(past, baseline=baseline, variance=question.variance or usual)
 
 
@@ -109,6 +109,7 @@ def _design(past: Baseline, question: Question, test: str) -> Design:
         control_share=control_share,
         treatment_share=(1 - control_share) / treatments,
         at_least_pooled=test == "verdict",
+        users_per_unit=past.users_per_unit,
     )
 
 
@@ -175,6 +176,7 @@ def _size(design: Design, past: Baseline, users: int | None) -> Row:
     return {
         "users": users,
         "users_per_treatment": users and math.ceil(users * design.treatment_share),
+        "units": math.ceil(users / past.users_per_unit) if users and past.has_units else None,
         "days": days and days + past.window_days,
     }
 
@@ -203,5 +205,10 @@ def _cautions(past: Baseline, users: int) -> Iterator[str]:
         yield f"At this traffic, {MOST_DAYS} days bring only about {reach}. Aim at a larger effect."
     elif traffic.is_measured and days > 2 * traffic.seen.size:
         yield "That is over twice as long as the earlier tests, so the days are a rough guess."
+    if past.has_units:
+        yield (
+            f"This is for a test with `unit`, of {past.users_per_unit:,.1f} users each, which needs"
+            f" {past.design_effect:,.1f} times the users of one that is randomised by user."
+        )
     if past.based_on and not past.prior:
         yield f"The chance of a conclusive result needs {ENOUGH_TESTS} finished tests."

@@ -31,12 +31,18 @@ class Baseline:
     is_rate: bool
     better: str = "higher"
     cuped_gain: float = 0.0  # the share of the variance that CUPED removes
+    design_effect: float = 1.0  # what randomising whole units multiplies the variance by
+    users_per_unit: float = 1.0
     share_counted: float = 1.0  # of the users who enter, those that the metric does not skip
     traffic: Traffic | None = None
     window_days: int = 0
     prior: Mixture | None = None
     prior_tests: int = 0
     based_on: tuple[str, ...] = ()
+
+    @property
+    def has_units(self) -> bool:
+        return self.users_per_unit > 1
 
 
 @np.errstate(all="ignore")
@@ -55,16 +61,22 @@ def baseline_of(
     controls = _reference_controls(evidence.arms, tables["experiments"], finished, like)
     weight = np.minimum(controls.users.to_numpy(float), FULL_WEIGHT_USERS)
     baseline = float(np.average(controls.value, weights=weight))
-    variance = float(np.average(controls.variance, weights=weight))
-    adjusted = controls.cuped_variance.fillna(controls.variance)
+    # With `unit` or `phases`: as in a steady split of such units.
+    steady = (controls.effective_variance * controls.design_effect).fillna(controls.variance)
+    variance = float(np.average(steady, weights=weight))
+    adjusted = steady * (controls.cuped_variance / controls.variance).fillna(1)
+    design_effect = float(np.average(controls.design_effect.fillna(1).clip(1), weights=weight))
+    rate_variance = baseline * (1 - baseline) * design_effect
     tests, entries = evidence.separate(), tables["daily_entries"]
     teaches = tests.experiments.isin(finished)
     return Baseline(
         metric=metric,
         baseline=baseline,
-        variance=baseline * (1 - baseline) if evidence.scale.is_conversion else variance,
+        variance=rate_variance if evidence.scale.is_conversion else variance,
         is_rate=evidence.scale.is_conversion,
         better=evidence.better,
+        design_effect=design_effect,
+        users_per_unit=float((controls.users / controls.units).fillna(1).mean()),
         cuped_gain=float(np.clip(1 - np.average(adjusted, weights=weight) / variance, 0, 0.999)),
         share_counted=np.average(controls.denominator_mean, weights=weight) if skips_users else 1,
         traffic=traffic_of(entries[entries.experiment.isin(controls.experiment)]),
@@ -103,8 +115,9 @@ def _reference_controls(
     if (is_finished := controls.experiment.isin(finished)).any():
         controls = controls[is_finished]
     last_day = controls.experiment.map(experiments.set_index("experiment").last_day)
-    return (
-        controls.loc[last_day.dropna().sort_values().index[-LATEST:]]
-        if last_day.notna().any()
-        else controls
-    )
+    if last_day.notna().any():
+        controls = controls.loc[last_day.dropna().sort_values().index]
+    # Tests by account and by user have no variance in common, so the latest one's kind is taken.
+    has_units = (controls.units < controls.users).fillna(False)
+    controls = controls[has_units == has_units.iloc[-1]]
+    return controls[-LATEST:] if last_day.notna().any() else controls

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.analysis.arms import with_effective_counts
 from ab_pipeline.analysis.frames import floats
 from ab_pipeline.analysis.synthesis.scale import Scale
 from ab_pipeline.metrics.types import RATES
@@ -60,7 +61,7 @@ class Evidence:
     """The rows of `arm_statistics` for one metric."""
 
     def __init__(self, arms: pd.DataFrame) -> None:
-        self.arms = arms
+        self.arms, self._effective = arms, with_effective_counts(arms)
         self.metric_type = str(arms.metric_type.mode().iloc[0]) if len(arms) else "conversion"
         self.better = str(arms.better.iloc[0]) if len(arms) else "higher"
         self.scale = Scale(self.metric_type in RATES)
@@ -154,7 +155,8 @@ class Evidence:
             half = 0.5 / self._sum(self._users, self._is_control)
             baseline = np.clip(baseline, half, 1 - half)
         left_out = dict(zip(self._names[~kept], reasons[~kept], strict=True))
-        return self._names[kept], self._sum(self._users)[kept], baseline[kept], left_out
+        users = self._sum(floats(self.arms, "users")[0])
+        return self._names[kept], users[kept], baseline[kept], left_out
 
     def _require(self, is_fine: pd.Series, reason: str) -> None:
         _explain(self._reasons, self._sum(~is_fine.to_numpy(bool)) > 0, reason)
@@ -169,7 +171,7 @@ class Evidence:
         return np.bincount(self._test, counted, len(self._names)).astype(float)
 
     def _numbers(self, column: str) -> Floats:
-        return floats(self.arms, column)[0]
+        return floats(self._effective, column)[0]
 
 
 def _explain(reasons: np.ndarray, is_left_out: Bools, reason: str) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.analysis.arms import with_effective_counts
 from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.frames import floats, setting_of
 from ab_pipeline.analysis.outputs import produces
@@ -14,7 +15,8 @@ from ab_pipeline.tables.synthesis import ODDS_RATIOS
 
 @produces(ODDS_RATIOS)
 def odds_ratios(arm_statistics: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
-    controls, treatments = with_controls(arm_statistics[arm_statistics.metric_type.isin(RATES)])
+    rates = arm_statistics[arm_statistics.metric_type.isin(RATES)]
+    controls, treatments = with_controls(with_effective_counts(rates))
     counts = floats(controls, "conversions", "users") + floats(treatments, "conversions", "users")
     has_users = (counts[1] > 0) & (counts[3] > 0)
     has_zero = (counts[0] % counts[1] == 0) | (counts[2] % counts[3] == 0)
