@@ -70,8 +70,7 @@ def conversions_of(cells: pd.DataFrame) -> pd.Series:
 
 def with_effective_counts(arms: pd.DataFrame) -> pd.DataFrame:
     """Published arms as if their users were independent, for the models that count users."""
-    is_designed = arms["effective_users"].notna()
-    if not is_designed.any():
+    if "effective_users" not in arms or not (is_designed := arms["effective_users"].notna()).any():
         return arms
     users, scale = arms["effective_users"], arms["effective_variance"] / arms["variance"]
     effective = {

@@ -75,7 +75,7 @@ def steady_periods(entries: Floats) -> list[tuple[int, int]]:
 def roundest_split(counts: Floats) -> Floats:
     """Percentages that these counts could have been drawn from, as round as people choose them."""
     shares, same = 100 * counts / counts.sum(), np.zeros(len(counts), int)
-    equal = np.round(100 * (counts > 0) / np.count_nonzero(counts), 1)
+    equal = np.where(counts > 0, round(100 / np.count_nonzero(counts), 1), 0.0)
     for split in (equal, *(np.round(shares / step) * step for step in (10, 5, 1, 0.5, 0.1))):
         is_whole = split is equal or np.isclose(split.sum(), 100)
         if is_whole and sample_ratio(counts, expected_users(counts, split, same), same)[1] > 0.005:

@@ -50,7 +50,8 @@ def baseline_of(
     tables: Mapping[str, pd.DataFrame], metric: str, like: tuple[str, ...], skips_users: bool
 ) -> Baseline:
     """From the controls of the named experiments, or of the latest finished ones."""
-    arms = tables["arm_statistics"]
+    # What an earlier release published has no columns for `unit` and `phases`.
+    arms = tables["arm_statistics"].reindex(columns=ARM_STATISTICS.column_names)
     if metric not in (known := list(arms.metric.unique())):
         raise UserError(
             f"No results have a metric named '{metric}'.{did_you_mean(metric, known)} "
