@@ -14,6 +14,7 @@ from ab_pipeline.analysis.decisions import decisions as decide
 from ab_pipeline.analysis.estimates import estimates
 from ab_pipeline.analysis.health import health as run_checks
 from ab_pipeline.analysis.health.arrival import overdue_experiments
+from ab_pipeline.analysis.health.books import Books
 from ab_pipeline.analysis.health.evidence import Clock
 from ab_pipeline.analysis.health.setup import require_a_comparison
 from ab_pipeline.analysis.logs.books import event_counts
@@ -77,7 +78,14 @@ def _overdue(work: Workspace) -> str:
 @step(HEALTH, after=["experiments", "populations"], group="verdicts", outside_inputs=_overdue)
 def health(work: Workspace) -> None:
     """Checks whether each experiment's numbers can be believed."""
-    work.apply(run_checks, clock=_clock(work))
+
+    def ask(query: str, **values: object) -> pd.DataFrame:
+        work.restore("user_metrics")
+        return work.ask(query, **values)
+
+    kept = ("span_counts", "arm_counts", "event_tallies", "event_faults", "source_files")
+    books = Books(work.context, ask, **{name: work[name] for name in kept})
+    work.apply(run_checks, books=books, clock=_clock(work))
 
 
 @step(DECISIONS, after=assets_of(results, health), group="verdicts")

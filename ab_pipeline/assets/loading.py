@@ -13,6 +13,7 @@ from ab_pipeline.files import fingerprint
 from ab_pipeline.incremental import missing_files
 from ab_pipeline.metrics.fields import require_columns, source_fields
 from ab_pipeline.sources import prune_cache
+from ab_pipeline.tables.books import EVENT_FAULTS
 from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES, SOURCE_VIEWS
 from ab_pipeline.warehouse.quoting import identifier
 
@@ -56,6 +57,7 @@ def source_files(work: Workspace) -> None:
     sources = work.sources.values()
     work.save(SOURCE_FILES, pd.concat([source.files for source in sources], ignore_index=True))
     work.save(REJECTED_ROWS, pd.concat([each.rejected for each in sources], ignore_index=True))
+    work.save(EVENT_FAULTS, work.sources["events"].faults)
     # A lost archive or file can look like a missing column, and is the better message.
     last, files = None if work.accept_loss else work.last, work[SOURCE_FILES.name]
     if last:

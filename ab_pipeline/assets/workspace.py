@@ -25,6 +25,7 @@ from ab_pipeline.metrics.fields import source_fields
 from ab_pipeline.metrics.timing import Timing
 from ab_pipeline.sources import LoadedSource
 from ab_pipeline.sources.loading import align_ids, load
+from ab_pipeline.tables.books import EVENT_FAULTS
 from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES
 from ab_pipeline.tables.schema import InternalTable, Table
 from ab_pipeline.warehouse.database import Database
@@ -33,7 +34,7 @@ from ab_pipeline.warehouse.engines import open_engine
 from ab_pipeline.warehouse.models import Model, Renderer, Statement, models, query
 from ab_pipeline.warehouse.private_folder import taking_turns, work_folder
 
-_SOURCE_TABLES = {"files": SOURCE_FILES, "rejected": REJECTED_ROWS}
+_SOURCE_TABLES = {"files": SOURCE_FILES, "rejected": REJECTED_ROWS, "faults": EVENT_FAULTS}
 
 
 class State(BaseModel):

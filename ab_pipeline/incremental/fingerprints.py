@@ -172,6 +172,7 @@ class _Fingerprints:
         self._shared = fingerprint(
             repr((config.timezone, used_metrics(config), self._has_event_ids)),
             repr((context.timing.dated, context.timing.midnights)),
+            repr([use.field for use in context.amounts_with_currency]),
             repr(context.user_level_fields),
             repr(list(context.segment_fields.values())),
         )

@@ -37,6 +37,7 @@ def experiment_views(comparisons: Comparisons) -> dict[str, View]:
         "headlines": _headlines(comparisons.headlines),
         "methods": _methods(comparisons.results),
         "populations": _populations(tables["populations"]),
+        "event_counts": _event_counts(tables["event_counts"]),
         **_funnels(tables["funnel_steps"], tables["experiments"]),
         **entry_views(comparisons),
         **chances(comparisons),
@@ -124,3 +125,8 @@ def _populations(frame: pd.DataFrame) -> View:
         is_used = frame[name].fillna(0).groupby(frame["experiment"]).transform("any")
         columns[name] = texts(frame[name].where(is_used), count)
     return keys(frame) | columns | {"share": texts(part, "{:.1%}".format)}
+
+
+def _event_counts(frame: pd.DataFrame) -> View:
+    outcomes = frame.columns.drop(["experiment", "metric"])
+    return keys(frame) | view(frame, "metric", **dict.fromkeys(outcomes, count))

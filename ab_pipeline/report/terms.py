@@ -97,6 +97,11 @@ _FAULTS = {
     "enough_data": "Too little data",
     "dominant_user": "One user dominates",
     "entries_stopped": "Entries stopped",
+    "rows_rejected": "Events were rejected",
+    "data_gaps": "Gaps in the logs",
+    "value_scale": "Values in other units",
+    "repeated_rows": "Events logged twice",
+    "dates_only": "Dates with no time",
     "far_dates": "Far-off dates",
     "data_arriving": "Data are late",
 }

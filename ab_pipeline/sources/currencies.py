@@ -1,7 +1,7 @@
 """Amounts in different currencies cannot be added up."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ab_pipeline.config.metrics import Measure
 from ab_pipeline.config.sources import Source
@@ -9,22 +9,27 @@ from ab_pipeline.sources.columns import key
 
 SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "BRL": "R$"}
 SAME_CURRENCY |= {"PLN": "zł", "JPY": "¥", "CZK": "Kč", "CHF": "Fr", "Rs": "₹"}
-# Any other word, as in amount_usd or total_items, may say that the column is converted or no money.
-_MONEY = re.compile(
-    "(order|purchase|transaction|payment|cart|item|unit|event|gross|net|local|original|sub)*"
-    "(amount|revenue|price|value|total|spend|spent|sales|gmv|paid)+(local|(in)?cents|(in)?micros)?"
-)
 
 
-def may_mix_currencies(part: Measure, blocks: Sequence[Source]) -> bool:
-    """Whether it takes money from the events as they stand, whatever their currency."""
-    if not part.value or any("currency" in key(column) for column in part.where):
+def may_mix_currencies(measure: Measure, blocks: Sequence[Source]) -> bool:
+    """Whether it takes values from the events as they stand, whatever their currency."""
+    if not measure.value or any("currency" in key(column) for column in measure.where):
         return False
-    for block in blocks:
-        stored = {key(ours): theirs for ours, theirs in block.columns.items()}
-        names = (part.value, stored.get(key(part.value), part.value))
-        if not all(_MONEY.fullmatch(key(name.rpartition(".")[2])) for name in names):
-            return False
-        if re.search(rf'(?i)\bas\s+"?{re.escape(names[1])}\b', block.query or ""):
-            return False
-    return True
+    return not any(_is_converted(measure.value, block) for block in blocks)
+
+
+def names_its_currency(column: str, blocks: Sequence[Source], currencies: Iterable[str]) -> bool:
+    """As `amount_usd` does, where dollars are among the currencies."""
+    signs = {"converted", *map(str.lower, currencies)}
+    names = " ".join([column, *(_stored_name(column, block) for block in blocks)])
+    return bool(signs & {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", names)})
+
+
+def _is_converted(column: str, block: Source) -> bool:
+    stored = _stored_name(column, block)
+    is_computed = re.search(rf'(?i)\bas\s+"?{re.escape(stored)}\b', f"{block.query} {block.sql}")
+    return bool(is_computed or {key(column), key(stored)} & set(map(key, block.converted)))
+
+
+def _stored_name(column: str, block: Source) -> str:
+    return {key(ours): theirs for ours, theirs in block.columns.items()}.get(key(column), column)

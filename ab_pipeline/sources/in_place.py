@@ -14,9 +14,19 @@ from ab_pipeline.sources.columns import EMPTY_WORDS, REQUIRED_COLUMNS
 from ab_pipeline.sources.converting import partition
 from ab_pipeline.sources.formats import naming_the_file, parquet
 from ab_pipeline.sources.formats.nested import HOLDS_JSON, is_container
+from ab_pipeline.sources.formats.tables import FILE
 from ab_pipeline.sources.origins import Part
 from ab_pipeline.sources.plan import Column, Plan
-from ab_pipeline.sources.staging import TWO_READINGS, Facts, macro, stored_type
+from ab_pipeline.sources.staging import (
+    NO_ID,
+    OTHER,
+    REASON,
+    TWO_READINGS,
+    Facts,
+    macro,
+    render,
+    stored_type,
+)
 from ab_pipeline.warehouse.quoting import identifier, literal
 
 
@@ -53,6 +63,9 @@ def in_place(
             rows = scan(path for _, path, _ in files)
             for index, counts in list(_plain_files(connection, rows, layout)):
                 plain[files[index][0]] = replace(files[index][2], **counts)
+            if plan.source == "events":
+                known = {at: plain[part] for at, (part, _, _) in enumerate(files) if part in plain}
+                _note_faults(connection, rows, layout, plan, known)
     return plain
 
 
@@ -164,3 +177,24 @@ def _plain_files(
         if (index,) not in odd:
             span = [] if None in span else 2 * span
             yield index, {"rows": count, "incomplete": anonymous.get(index, 0), "span": span}
+
+
+def _note_faults(
+    connection: duckdb.DuckDBPyConnection,
+    rows: str,
+    layout: _Layout,
+    plan: Plan,
+    facts: dict[int, Facts],
+) -> None:
+    columns = dict(layout.columns)
+    lacks_a_column = bool(plan.lacking(columns))
+    if lacks_a_column or any(known.incomplete for known in facts.values()):
+        staged = f"""(select file_index as {FILE}, {columns["event"]} as event,
+            null::varchar as user_id, {columns["timestamp"]} as timestamp,
+            null as timestamp{OTHER},
+            case when {columns["user_id"]} is null then {literal(NO_ID)} end as {REASON}
+            from {rows})"""
+        select = render("file_faults", relation=staged, lacks_a_column=lacks_a_column)
+        for index, *fault in connection.execute(select).fetchall():
+            if index in facts:
+                facts[index].faults.append(tuple(fault))

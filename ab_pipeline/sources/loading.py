@@ -28,6 +28,7 @@ class LoadedSource:
     """All the column names that were seen."""
     files: pd.DataFrame
     rejected: pd.DataFrame
+    faults: pd.DataFrame
     cached: frozenset[Path] = frozenset()
     """What it uses of the cache."""
     readings: tuple[str, ...] = ()
@@ -163,6 +164,7 @@ def _described(
         header=tuple(dict.fromkeys(names)),
         files=views.files_table(source, blocks),
         rejected=rejected,
+        faults=views.faults_table(blocks),
         readings=tuple(" ".join([file.key, *sorted(file.takes_other)]) for file in listed),
         delivered_at=max((f.part.modified for block in blocks for f in block.files), default=0),
     )

@@ -78,6 +78,11 @@ class Plan:
         candidates = ((column, self._candidates(column, header)) for column in self.columns)
         return {c.alias: _one(c, found, file, is_sparse) for c, found in candidates if found}
 
+    def lacking(self, found: Collection[str]) -> list[str]:
+        """The columns that ab.yaml asks for beyond the source's own, and that a file has not."""
+        further = (c for c in self.columns if c.alias not in OWN_COLUMNS[self.source])
+        return [c.alias for c in further if not (c.is_optional or c.constant or c.alias in found)]
+
     def require_columns(self, file: str, found: Collection[str], header: Sequence[str]) -> None:
         for column in self.columns:
             is_required = column.alias in REQUIRED_COLUMNS[self.source]

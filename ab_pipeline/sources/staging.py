@@ -89,6 +89,8 @@ Cells = Mapping[str, tuple[str, str]]
 """For each output column that the rows have, the SQL of its cells and their stored type."""
 Example = tuple[int, str, int]
 """The first line and cell that have a hint or a currency, and how many do."""
+Fault = tuple[str, str | None, str | None, int | None, int]
+"""Of some events: what is wrong, their name, their user, their UTC day and their number."""
 
 
 @dataclass
@@ -107,6 +109,7 @@ class Facts:
     given: int = 0
     """The rows that it gave to a query across rows, whose own rows count for the first file."""
     first_fault: tuple[int, str] | None = None
+    faults: list[Fault] = field(default_factory=list)
     span: list[int] = field(default_factory=list)
     """The first and last timestamp in microseconds: day first, and then month first."""
     hints: dict[str, dict[str, Example]] = field(default_factory=dict)
@@ -199,10 +202,16 @@ class Stager:
 
     def count(self, staged: str, plan: Plan, facts: Mapping[Any, Facts]) -> None:
         """Adds the rows of a staged relation to the facts of their files."""
-        aliases = [column.alias for column in plan.columns]
+        aliases, lacks_a_column, has_faults = (
+            [column.alias for column in plan.columns],
+            False,
+            False,
+        )
         for file, *counts in self.fetch(render("file_counts", relation=staged, aliases=aliases)):
             rows, unreadable, incomplete, line, fault, has_integer_ids, *span = counts
             known = facts[file]
+            lacks_a_column |= bool(plan.lacking(known.found))
+            has_faults |= bool(unreadable or incomplete)
             known.rows += rows
             known.unreadable += unreadable
             known.incomplete += incomplete
@@ -212,6 +221,10 @@ class Stager:
             if span and None not in span:
                 ends = zip((min, max, min, max), known.span or span, span, strict=True)
                 known.span = [further(old, new) for further, old, new in ends]
+        if plan.source == "events" and (has_faults or lacks_a_column):
+            faults = render("file_faults", relation=staged, lacks_a_column=lacks_a_column)
+            for file, *found in self.fetch(faults):
+                facts[file].faults.append(tuple(found))
 
     def note_hints(
         self, staged: str, columns: Sequence[Column], facts: Mapping[Any, Facts]

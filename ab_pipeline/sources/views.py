@@ -17,6 +17,7 @@ from ab_pipeline.sources.formats.tables import FILE, LINE
 from ab_pipeline.sources.in_place import scan
 from ab_pipeline.sources.plan import Plan
 from ab_pipeline.sources.staging import NO_ID, OTHER, REASON
+from ab_pipeline.tables.books import EVENT_FAULTS
 from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES
 from ab_pipeline.warehouse.quoting import identifier, literal
 
@@ -107,6 +108,18 @@ def rejected_table(source: SourceName, files: Sequence[ReadFile]) -> pd.DataFram
     line = pc.if_else(pc.greater(rows[LINE], 0), rows[LINE], None)
     table = pa.table({"file": names, "line": line, "reason": rows[REASON]})
     return REJECTED_ROWS.conform(table.to_pandas().assign(source=source))
+
+
+def faults_table(blocks: Sequence[ReadBlock]) -> pd.DataFrame:
+    rows = []
+    for block in blocks:
+        held = {alias for file in block.files for alias in file.facts.found}
+        for file in block.files:
+            lacking = block.plan.lacking(file.facts.found)
+            for fault, *events in file.facts.faults:
+                fields = lacking if fault == "no_column" else [""]
+                rows += [(fault, file.part.name, f, f in held, *events) for f in fields]
+    return EVENT_FAULTS.conform(pd.DataFrame(rows, columns=EVENT_FAULTS.column_names))
 
 
 def reading(alias: str, files: Sequence[ReadFile]) -> str:

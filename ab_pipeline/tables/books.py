@@ -62,6 +62,7 @@ EVENT_FAULTS = InternalTable(
         Column("fault", "VARCHAR", "`rejected`, `no_id`, or `no_column` if the file lacks one."),
         Column("file", "VARCHAR", "The file."),
         Column("field", "VARCHAR", "The alias of the column that it lacks."),
+        Column("is_in_block", "BOOLEAN", "Whether other files of its block have that column."),
         _EVENT,
         Column("user_id", "VARCHAR", "Of a rejected row, if it could be read."),
         _UTC_DAY,

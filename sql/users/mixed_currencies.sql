@@ -1,15 +1,19 @@
--- One row per metric and experiment whose amounts are in several currencies, with two of them.
+-- One row per metric, measure, experiment and currency: how many amounts, and their size in logarithms.
 {% for use in context.amounts_with_currency %}
 select
     {{ use.metric.key }} as metric_key,
     entries.experiment_key,
-    min(events.currency) as currency,
-    max(events.currency) as other_currency
+    {{ use.place }} as place,
+    events.currency,
+    count(*) as amounts,
+    avg(events.log_size) as mean_size,
+    var_pop(events.log_size) as size_variance
 from (
     select
         user_keys.user_key,
         upper(events.{{ context.currency }}) as currency,
-        epoch_us(events.timestamp) as happened_at
+        ln(abs(nullif(events.{{ use.field }}, 0))) as log_size,
+        {{ event_instant() }} as happened_at
     from {{ ref('needed_events') }} as events
     inner join {{ ref('user_keys') }} as user_keys on events.user_id = user_keys.user_id
     where
@@ -21,8 +25,7 @@ inner join {{ ref('entries') }} as entries
     on
         {{ events_since('entered_at') }}
         and {{ in_window(use.window) }}
-group by entries.experiment_key
-having min(events.currency) <> max(events.currency)
+group by entries.experiment_key, events.currency
 {% if not loop.last %}
 union all
 {% endif %}

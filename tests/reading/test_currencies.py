@@ -61,6 +61,7 @@ def test_a_currency_that_adds_nothing_to_the_test_stops_nothing(tmp_path, row):
         ({"where": {"shop": "Main"}}, {}, 20),
         ({"where": {"shop": {"not": "outlet"}}}, {}, 20),
         ({"where": {"amount": {"below": 100}}}, {}, 20),
+        ({}, {"converted": "amount"}, 3020),
         ({"value": "converted"}, {"columns": {"converted": "amount"}}, 3020),
         (
             {},
@@ -73,9 +74,19 @@ def test_amounts_that_are_filtered_or_converted_are_added(tmp_path, metric, bloc
     assert spent(tmp_path, EVENTS + YEN, metric, block) == total
 
 
-@pytest.mark.parametrize("name", ["amount_usd", "eurAmount", "quantity", "total_items"])
-def test_a_column_that_is_named_as_converted_or_as_no_money_is_added(tmp_path, name):
+@pytest.mark.parametrize("name", ["amount_usd", "usdAmount"])
+def test_a_column_that_is_named_for_one_of_the_currencies_is_added(tmp_path, name):
     assert spent(tmp_path, EVENTS.replace("amount", name) + YEN, {"value": name}) == 3020
+
+
+def test_a_mix_is_refused_whatever_the_column_is_called(tmp_path):
+    with pytest.raises(UserError, match=r"converted: \[basket\]"):
+        spent(tmp_path, EVENTS.replace("amount", "basket") + YEN, {"value": "basket"})
+
+
+def test_values_of_one_size_in_every_currency_are_added(tmp_path):
+    rows = [f"2,buy,2026-03-03,{1 + n % 3},{['USD', 'JPY'][n % 2]},main" for n in range(60)]
+    assert spent(tmp_path, "\n".join([EVENTS.splitlines()[0], *rows])) == 120
 
 
 def test_two_columns_that_could_be_the_currency_are_no_mistake(tmp_path):

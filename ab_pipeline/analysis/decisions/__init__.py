@@ -12,6 +12,7 @@ from ab_pipeline.tables.internal import EVERYONE, FIRST_VARIANTS
 from ab_pipeline.tables.results import DECISIONS
 
 _WARN_IN_REASON = ("events_found", "enough_data", "windows_closed")
+_DILUTES = "dates_only"
 
 
 @produces(DECISIONS)
@@ -21,11 +22,15 @@ def decisions(
     findings = findings_of(config, experiments, estimates)
     cases = _cases(config, experiments, findings)
     faults, warnings = defaultdict(list), defaultdict(list)
+    diluted = {}
     for check in health[~health["passed"]].itertuples():
+        accepted = config.experiment(check.experiment).accept
         if check.invalidates:
             faults[check.experiment].append(f"{check.check_name} failed. {check.detail}")
         elif check.check_name in _WARN_IN_REASON:
             warnings[check.experiment].append(check.detail)
+        elif check.check_name == _DILUTES and _DILUTES not in accepted:
+            diluted[check.experiment] = check.detail
 
     for check in health[health["check_name"] == "ignored_variants"].query("value > 0").itertuples():
         warnings[check.experiment].append(check.detail)
@@ -37,6 +42,8 @@ def decisions(
         verdict, reason = (
             ("invalid", " ".join(faults[name])) if faults[name] else _robust(case, kept)
         )
+        if verdict == "no_difference" and name in diluted:
+            verdict, reason = case.open_verdict, f"{reason} But {diluted[name]}"
         verdicts.append((verdict, " ".join([reason, *warnings[name]])))
     judged = pd.DataFrame(verdicts, columns=["verdict", "reason"], index=primaries.index)
     test = primaries["is_fixed"].map({True: "fixed_sample", False: "sequential"})

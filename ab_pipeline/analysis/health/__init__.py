@@ -4,7 +4,17 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from ab_pipeline.analysis.health import arrival, data, entries, randomisation, setup
+from ab_pipeline.analysis.health import (
+    arrival,
+    data,
+    entries,
+    gaps,
+    randomisation,
+    rejections,
+    setup,
+    values,
+)
+from ab_pipeline.analysis.health.books import Books
 from ab_pipeline.analysis.health.evidence import Clock, Evidence
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
@@ -24,6 +34,11 @@ INVALIDATING: tuple[Check, ...] = (
 )
 CHECKS: tuple[Check, ...] = (
     *INVALIDATING,
+    rejections.rows_rejected,
+    gaps.data_gaps,
+    values.value_scale,
+    values.repeated_rows,
+    values.dates_only,
     randomisation.multiple_variants,
     entries.ignored_variants,
     entries.windows_closed,
@@ -52,6 +67,7 @@ def health(
     log_statistics: pd.DataFrame,
     summary_statistics: pd.DataFrame,
     event_days: pd.DataFrame | None,
+    books: Books,
     clock: Clock,
     trigger_rates: pd.DataFrame,
     variant_changes: pd.DataFrame,
@@ -69,6 +85,7 @@ def health(
         phase_populations,
         cells.reset_index(drop=True),
         event_days,
+        books,
         clock,
         trigger_rates,
         variant_changes,

@@ -8,14 +8,13 @@ import pandas as pd
 
 from ab_pipeline.analysis.health.evidence import Clock, Evidence, findings
 from ab_pipeline.analysis.logs.calendar import Calendar
+from ab_pipeline.analysis.logs.feeds import FEWEST_MISSED_ROWS
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.zones import zone_named
 from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.metrics.totals import microseconds
-from ab_pipeline.wording import counted
+from ab_pipeline.wording import counted, listed
 
-FEWEST_MISSED_ROWS = 20
-"""A rare event is often silent by chance, so a silence counts where this many rows were due."""
 FEWEST_ACTIVE_DAYS = 3
 _ADVICE = "Look at the export of the logs or, if the experiment is over, set its `end`."
 
@@ -33,8 +32,22 @@ def data_arriving(evidence: Evidence) -> pd.DataFrame:
         if name in overdue:
             silences.append(overdue[name])
         days, sentence = max(silences, default=(0, f"The data reach {_date(last_day)}."))
-        rows.append((name, not silences, days, sentence))
+        rows.append((name, not silences, days, sentence + _late_metrics(evidence, name, last_day)))
     return findings(rows, _ADVICE)
+
+
+def _late_metrics(evidence: Evidence, experiment: str, last_day: int) -> str:
+    config, stops = evidence.config, evidence.books.context.timing.stops
+    calendar = Calendar(zone_named(config.timezone))
+    own = [name for name in config.metrics_of(config.experiment(experiment)) if name in stops]
+    late = [name for name in own if calendar.day_of(stops[name] - 1) < last_day]
+    if not late:
+        return ""
+    day = _date(calendar.day_of(min(stops[name] for name in late) - 1))
+    return (
+        f" The events of {listed(late)} stop earlier, from {day} on, and windows close there."
+        " If nothing more is to come, set `as_of`."
+    )
 
 
 def overdue_experiments(

@@ -5,7 +5,7 @@ import pandas as pd
 from ab_pipeline.analysis.arms import conversions_of
 from ab_pipeline.analysis.health.evidence import Evidence, findings
 from ab_pipeline.metrics.types import RATES
-from ab_pipeline.wording import counted
+from ab_pipeline.wording import counted, number
 
 FEWEST_USERS = 100
 FEWEST_CONVERSIONS = 10
@@ -43,13 +43,15 @@ def dominant_user(evidence: Evidence) -> pd.DataFrame:
     cells = evidence.cells.dropna(subset="top_user_share")
     cells = cells[~cells["metric_type"].isin(RATES) & (cells["users"] >= FEWEST_USERS)]
     cells = cells.sort_values("top_user_share", ascending=False, kind="stable")
-    worst = cells[["experiment", "metric", "variant", "top_user_share"]]
+    worst = cells[["experiment", "metric", "variant", "top_user_share", "cap"]]
     rows = []
-    for name, metric, variant, share in worst.drop_duplicates("experiment").to_numpy():
+    for name, metric, variant, share, cap in worst.drop_duplicates("experiment").to_numpy():
         detail = f"One user of '{variant}' accounts for {share:.0%} of the variance of {metric}."
-        rows.append((name, share <= LARGEST_SHARE_OF_VARIANCE, share, detail))
-    advice = "Find them in user_metrics; leave out a bot with `query`, or set a `cap`."
-    return findings(rows, advice)
+        if not (passed := share <= LARGEST_SHARE_OF_VARIANCE):
+            remedy = "set a `cap`" if pd.isna(cap) else f"lower its `cap`, which is {number(cap)}"
+            detail += f" Find them in user_metrics; leave out a bot with `query`, or {remedy}."
+        rows.append((name, passed, share, detail))
+    return findings(rows)
 
 
 def entries_stopped(evidence: Evidence) -> pd.DataFrame:
@@ -79,8 +81,8 @@ def far_dates(evidence: Evidence) -> pd.DataFrame:
             name,
             False,
             rows,
-            f"Set aside as wrong clocks: {counted(rows, 'row')} dated months after the rest of the"
-            " logs. If they are real, set `as_of` to their last day.",
+            f"Set aside as wrong clocks or scheduled events: {counted(rows, 'row')} dated well"
+            " after the rest of the logs. If they are real, set `as_of` to their last day.",
         )
         for name, rows in zip(
             analysis_windows["experiment"], analysis_windows["far_rows"], strict=True

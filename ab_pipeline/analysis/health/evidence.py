@@ -5,10 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.frames import setting_of
+from ab_pipeline.analysis.health.books import Books, Ledger
 from ab_pipeline.config.project import Config
+from ab_pipeline.stats.arrays import Ints
 from ab_pipeline.wording import counted
 
 MOST_DETAILS = 3
@@ -33,6 +36,7 @@ class Evidence:
     cells: pd.DataFrame
     """One row per experiment, metric and arm."""
     event_days: pd.DataFrame | None
+    books: Books
     clock: Clock
     trigger_rates: pd.DataFrame
     variant_changes: pd.DataFrame
@@ -52,12 +56,27 @@ class Evidence:
         return set(self.analysis_windows["experiment"])
 
     @cached_property
+    def entry_days(self) -> dict[str, Ints]:
+        """For each experiment, the days on which users entered."""
+        days = self.daily_entries["day"].to_numpy("datetime64[D]").astype(int)
+        rows = self.daily_entries.groupby("experiment").indices
+        return {name: np.unique(days[at]) for name, at in rows.items()}
+
+    @cached_property
+    def ledgers(self) -> list[Ledger]:
+        first_days = dict(self.analysis_windows[["experiment", "first_day"]].to_numpy())
+        return list(self.books.ledgers(first_days | {n: d[0] for n, d in self.entry_days.items()}))
+
+    @cached_property
+    def primaries(self) -> dict[str, str]:
+        return dict(self.experiments[["experiment", "primary_metric"]].to_numpy())
+
+    @cached_property
     def deciding(self) -> set[tuple[str, str]]:
         """Each experiment with its primary metric, and with each of its guardrails."""
-        primaries = self.experiments[["experiment", "primary_metric"]].to_numpy()
         return {
             (name, metric)
-            for name, primary in primaries
+            for name, primary in self.primaries.items()
             for metric in (primary, *self.config.experiment(name).guardrails)
         }
 

@@ -9,6 +9,7 @@ import pandas as pd
 from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.frames import floats, group_numbers, moments_of, over_units
 from ab_pipeline.analysis.health import ramps
+from ab_pipeline.analysis.health.clocks import cause_of_imbalance
 from ab_pipeline.analysis.health.entries import stray_advice
 from ab_pipeline.analysis.health.evidence import Evidence, findings
 from ab_pipeline.analysis.logs.populations import (
@@ -148,12 +149,10 @@ def balance_before_entry(evidence: Evidence) -> pd.DataFrame:
             f"Before entry, {row.metric} was {number(row.own)} in '{row.variant}' and"
             f" {number(row.other)} in '{row.control}' ({p_value(p)})."
         )
+        if p < FAILS_BELOW:
+            detail += f" {cause_of_imbalance(evidence, row.experiment, row.metric)}"
         rows.append((row.experiment, p >= FAILS_BELOW, p, detail))
-    advice = (
-        "The arms were not alike: check the randomisation, and that assignments are logged"
-        " before the variant takes effect."
-    )
-    return findings(rows, advice)
+    return findings(rows)
 
 
 def multiple_variants(evidence: Evidence) -> pd.DataFrame:

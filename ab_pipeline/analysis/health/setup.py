@@ -1,15 +1,18 @@
 """Checks that `ab.yaml` and the data speak of the same things."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.frames import setting_of
 from ab_pipeline.analysis.health.evidence import Evidence, findings
+from ab_pipeline.analysis.logs.tallies import Tallies
 from ab_pipeline.analysis.names import require_default_control
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.metrics.plans import MetricPlan
 from ab_pipeline.wording import listed
 
 _NAME_THE_CONTROL = "Set `control` for this experiment."
@@ -88,16 +91,23 @@ def experiment_found(evidence: Evidence) -> pd.DataFrame:
 
 
 def events_found(evidence: Evidence) -> pd.DataFrame:
-    """Every event that a metric names occurs."""
+    """Every event that a metric names occurs, and some of them meet its `where`."""
     if not evidence.config.sources.events:
         return findings([])
-    analysis_windows = evidence.analysis_windows
+    missing = dict(evidence.analysis_windows[["experiment", "missing_events"]].to_numpy())
+    for ledger in evidence.ledgers:
+        missing[ledger.experiment] += "".join(_unmet(evidence.books.tallies, ledger.plan))
     return findings(
-        (name, not missing, np.nan, missing or "Every event that its metrics name occurs.")
-        for name, missing in zip(
-            analysis_windows["experiment"], analysis_windows["missing_events"], strict=True
-        )
+        (name, not text, np.nan, text.strip() or "Every event that its metrics name occurs.")
+        for name, text in missing.items()
     )
+
+
+def _unmet(tallies: Tallies, plan: MetricPlan) -> Iterator[str]:
+    for use in (use for use in plan.event_uses if use.filter.tests):
+        if tallies.by_day(use.filter).empty and len(tallies.by_day(replace(use.filter, tests=()))):
+            fix = f"check the values given for {listed(use.measure.where)}"
+            yield f" No event meets the `where` of {plan.name}: {fix}."
 
 
 def letter_case(evidence: Evidence) -> pd.DataFrame:

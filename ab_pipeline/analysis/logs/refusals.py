@@ -1,10 +1,15 @@
 """Logs that would make the numbers wrong stop the run."""
 
+import numpy as np
 import pandas as pd
 
+from ab_pipeline.analysis.frames import floats
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 from ab_pipeline.metrics.context import TemplateContext
+from ab_pipeline.sources.currencies import names_its_currency
+
+FEWEST_AMOUNTS = 50
 
 
 def refuse_input_problems(problems: pd.DataFrame, context: TemplateContext) -> None:
@@ -28,18 +33,36 @@ def refuse_input_problems(problems: pd.DataFrame, context: TemplateContext) -> N
 
 def refuse_mixed_currencies(mixed: pd.DataFrame, config: Config, context: TemplateContext) -> None:
     """Only within an experiment: tests in different countries may each have their own."""
-    for row in mixed.sort_values(["metric_key", "experiment"]).itertuples():
-        plan = context.metrics[row.metric_key]
-        if plan.name in config.metrics_of(config.experiment(row.experiment)):
-            value = next(measure.value for measure in plan.metric.measures if measure.value)
+    keys = ["metric_key", "experiment", "place"]
+    for (key, experiment, place), own in mixed[mixed.duplicated(keys, keep=False)].groupby(keys):
+        plan, currencies = context.metrics[key], sorted(own["currency"])
+        value = plan.metric.measures[place - 1].value
+        assert value
+        if (
+            plan.name in config.metrics_of(config.experiment(experiment))
+            and not names_its_currency(value, config.sources.events, currencies)
+            and not _are_of_one_size(own)
+        ):
             raise UserError(
-                f"in '{row.experiment}', '{value}' is in several"
-                f" currencies, such as '{row.currency}' and '{row.other_currency}'. Keep one with"
-                f" `where: {{currency: {row.currency}}}`, or convert them with the events' `query`."
-                " If they are converted already, write `value: converted`, and give the events"
-                f" `columns: {{converted: {value}}}`.",
+                f"in '{experiment}', '{value}' is in several currencies, such as"
+                f" '{currencies[0]}' and '{currencies[-1]}'.",
+                f"Keep one with `where: {{currency: {currencies[0]}}}`, or convert them with the"
+                " events' `query`. If the values are converted already, or are no money, add"
+                f" `converted: [{value}]` beside the events' `path`.",
                 key=f"metrics.{plan.name}",
             )
+
+
+def _are_of_one_size(currencies: pd.DataFrame) -> bool:
+    """Whether the values are the same whatever the currency, as quantities are."""
+    amounts, size, variance = floats(currencies, "amounts", "mean_size", "size_variance")
+    if amounts.sum() < FEWEST_AMOUNTS:
+        return False
+    usual = amounts.argmax()
+    spread = np.sqrt(np.average(variance, weights=amounts))
+    error = spread * np.sqrt(1 / amounts + 1 / amounts[usual])
+    # With few amounts chance hides much, but not a currency that is worth half as much.
+    return bool((np.abs(size - size[usual]) <= np.clip(3 * error, 0.01, 0.7)).all())
 
 
 def refuse_negative_minus(metric_counts: pd.DataFrame, context: TemplateContext) -> None:

@@ -1,0 +1,182 @@
+"""Checks that no part of a metric's logs is missing: no day, no column and no name."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from ab_pipeline.analysis.health.books import Ledger, during
+from ab_pipeline.analysis.health.evidence import Evidence, metric_findings
+from ab_pipeline.analysis.logs.feeds import FEWEST_MISSED_ROWS, WEEK
+from ab_pipeline.metrics.filters import EventFilter
+from ab_pipeline.metrics.metric import events_of
+from ab_pipeline.sources.columns import key
+from ab_pipeline.stats.arrays import Floats
+from ab_pipeline.wording import counted, listed
+
+UNEVEN_BELOW = 0.001
+SPREADSHEET_ROWS = (2**16 - 1, 2**20 - 1)
+_NEARLY_NONE, _NEGLIGIBLE = 0.02, 0.005
+_VERSION = re.compile(r"^new|(v\d+|new)$")
+
+
+def data_gaps(evidence: Evidence) -> pd.DataFrame:
+    """No days are missing from a metric's logs, and no files lack its columns."""
+    gaps, rows = _Gaps(evidence), []
+    for ledger in evidence.ledgers:
+        found = list(gaps.of(ledger))
+        detail = " ".join(found) or "No day and no column is missing from the metrics' logs."
+        rows.append((ledger.experiment, ledger.plan.name, not found, float(len(found)), detail))
+    return metric_findings(evidence, rows)
+
+
+class _Gaps:
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, self._books = evidence, evidence.books
+        self._lacking = self._books.faults("no_column")
+        self._missing_days = cache(self._find_missing_days)
+        self._blank_days = cache(self._find_blank_days)
+        self._twins = cache(self._find_twins)
+        files = self._books.source_files
+        is_full = (files["rows"] + files["rejected"]).isin(SPREADSHEET_ROWS)
+        self._cut = self._books.with_days(
+            files[is_full & (files["source"] == "events")].assign(utc_day=None)
+        )
+
+    def of(self, ledger: Ledger) -> Iterator[str]:
+        for name in events_of([ledger.plan.metric]):
+            yield from self._days(ledger, name)
+            for twin, days, rows in self._twins(name):
+                lost = rows[(days >= ledger.first_day) & (days <= ledger.last_day)].sum()
+                if lost >= max(FEWEST_MISSED_ROWS, _NEARLY_NONE * ledger.inside.sum()):
+                    yield (
+                        f"The logs also have {counted(lost, 'event')} named '{twin}'. If that is"
+                        f" '{name}' renamed, write `event: [{name}, {twin}]`."
+                    )
+        yield from (found[0] for found in [list(self._columns(ledger))] if found)
+        for file in during(self._cut, ledger)["file"][:1] if len(self._cut) else ():
+            yield f"{file} has as many rows as a spreadsheet holds, so it was cut. Export it anew."
+
+    def _days(self, ledger: Ledger, name: str) -> Iterator[str]:
+        for first, last, is_certain in self._missing_days(name):
+            first, last = max(first, ledger.first_day), min(last, ledger.last_day)
+            if first <= last and (is_certain or self._had_entries(ledger, first, last)):
+                yield (
+                    f"The logs have next to no '{name}' {_dates(first, last)}, and many before and"
+                    " after. Load the missing days."
+                )
+                return
+
+    def _had_entries(self, ledger: Ledger, first: int, last: int) -> bool:
+        days = self._evidence.entry_days.get(ledger.experiment, np.array([]))
+        return 2 * ((days >= first) & (days <= last)).sum() > last - first
+
+    def _find_missing_days(self, name: str) -> list[tuple[int, int, bool]]:
+        """Each run of them, and whether it is short beside the days around it."""
+        by_day = self._books.tallies.by_day(EventFilter((name,), (), ()))
+        by_day = by_day[by_day.index >= by_day.index.max() - 20 * 365] if len(by_day) else by_day
+        if len(by_day) < 3:
+            return []
+        start = int(by_day.index[0])
+        rows = np.bincount(by_day.index - start, by_day.to_numpy(float))
+        return [(start + a, start + b, short) for a, b, short in missing_runs(rows, start)]
+
+    def _find_twins(self, name: str) -> list[tuple[str, Floats, Floats]]:
+        """Names that no metric uses, and that differ from this one only in signs or a version."""
+        days = self._evidence.event_days
+        assert days is not None
+        used = set(map(str.lower, self._books.context.event_names))
+        return [
+            (twin, *days.loc[days["event"] == twin, ["utc_day", "row_count"]].to_numpy(float).T)
+            for twin in days["event"].unique()
+            if twin.lower() not in used and _VERSION.sub("", key(twin)) == key(name)
+        ]
+
+    def _columns(self, ledger: Ledger) -> Iterator[str]:
+        metric, blank = ledger.plan.name, ledger.blank.sum()
+        is_explained = "missing" in ledger.plan.metric.model_fields_set
+        for use in ledger.plan.event_uses if len(self._lacking) else ():
+            columns = {use.field: use.measure.value or use.measure.distinct} if blank else {}
+            columns |= {t.field: "of its `where`" for t in use.filter.tests}
+            for field, column in columns.items():
+                rows = during(self._lacking[self._lacking["field"] == field], ledger)
+                rows = rows[np.array([use.filter.names(name) for name in rows["event"]], bool)]
+                if field != use.field:
+                    rows = rows[rows["is_in_block"].astype(bool)]
+                everyone = ledger.inside.sum() + ledger.counts.unassigned
+                if rows["row_count"].sum() > _NEGLIGIBLE * everyone:
+                    name = f"'{column}'" if field == use.field else column
+                    yield (
+                        f"{counted(rows['row_count'].sum(), 'event')} of {metric} came in files"
+                        f" that lack the column {name}: {listed(rows['file'].unique())}. If it was"
+                        " renamed, give those files a block of their own, and name it under"
+                        " `columns`."
+                    )
+        if not blank or is_explained:
+            return
+        for account in ledger.plan.accounts:
+            days = self._blank_days(account.events.filter, account.usable.filter)
+            if days := [day for day in days if ledger.first_day <= day <= ledger.last_day]:
+                yield (
+                    f"The events of {metric} have no values on {counted(len(days), 'day')}"
+                    f" ({_dates(days[0], days[-1])}), and do on the others. If the column was"
+                    " renamed, join the two with `coalesce` in `query`."
+                )
+        table = np.array([ledger.blank, ledger.counted])[:, ledger.inside > 0]
+        shares = ledger.blank / np.maximum(ledger.inside, 1)
+        # A user's events share their fate, so the test alone would find too much.
+        is_large = np.ptp(shares[ledger.inside > 0]) > max(0.05, 2 * shares.min())
+        has_own_rule = ledger.plan.value.blanks is not None
+        if is_large and not has_own_rule and stats.chi2_contingency(table).pvalue < UNEVEN_BELOW:
+            most = int(shares.argmax())
+            yield (
+                f"{shares[most]:.0%} of the events of {metric} have no value in"
+                f" '{ledger.variants[most]}', and far fewer in another arm. Look at how that"
+                " variant logs them or, if an empty value is 0, add `missing: zero`."
+            )
+
+    def _find_blank_days(self, events: EventFilter, usable: EventFilter) -> list[int]:
+        rows = self._books.tallies.by_day(events)
+        filled = self._books.tallies.by_day(usable).reindex(rows.index, fill_value=0)
+        is_blank = filled <= _NEARLY_NONE * rows
+        usual = filled[~is_blank].sum() / max(rows[~is_blank].sum(), 1)
+        days = rows.index[is_blank & (rows * usual >= 5)]
+        return list(days) if usual > 0.5 and rows[days].sum() >= FEWEST_MISSED_ROWS else []
+
+
+def missing_runs(rows: Floats, start: int) -> Iterator[tuple[int, int, bool]]:
+    """The places of the days with next to no rows, where their neighbours and weekday have many."""
+    before = np.maximum.accumulate(rows)
+    after = np.maximum.accumulate(rows[::-1])[::-1]
+    is_low = rows <= _NEARLY_NONE * np.minimum(before, after)
+    edges = np.flatnonzero(np.diff(is_low, prepend=False, append=False)).reshape(-1, 2)
+    for first, stop in edges.tolist():
+        sides = rows[max(first - WEEK, 0) : first], rows[stop : stop + WEEK]
+        usual = min(np.median(side) if len(side) else 0 for side in sides)
+        due = 0.0
+        for at in range(first, min(stop, first + 4 * WEEK)):
+            alike = [
+                rows[d]
+                for d in range(at - 4 * WEEK, at + 5 * WEEK, WEEK)
+                if 0 < d < len(rows) - 1 and not first <= d < stop
+            ]
+            # With no other week to go by, any day from Friday to Sunday may be a day off.
+            is_weekend = stop - first <= 2 and (start + at) % WEEK in _days_off(
+                start + first, stop - first
+            )
+            due += min(usual, np.median(alike)) if alike else usual * (not is_weekend)
+        if due >= FEWEST_MISSED_ROWS and rows[first:stop].sum() <= _NEARLY_NONE * due:
+            yield first, stop - 1, stop - first <= WEEK
+
+
+def _days_off(first: int, length: int) -> tuple[int, ...]:
+    """Day 1 was a Friday."""
+    return (1, 2) if first % WEEK == 1 and length == 2 else (2, 3)
+
+
+def _dates(first: int, last: int) -> str:
+    since, until = (np.datetime64(int(day), "D") for day in (first, last))
+    return f"on {since}" if first == last else f"from {since} to {until}"
