@@ -11,7 +11,7 @@ from ab_pipeline.sources.staging import _templates
 _VIEW = {"event": "view"}
 _CONFIG = Config.model_validate(
     {
-        "sources": {"assignments": {"path": "a"}, "events": {"path": "e"}, "users": {"path": "u"}},
+        "sources": {s: {"path": s} for s in ("assignments", "events", "users", "identities")},
         "metrics": {
             "bought": {"type": "conversion", "event": "buy", "where": {"device": "tv"}},
             "returned": {"type": "conversion", "after": "1d", "within": "7d"} | _VIEW,

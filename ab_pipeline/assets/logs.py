@@ -148,6 +148,7 @@ def user_metrics(work: Workspace) -> None:
     )
     increment.save(variant_changes.tables, work.compute(variant_changes) if is_mixed else {})
     if increment.stale:
+        work.build("assigned_links")
         work.drop("keyed_assignments")
         _read_events(work)
         work.hold(dimensions, covariate_arms, percentile_arms, phase_arms)

@@ -11,10 +11,12 @@ import pandas as pd
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
+from ab_pipeline.analysis.logs.calendar import Calendar
 from ab_pipeline.analysis.outputs import Analysis
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SOURCES, SourceName
+from ab_pipeline.config.zones import zone_named
 from ab_pipeline.errors import UserError
 from ab_pipeline.files import fingerprint
 from ab_pipeline.incremental.archive import ARCHIVED_TABLES, Archive
@@ -153,7 +155,10 @@ class Workspace:
 
     @cached_property
     def context(self) -> TemplateContext:
-        return TemplateContext(self.config, self.sources, self.state.timing)
+        context = TemplateContext(self.config, self.sources, self.state.timing)
+        if context.has_links and (as_of := self.config.as_of):
+            context.links_until = Calendar(zone_named(self.config.timezone)).just_after(as_of)
+        return context
 
     def set_timing(self, timing: Timing) -> None:
         """The models then see it."""

@@ -86,6 +86,8 @@ class Config(Section):
                 yield f"sources.{name}: a `table` needs `engine: spark`, or its `database`"
             if self.engine == "spark" and name == "summaries" and any(b.is_remote for b in blocks):
                 yield "sources.summaries: totals are read from local files on Spark. Copy them here"
+        if sources.identities and not sources.events:
+            yield "sources.identities: links bring events to users, but `sources` has no `events`"
         if sources.assignments and not self.metrics:
             yield "metrics: define at least one, such as {bought: {type: conversion, event: buy}}"
         if len(self.metrics) > MOST_METRICS:

@@ -10,7 +10,7 @@ from ab_pipeline.config.operations import TimeZone
 from ab_pipeline.config.secrets import holds_keys, without_passwords
 from ab_pipeline.config.spark import is_address
 
-SourceName = Literal["assignments", "events", "users", "summaries"]
+SourceName = Literal["assignments", "events", "users", "identities", "summaries"]
 SOURCES: tuple[SourceName, ...] = get_args(SourceName)
 
 
@@ -96,4 +96,6 @@ class Sources(Section):
     assignments: Annotated[tuple[Source, ...], OneOrMore] = ()
     events: Annotated[tuple[Source, ...], OneOrMore] = ()
     users: Annotated[tuple[Source, ...], OneOrMore] = ()
+    identities: Annotated[tuple[Source, ...], OneOrMore] = ()
+    """Two ids of one person: `anonymous_id`, `user_id` and, if known, a `timestamp`."""
     summaries: Annotated[tuple[SummariesSource, ...], OneOrMore] = ()

@@ -89,7 +89,9 @@ def _edited(config: Config, last: LastRun, names: Iterable[str]) -> list[str]:
 def _spare_files(folder: Path, last: LastRun, needed: Collection[str]) -> list[str]:
     """Nobody knows yet what is in a file that was written after the last run began."""
     files, started = last["source_files"], last["runs"]["started_at"].iloc[-1].timestamp()
-    unneeded = files["file"][~files["file"].isin(needed) & (files["source"] != "users")].unique()
+    # The next experiment will need who the users are, and their links.
+    lasting = files["file"][files["source"].isin(["users", "identities"])]
+    unneeded = files["file"][~files["file"].isin([*needed, *lasting])].unique()
     paths = {name: folder / name for name in unneeded}
     return [n for n, path in paths.items() if not path.exists() or path.stat().st_mtime <= started]
 

@@ -173,7 +173,7 @@ class _Fingerprints:
             repr((config.timezone, used_metrics(config), self._has_event_ids)),
             repr((context.timing.dated, context.timing.midnights)),
             repr([use.field for use in context.amounts_with_currency]),
-            repr(context.user_level_fields),
+            repr((context.user_level_fields, context.links_until)),
             repr(list(context.segment_fields.values())),
         )
 
@@ -185,6 +185,8 @@ class _Fingerprints:
             files.assignments(int(bounds["assignments_from"]), int(bounds["assignments_until"]))
             | files.events(events_from, int(bounds["events_until"]))
             | files.of("users")
+            # A link of any day brings events of every day.
+            | files.of("identities")
         )
         return fingerprint(
             self._shared,

@@ -71,8 +71,8 @@ def require_sources(
     config: Config, files: pd.DataFrame, experiments: pd.DataFrame, last: LastRun | None
 ) -> None:
     """Once logs have expired a path may match nothing, but not while an experiment needs it."""
-    for source in ("events", "users"):
-        names = experiments["experiment"][experiments[f"uses_{source}"]]
+    for source, use in {"events": "events", "users": "users", "identities": "events"}.items():
+        names = experiments["experiment"][experiments[f"uses_{use}"]]
         if last and source not in set(last["source_files"]["source"]):
             names = names[~names.isin(last[FINGERPRINTS.name]["experiment"])]  # an accepted loss
         paths = [path for block in getattr(config.sources, source) for path in block.path]
@@ -95,6 +95,7 @@ def files_by_experiment(last: LastRun) -> dict[str, list[str]]:
             files.assignments(row.assignments_from, row.assignments_until)
             | files.events(row.events_from, row.events_until) & row.uses_events
             | files.of("users") & row.uses_users
+            | files.of("identities") & row.uses_events
         )
     computed = {name: list(dict.fromkeys(names[feeding])) for name, feeding in found.items()}
     return computed | last.archived
@@ -181,16 +182,15 @@ def _fed_experiments(now: Tables, last: LastRun) -> Iterator[tuple[str, Bools]]:
     entries = _changes(last["experiment_days"], now["experiment_days"], "experiment")
     event_days = _changes(last["event_days"], now["event_days"], "event")["utc_day"]
     events_differ = _hold_any(files, event_days)
-    users_fell = _user_rows(now["source_files"]) < _user_rows(last["source_files"])
+    users_fell = _rows(now, "users") < _rows(last.tables, "users")
+    links = files.of("identities") & ~_is_replaced(last["source_files"], now["source_files"])
     for row in last[FINGERPRINTS.name].itertuples():
         own_days = entries.loc[entries["experiment"] == row.experiment, "utc_day"]
         assignments = files.assignments(row.assignments_from, row.assignments_until)
         events = files.events(row.events_from, row.events_until) & row.uses_events
         users = files.of("users") & (users_fell and row.uses_users)
-        yield (
-            row.experiment,
-            assignments & _hold_any(files, own_days) | events & events_differ | users,
-        )
+        dated = assignments & _hold_any(files, own_days) | events & events_differ
+        yield row.experiment, dated | users | links & row.uses_events
 
 
 def _changes(before: pd.DataFrame, now: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -212,5 +212,17 @@ def _hold_any(files: FileTimes, days: pd.Series) -> Bools:
     return (after_last > np.searchsorted(ordered, files.first // DAY_LENGTH)) | (_NO_DAY in ordered)
 
 
-def _user_rows(files: pd.DataFrame) -> int:
-    return int(files.loc[files["source"] == "users", "rows"].sum())
+def _rows(run: Tables, source: str) -> int:
+    files = run["source_files"]
+    return int(files.loc[files["source"] == source, "rows"].sum())
+
+
+def _is_replaced(before: pd.DataFrame, now: pd.DataFrame) -> Bools:
+    """Whether there are as many links as before, in new files that begin as early as each old one.
+
+    A new export of all links replaces the last one. Today's links do not replace last month's.
+    """
+    old, present = (files[files["source"] == "identities"] for files in (before, now))
+    new = present[~present["file"].isin(old["file"])]
+    is_later = (before["first_at"] < new["first_at"].min()).to_numpy(bool)
+    return ~is_later & bool(present["rows"].sum() >= old["rows"].sum())

@@ -103,6 +103,9 @@ class TemplateContext:
         self.step_totals = list({s.reached_at: None for m in self.metrics for s in m.value.steps})
         self.capped_metrics = [metric for metric in self.metrics if metric.cap]
         self.percentile_metrics = [metric for metric in self.metrics if metric.ranked]
+        self.has_links = bool(config.sources.identities)
+        self.links_until: int | None = None
+        """With `as_of`, links from this instant on are not known yet."""
         self.has_event_ids = "event_id" in loaded["events"].present
         self.amounts_with_currency = [
             use

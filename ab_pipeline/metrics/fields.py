@@ -7,7 +7,7 @@ from typing import Literal
 from ab_pipeline.config.experiments import Trigger
 from ab_pipeline.config.metrics import Measure, Where
 from ab_pipeline.config.project import Config
-from ab_pipeline.config.sources import SourceName
+from ab_pipeline.config.sources import SOURCES, SourceName
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.filters import COMPARISONS, alias_of, numbers_among
 from ab_pipeline.metrics.metric import Metric
@@ -63,9 +63,7 @@ def needs(config: Config) -> dict[Need, str]:
 
 
 def source_fields(config: Config) -> dict[SourceName, dict[str, Field]]:
-    fields: dict[SourceName, dict[str, Field]] = {
-        source: {} for sources in _SOURCES.values() for source in sources
-    }
+    fields: dict[SourceName, dict[str, Field]] = {source: {} for source in SOURCES}
     measures = (measure for metric in used_metrics(config).values() for measure in metric.measures)
     if any(may_mix_currencies(measure, config.sources.events) for measure in measures):
         fields["events"][CURRENCY.alias] = Field(CURRENCY.column, "text", is_optional=True)

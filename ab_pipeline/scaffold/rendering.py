@@ -18,6 +18,7 @@ _SOURCE_COMMENTS = {
     "assignments": "Who saw which variant.",
     "events": "What users did. An event counts from the user's assignment on.",
     "users": "One row for each user.",
+    "identities": "Two ids of one person. Events under either count for the assigned one.",
     "summaries": "Tests known only by their totals.",
 }
 _KEY_COMMENTS = {

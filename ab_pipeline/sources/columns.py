@@ -33,6 +33,7 @@ OWN_COLUMNS: dict[SourceName, dict[str, Kind]] = {
     },
     "events": {"user_id": "id", "event": "name", "timestamp": "timestamp", "event_id": "id"},
     "users": {"user_id": "id"},
+    "identities": {"user_id": "id", "anonymous_id": "id", "timestamp": "timestamp"},
     "summaries": {
         "variant": "name",
         "experiment": "name",
@@ -50,6 +51,7 @@ REQUIRED_COLUMNS: dict[SourceName, tuple[str, ...]] = {
     "assignments": ("variant", "experiment"),
     "events": ("user_id", "event", "timestamp"),
     "users": ("user_id",),
+    "identities": ("user_id", "anonymous_id"),
     "summaries": ("variant", "experiment", "users"),
 }
 

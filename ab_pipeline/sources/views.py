@@ -30,7 +30,9 @@ _NO_PLACE = {"block": "0", "file": "''", "line": "0::bigint", "place": "[0::bigi
 def select_rows(blocks: Sequence[ReadBlock], empty: Plan) -> str:
     """`empty` gives the columns where there are no rows."""
     filled = [file for block in blocks for file in block.files if file.facts.rows]
-    id_type = "bigint" if filled and all(f.facts.has_integer_ids for f in filled) else "varchar"
+    are_numbers = filled and all(file.facts.has_integer_ids for file in filled)
+    # A link's two ids are compared with each other.
+    id_type = "bigint" if are_numbers and empty.source != "identities" else "varchar"
     with_ids: list[Select] = []
     without_ids: list[Select] = []
     for index, block in enumerate(blocks):

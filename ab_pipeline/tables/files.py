@@ -2,7 +2,7 @@
 
 from ab_pipeline.tables.schema import ARM, EXPERIMENT, METRIC, Column, InternalTable, Table
 
-_SOURCE = Column("source", "VARCHAR", "assignments, events, users or summaries.")
+_SOURCE = Column("source", "VARCHAR", "assignments, events, users, identities or summaries.")
 _FILE = Column("file", "VARCHAR", "The file, relative to the project.")
 
 SOURCE_FILES = Table(
@@ -50,6 +50,15 @@ _SOURCE_VIEWS = (
     ),
     InternalTable(
         "users", "One row per user, with attributes for segments and covariates.", (_USER_ID,)
+    ),
+    InternalTable(
+        "identities",
+        "One row each time that two ids were seen to be one person's.",
+        (
+            _USER_ID,
+            Column("anonymous_id", "VARCHAR", "Another id of theirs, such as a cookie."),
+            _TIMESTAMP,
+        ),
     ),
     InternalTable(
         "summaries",

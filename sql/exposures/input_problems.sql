@@ -19,6 +19,13 @@ with assigned_example as (
     select 1 as is_shared
     from {{ relation }} as candidates
     inner join {{ assigned }} as assigned on candidates.user_id = assigned.user_id
+    {% for own, other in [('anonymous_id', 'user_id'), ('user_id', 'anonymous_id')] if context.has_links and source == 'events' %}
+    union all
+    select 1 as is_shared
+    from {{ relation }} as candidates
+    inner join {{ ref('links') }} as links on candidates.user_id = links.{{ other }}
+    inner join {{ assigned }} as assigned on links.{{ own }} = assigned.user_id
+    {% endfor %}
     limit 1
 )
 {% endfor %}

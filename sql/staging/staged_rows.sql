@@ -80,7 +80,7 @@ validated as (
             {% endif %}
             {% endif %}
             {% for step in steps %}
-            {% if step.column.alias in NEVER_EMPTY %}
+            {% if step.column.alias in NEVER_EMPTY and plan.source != 'identities' %}
             when value_{{ loop.index }} is null and not is_unreadable_{{ loop.index }}
                 then {{ literal("'%s' is empty" % step.column.name) }}
             {% endif %}

@@ -19,6 +19,7 @@ inner join {{ ref('metric_events') }} as events
     on
         {{ events_since('entered_at') }}
         and {{ in_window(metric.window) }}
+{{ own_ids('events') }}
 {% endif %}
 where entries.{{ metric.columns.x }} > 0 and {{ amount }} is not null
 {% if not loop.last %}

@@ -1,12 +1,17 @@
 -- One row per entry and user-day whose events lie on both sides of the entry or of a window's edge.
--- by user: entries, user_keys, keyed_user_days
+-- by user: entries, user_keys, entry_ids, keyed_user_days
 {% if context.adds_up_days %}
 select
     entries.experiment_key,
     entries.user_key,
-    user_keys.user_id,
     days.day_number,
+    {% if context.has_links %}
+    ids.user_id,
+    greatest(entries.pre_period_from, ids.counts_from) as pre_period_from,
+    {% else %}
+    user_keys.user_id,
     entries.pre_period_from,
+    {% endif %}
     entries.pre_period_until,
     entries.entered_at,
     entries.events_until,
@@ -15,6 +20,10 @@ select
     end as cut_by_entry_at
 from {{ ref('keyed_user_days') }} as days
 inner join {{ ref('entries') }} as entries on days.user_key = entries.user_key
+{% if context.has_links %}
+{{ own_ids('days', 'last_at') }}
+{% else %}
 inner join {{ ref('user_keys') }} as user_keys on entries.user_key = user_keys.user_key
+{% endif %}
 where entries.entered_at is not null and {{ is_cut(context.window_edges) }}
 {% endif %}

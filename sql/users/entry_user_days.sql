@@ -11,6 +11,7 @@ select
     {{ first_at }} as happened_at
 from {{ ref('keyed_user_days') }} as days
 inner join {{ ref('entries') }} as entries on days.user_key = entries.user_key
+{{ own_ids('days', 'first_at') }}
 {% if not context.adds_up_days %}
 where {{ first_at }} >= entries.pre_period_from and days.first_at < entries.events_until
 {% else %}

@@ -1,19 +1,27 @@
 -- One row per funnel, user, later step and first step that leads to it: when the step was reached.
--- by user: metric_events
+-- by user: metric_events, entries, entry_ids
 -- Each event carries the latest start of any path to it. That serves all experiments, since a path
--- lies in a window if its start and its end do.
+-- lies in a window if its start and its end do. With links, whose events they are depends on the experiment.
+{% set walker = 'experiment_key, user_key' if context.has_links else 'user_key' %}
 {% set step_at = 'step_at' if context.timing.dated else 'happened_at' %}
 {% for funnel in context.funnels %}
 select * from (
     with up_to_step_1 as (
         select
-            user_key,
-            {{ step_at }} as happened_at,
+            {% if context.has_links %}
+            entries.experiment_key,
+            {% endif %}
+            events.user_key,
+            events.{{ step_at }} as happened_at,
             {% for step in funnel.steps %}
             {{ step.name }} as is_step_{{ loop.index }},
             {% endfor %}
-            case when {{ funnel.steps[0].name }} then {{ step_at }} end as start_1
-        from {{ ref('metric_events') }}
+            case when {{ funnel.steps[0].name }} then events.{{ step_at }} end as start_1
+        from {{ ref('metric_events') }} as events
+        {% if context.has_links %}
+        inner join {{ ref('entries') }} as entries on {{ events_since('pre_period_from') }}
+        {{ own_ids('events', 'happened_at') }}
+        {% endif %}
         where {{ funnel.steps | map(attribute='name') | join(' or ') }}
     ),
 
@@ -28,7 +36,7 @@ select * from (
     {% endfor %}
     paths as (
         select
-            user_key,
+            {{ walker }},
             happened_at,
             unnest([
                 {% for step in range(2, funnel.steps | length + 1) %}
@@ -40,13 +48,13 @@ select * from (
 
     select
         '{{ funnel.name }}' as funnel,
-        user_key,
+        {{ walker }},
         reached.step,
         reached.started_at,
         min(happened_at) as happened_at
     from paths
     where reached.started_at > {{ context.beginning }}
-    group by user_key, reached.step, reached.started_at
+    group by {{ walker }}, reached.step, reached.started_at
 ) as {{ funnel.name }}
 {{ 'union all' if not loop.last }}
 {% endfor %}

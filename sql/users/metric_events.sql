@@ -2,6 +2,9 @@
 {% if context.event_columns %}
 select
     user_keys.user_key,
+    {% if context.has_links %}
+    user_keys.id_key,
+    {% endif %}
     {% for column in context.event_columns %}
     case when {{ picks(column.filter) }} then {{ column.term }} end as {{ column.name }},
     {% endfor %}
@@ -11,7 +14,7 @@ select
     {% endif %}
     events.happened_at
 from {{ ref('dated_events') }} as events
-inner join {{ ref('user_keys') }} as user_keys on events.user_id = user_keys.user_id
+inner join {{ keys_of_ids() }} as user_keys on events.user_id = user_keys.user_id
 where {{ picks_any(context.event_columns) }}
 order by user_key -- noqa: references.qualification
 {% endif %}

@@ -1,5 +1,5 @@
 -- One row per entry and different value, active day or later step of a funnel: its first time in a window.
--- by user: entries, entry_user_days, metric_events, funnel_paths
+-- by user: entries, entry_ids, entry_user_days, metric_events, funnel_paths
 {% for milestone in context.milestones %}
 {% if milestone.active %}
 select
@@ -18,6 +18,7 @@ select
     min({{ counts_at('events.happened_at') }}) as happened_at
 from {{ ref('metric_events') }} as events
 inner join {{ ref('entries') }} as entries on {{ events_since('pre_period_from') }}
+{{ own_ids('events', 'happened_at') }}
 where events.{{ milestone.value.name }} is not null and {{ in_window(milestone.window) }}
 group by entries.experiment_key, entries.user_key, events.{{ milestone.value.name }}
 {% else %}
@@ -30,6 +31,9 @@ from {{ ref('funnel_paths') }} as events
 inner join {{ ref('entries') }} as entries on {{ events_since('pre_period_from') }}
 where
     events.funnel = '{{ milestone.funnel.name }}'
+    {% if context.has_links %}
+    and events.experiment_key = entries.experiment_key
+    {% endif %}
     and events.step = {{ milestone.step }}
     and events.started_at >= {{ window_start(milestone.window) }}
     and {{ in_window(milestone.window) }}

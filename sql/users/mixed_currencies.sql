@@ -11,11 +11,14 @@ select
 from (
     select
         user_keys.user_key,
+        {% if context.has_links %}
+        user_keys.id_key,
+        {% endif %}
         upper(events.{{ context.currency }}) as currency,
         ln(abs(nullif(events.{{ use.field }}, 0))) as log_size,
         {{ event_instant() }} as happened_at
     from {{ ref('needed_events') }} as events
-    inner join {{ ref('user_keys') }} as user_keys on events.user_id = user_keys.user_id
+    inner join {{ keys_of_ids() }} as user_keys on events.user_id = user_keys.user_id
     where
         {{ picks(use.filter) }}
         and events.{{ use.field }} <> 0
@@ -25,6 +28,7 @@ inner join {{ ref('entries') }} as entries
     on
         {{ events_since('entered_at') }}
         and {{ in_window(use.window) }}
+{{ own_ids('events') }}
 group by entries.experiment_key, events.currency
 {% if not loop.last %}
 union all

@@ -18,7 +18,9 @@ def refuse_input_problems(problems: pd.DataFrame, context: TemplateContext) -> N
             raise UserError(
                 f"no user id is also in the assignments. Theirs look"
                 f" like '{row.user_id}', and the assignments' like '{row.other_id}'. Map `user_id`"
-                " to the right column under `columns`, or make them alike with `query`.",
+                " to the right column under `columns`, or make them alike with `query`."
+                + " If one is a cookie and the other a login, link them with `identities`."
+                * (row.place == "events"),
                 key=f"sources.{row.place}",
             )
         source, alias = row.place.split(".")

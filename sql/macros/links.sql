@@ -1,0 +1,26 @@
+{# Without `identities`, each of these leaves a model as it would be with one id for each user. #}
+
+{# What gives an event's id its `user_key`. With links, an id has a row for each user it may count for. #}
+{% macro keys_of_ids() -%}
+{{ ref('user_ids') if context.has_links else ref('user_keys') }}
+{%- endmacro %}
+
+{# Follows a join of such rows to the entries, and keeps those that count for the entry. #}
+{% macro own_ids(rows, instant=none) -%}
+{% if context.has_links -%}
+inner join {{ ref('entry_ids') }} as ids
+    on
+        entries.experiment_key = ids.experiment_key
+        and entries.user_key = ids.user_key
+        and {{ rows }}.id_key = ids.id_key
+{%- if instant %}
+
+        and {{ rows }}.{{ instant }} >= ids.counts_from
+{%- endif %}
+{%- endif %}
+{%- endmacro %}
+
+{# What is logged where nobody is known. Such an id is no person, so it links nobody. #}
+{% macro is_placeholder(id) -%}
+(lower({{ id }}) in ('0', '-1', 'anon', 'anonymous', 'guest', 'unknown', '00000000-0000-0000-0000-000000000000'))
+{%- endmacro %}
