@@ -1,7 +1,7 @@
 """One user's way through the SQL models, from the files as they are now."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,8 @@ class Explanation:
     events: list[tuple[str, str, str]]
     """When, the event, and what it counted for or why not."""
     values: list[tuple[str, str]]
+    links: list[tuple[str, str, str]] = field(default_factory=list)
+    """When, the linked id, and whom its events count for."""
 
 
 def explain_user(folder: Path, experiment: str, user_id: str) -> Explanation:
@@ -41,6 +43,7 @@ def _explained(work: Workspace, experiment: str, user_id: str) -> Explanation:
     user_id = plain_id(user_id)
     assignments = work.ask("user_assignments", experiment_key=key, user_id=user_id)
     if assignments.empty:
+        _refuse_linked_id(work, experiment, key, user_id)
         raise UserError(
             f"No assignment to '{experiment}' has the user id '{user_id}'. Ids are text, so"
             " '007' is not '7'. A row with no variant is in rejected_rows."
@@ -53,9 +56,29 @@ def _explained(work: Workspace, experiment: str, user_id: str) -> Explanation:
     user = {"experiment_key": key, "user_key": found["user_key"].item()}
     story = _Story(work, experiment, entry)
     events = work.ask("user_events", user_id=user_id, uses=story.uses, **user)
+    links = work.ask("user_links", **user).to_dict("records") if work.context.has_links else []
+    for link in (link for link in links if link["is_counted"]):
+        linked = work.ask("user_events", user_id=link["user_id"], uses=story.uses, **user)
+        linked["event"] = linked["event"].astype("str") + f", as {link['user_id']}"
+        linked["is_in_span"] &= linked["happened_at"] >= link["counts_from"]
+        events = pd.concat([events, linked]).sort_values("happened_at", kind="stable")
     return Explanation(
-        " ".join(way_in.entered()), way_in.assignments(), story.events(events), story.values()
+        " ".join(way_in.entered()),
+        way_in.assignments(),
+        story.events(events),
+        story.values(),
+        [story.link(link) for link in links],
     )
+
+
+def _refuse_linked_id(work: Workspace, experiment: str, key: int, user_id: str) -> None:
+    if work.context.has_links:
+        for owner in work.ask("link_owner", experiment_key=key, user_id=user_id)["user_id"]:
+            raise UserError(
+                f"'{user_id}' is not assigned in '{experiment}', where its events count for the"
+                f" linked id '{owner}'.",
+                "Explain that one.",
+            )
 
 
 def _narrow_to(work: Workspace, experiment: str) -> int:
@@ -160,6 +183,17 @@ class _Story:
             (self._when(row), row["event"], "; ".join(self._outcomes(row)))
             for row in rows.to_dict("records")
         ]
+
+    def link(self, link: dict[Any, Any]) -> tuple[str, str, str]:
+        if link["counts_for"] == link["user_id"]:
+            outcome = "is assigned itself, and keeps its events"
+        elif not link["is_counted"]:
+            outcome = f"its events count for {link['counts_for']}, who entered first"
+        elif link["counts_from"] > BEGINNING:
+            outcome = "its events count, but not in the pre-period: no link was known by then"
+        else:
+            outcome = "its events count"
+        return self._time(link["linked_at"]), link["user_id"], outcome
 
     def values(self) -> list[tuple[str, str]]:
         rows = []

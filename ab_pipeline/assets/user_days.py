@@ -74,8 +74,13 @@ def _recipe(work: Workspace) -> str:
     measures = work.render(models()["measured_events"]).readable()
     functions = [column.function for column in context.day_columns]
     ids = work.engine.read("events", 0)["user_id"].dtype
+    # Which rows are copies of one event depends on the links.
+    links = work.sources["identities"].readings if context.has_event_ids else ()
     return fingerprint(
-        days, measures, repr((functions, context.has_event_ids, context.event_fields, str(ids)))
+        *links,
+        days,
+        measures,
+        repr((functions, context.has_event_ids, context.event_fields, str(ids))),
     )
 
 

@@ -20,6 +20,8 @@ def explain(
     out = console()
     out.print(text(f"User {user} in {experiment}. {found.entry}\n".strip(), "bold"))
     out.print(table("Assignments", ("time", "variant", ""), found.assignments))
+    if found.links:
+        out.print(table("Linked ids", ("since", "id", ""), found.links))
     if found.values:
         out.print(table("Events", ("time", "event", ""), found.events[:events]))
         if len(found.events) > events:

@@ -35,6 +35,15 @@ owned as (
         user_keys.user_id
     from assigned
     inner join {{ ref('user_keys') }} as user_keys on assigned.user_key = user_keys.user_key
+    {% if context.has_links %}
+    union all
+    select
+        assigned.*,
+        links.user_id
+    from assigned
+    inner join {{ ref('entry_links') }} as links
+        on assigned.experiment_key = links.experiment_key and assigned.user_key = links.user_key
+    {% endif %}
 )
 
 select

@@ -15,7 +15,7 @@ inner join {{ ref('entry_ids') }} as ids
         and {{ rows }}.id_key = ids.id_key
 {%- if instant %}
 
-        and {{ rows }}.{{ instant }} >= ids.counts_from
+        and {{ latest(rows ~ '.' ~ instant) }} >= ids.counts_from
 {%- endif %}
 {%- endif %}
 {%- endmacro %}
@@ -23,4 +23,16 @@ inner join {{ ref('entry_ids') }} as ids
 {# What is logged where nobody is known. Such an id is no person, so it links nobody. #}
 {% macro is_placeholder(id) -%}
 (lower({{ id }}) in ('0', '-1', 'anon', 'anonymous', 'guest', 'unknown', '00000000-0000-0000-0000-000000000000'))
+{%- endmacro %}
+
+{# A further condition on some rows of the events: that no linked id has logged the same one earlier. #}
+{% macro and_first_of_its_person(rows) -%}
+{% if context.has_links %} and not exists (
+    select 1 from {{ ref('linked_copies') }} as copies
+    where
+        copies.user_id = {{ rows }}.user_id
+        and copies.event = lower({{ rows }}.event)
+        and copies.event_id = {{ rows }}.event_id
+)
+{%- endif %}
 {%- endmacro %}

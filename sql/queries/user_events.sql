@@ -9,7 +9,7 @@ with own as (
 ),
 
 kept as (
-    select event_id from {{ ref('unique_events') }}
+    select lower(event) || ' ' || event_id as named_id from {{ ref('unique_events') }}
     where event_id is not null and cast(user_id as varchar) = {{ bind(user_id) }}
 )
 
@@ -28,7 +28,7 @@ select
     {{ latest('events.happened_at') }} < entries.pre_period_until as is_before_assignment,
     events.event_id is not null and (
         {{ copy_number() }} > 1
-        or events.event_id not in (select kept.event_id from kept)
+        or lower(events.event) || ' ' || events.event_id not in (select kept.named_id from kept)
     ) as is_repeat
 from own as events
 cross join {{ ref('entries') }} as entries

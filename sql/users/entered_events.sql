@@ -1,5 +1,5 @@
 -- One row per experiment, day and slice of users: the analysed users' events, and those from entry on.
--- by user: entries, keyed_user_days, sorted_pieces
+-- by user: entries, entry_ids, keyed_user_days, sorted_pieces
 {% if context.accounts %}
 {% set moment = counts_at('days.first_at') %}
 select
@@ -16,6 +16,7 @@ select
     days.day_number
 from {{ ref('keyed_user_days') }} as days
 inner join {{ ref('entries') }} as entries on days.user_key = entries.user_key
+{{ own_ids('days') }}
 where entries.entered_at is not null and not entries.saw_several_variants
 group by entries.experiment_key, days.day_number
 {% if context.adds_up_days %}

@@ -11,7 +11,7 @@ with numbered as (
 )
 
 select numbered.* from numbered
-where numbered.copy_number = 1
+where numbered.copy_number = 1{{ and_first_of_its_person('numbered') }}
 union all
 select
     events.*,
@@ -19,7 +19,7 @@ select
 from {{ ref('needed_events') }} as events
 left join {{ ref('repeated_ids') }} as repeated
     on events.user_id = repeated.user_id and events.event_id = repeated.event_id
-where repeated.event_id is null
+where repeated.event_id is null{{ and_first_of_its_person('events') }}
 {% else %}
 select * from {{ ref('needed_events') }}
 {% endif %}

@@ -1,14 +1,19 @@
 """Whose events they are, where people have several ids and ids have several people."""
 
+from io import StringIO
+
 import pandas as pd
 import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from ab_pipeline.assets import user_days
+from ab_pipeline.errors import UserError
+from ab_pipeline.explanation import explain_user
 from ab_pipeline.warehouse import slices
+from tests.experiments.small import PURCHASES
 from tests.links import linked_logs
-from tests.projects import run_project
+from tests.projects import run_project, write_project
 
 
 def assert_same_rows(found, wanted, keys):
@@ -39,3 +44,71 @@ def test_each_event_counts_once_for_one_user_in_every_metric(tmp_path_factory, s
         t.daily_arms[["experiment", "metric", "variant", "day", "value"]] for t in (linked, plain)
     ]
     assert_same_rows(*days, ["experiment", "metric", "variant", "day"])
+
+
+PEOPLE = {
+    "assignments": """user_id,experiment,variant,timestamp
+        phone,test,control,2026-03-02 10:00
+        laptop,test,new,2026-03-03 10:00
+        tablet,test,new,2026-03-04 10:00""",
+    "identities": """anonymous_id,user_id,timestamp
+        phone,ann,2026-03-05 10:00
+        laptop,ann,2026-03-01 10:00
+        laptop,bob,2026-03-01 10:00
+        laptop,tablet,
+        laptop,cy,2026-03-06 10:00
+        kiosk,bob,2026-03-01 10:00
+        tablet,guest,2026-03-01 10:00
+        ,dee,2026-03-01 10:00
+        tablet,,2026-03-01 10:00""",
+    "events": """user_id,event,timestamp,amount
+        ann,purchase,2026-03-05 12:00,1
+        bob,purchase,2026-03-05 12:00,2
+        tablet,purchase,2026-03-05 12:00,4
+        kiosk,purchase,2026-03-05 12:00,8
+        guest,purchase,2026-03-05 12:00,16
+        cy,purchase,2026-03-05 12:00,32
+        bob,purchase,2026-03-02 12:00,64
+        cy,purchase,2026-03-02 13:00,128""",
+}
+
+
+def revenue(tables):
+    return dict(tables.user_metrics[["user_id", "revenue"]].to_numpy())
+
+
+def test_links_are_one_step_long_and_the_first_to_enter_gets_the_events(tmp_path):
+    tables = run_project(tmp_path, PURCHASES, **PEOPLE)
+    assert revenue(tables) == {"phone": 1, "laptop": 2 + 32, "tablet": 4}
+
+
+def test_links_after_as_of_are_not_known_yet(tmp_path):
+    tables = run_project(tmp_path, PURCHASES + "as_of: 2026-03-05", **PEOPLE)
+    assert revenue(tables) == {"phone": 1, "laptop": 2, "tablet": 4}
+
+
+def test_explain_tells_each_link_and_the_events_that_it_brings(tmp_path):
+    told = explain_user(write_project(tmp_path, PURCHASES, **PEOPLE), "test", "laptop")
+    assert [row[1:] for row in told.links] == [
+        ("ann", "its events count for phone, who entered first"),
+        ("bob", "its events count"),
+        ("cy", "its events count, but not in the pre-period: no link was known by then"),
+        ("tablet", "is assigned itself, and keeps its events"),
+    ]
+    assert [row[1:] for row in told.events[:2]] == [
+        ("purchase, as bob", "not counted: before entry, but part of the pre-period"),
+        ("purchase, as cy", "not counted: before entry"),
+    ]
+    assert ("revenue", "34") in told.values
+    with pytest.raises(UserError, match="count for the linked id 'phone'"):
+        explain_user(tmp_path, "test", "ann")
+
+
+@pytest.mark.parametrize("stored", [str, lambda text: pd.read_csv(StringIO(text), parse_dates=[2])])
+def test_uuids_that_differ_only_in_letter_case_are_one_id(tmp_path, stored):
+    uuid = "0f8fad5b-d9cb-469f-a165-70867728950e"
+    assignments = f"user_id,experiment,variant\n{uuid},test,new\nAb1,test,control"
+    rows = (f"{id},purchase,2026-03-05,1" for id in (uuid, uuid.upper(), "ab1"))
+    events = stored("\n".join(["user_id,event,timestamp,amount", *rows]))
+    tables = run_project(tmp_path, PURCHASES, assignments=assignments, events=events)
+    assert revenue(tables) == {uuid: 2, "Ab1": 0}

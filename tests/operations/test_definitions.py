@@ -20,7 +20,9 @@ def test_every_published_table_is_an_asset_upstream_of_the_publication(shop):
     before = dg.AssetSelection.assets("published_results").upstream(include_self=False)
     assert published(shop).keys() <= {key.path[0] for key in before.resolve(graph)}
     roots = {spec.key.path[0] for spec in definitions.resolve_all_asset_specs() if not spec.deps}
-    assert roots == {f"{s}_files" for s in ("assignments", "events", "users", "summaries")}
+    assert roots == {
+        f"{s}_files" for s in ("assignments", "events", "users", "identities", "summaries")
+    }
     names = [
         each.name for each in (*definitions.jobs, *definitions.schedules, *definitions.sensors)
     ]

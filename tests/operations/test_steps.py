@@ -84,7 +84,7 @@ def test_a_failure_is_on_the_step_that_failed_and_stops_only_what_needs_it(shop)
     (shop / "events/8.csv").write_text("who,event,timestamp\n1,buy,2026-03-01\n")
     done = materialize(shop)
     assert list(failures(done)) == ["events"] and "events/8.csv" in failures(done)["events"]
-    assert set(shown(done)) == {"assignments", "users", "summaries"}
+    assert set(shown(done)) == {"assignments", "users", "identities", "summaries"}
 
 
 def test_assets_keep_their_rows_and_previews_through_a_partial_and_an_idle_run(shop):

@@ -1,0 +1,36 @@
+-- One row per id, event name and event_id that was logged earlier under another id of the same person.
+{% if context.has_links and context.has_event_ids %}
+with people as (
+    select
+        anonymous_id as user_id,
+        user_id as person
+    from {{ ref('links') }}
+    union distinct
+    select
+        user_id,
+        user_id as person
+    from {{ ref('links') }}
+),
+
+numbered as (
+    select
+        events.user_id,
+        lower(events.event) as event,
+        events.event_id,
+        row_number() over (
+            partition by people.person, lower(events.event), events.event_id
+            order by min(events.timestamp), events.user_id = people.person, events.user_id
+        ) as copy_number
+    from {{ ref('needed_events') }} as events
+    inner join people on events.user_id = people.user_id
+    where events.event_id is not null
+    group by people.person, events.user_id, lower(events.event), events.event_id
+)
+
+select distinct
+    user_id,
+    event,
+    event_id
+from numbered
+where copy_number > 1
+{% endif %}
