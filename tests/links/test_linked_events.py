@@ -112,3 +112,28 @@ def test_uuids_that_differ_only_in_letter_case_are_one_id(tmp_path, stored):
     events = stored("\n".join(["user_id,event,timestamp,amount", *rows]))
     tables = run_project(tmp_path, PURCHASES, assignments=assignments, events=events)
     assert revenue(tables) == {uuid: 2, "Ab1": 0}
+
+
+def test_an_order_that_is_logged_under_two_ids_of_a_person_counts_once(tmp_path):
+    events = """user_id,event,timestamp,amount,event_id
+        laptop,purchase,2026-03-05 12:00:00,1,a
+        bob,purchase,2026-03-05 12:00:02,1,a
+        phone,purchase,2026-03-05 12:00:00,2,b
+        cy,purchase,2026-03-05 12:00:00,4,b"""
+    tables = run_project(tmp_path, PURCHASES, **PEOPLE | {"events": events})
+    assert revenue(tables) == {"phone": 2, "laptop": 5, "tablet": 0}
+    counts = tables.row("event_counts", metric="revenue")
+    assert (counts.counted, counts.duplicates, counts.unassigned) == (3, 1, 0)
+
+
+def test_a_trigger_and_a_date_with_no_time_follow_a_later_link(tmp_path):
+    events = """user_id,event,timestamp,amount
+        ann,checkout,2026-03-02 11:00,
+        ann,purchase,2026-03-02,1
+        cy,checkout,2026-03-03 11:00,
+        cy,purchase,2026-03-03,2
+        cy,purchase,2026-03-02,4
+        tablet,purchase,2026-03-05,8"""
+    config = PURCHASES + "defaults: {trigger: {event: checkout}}"
+    tables = run_project(tmp_path, config, **PEOPLE | {"events": events})
+    assert revenue(tables) == {"phone": 1, "laptop": 2}
