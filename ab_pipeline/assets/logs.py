@@ -16,7 +16,7 @@ from ab_pipeline.analysis.logs.populations import (
     dimensions,
     log_populations,
 )
-from ab_pipeline.analysis.logs.tallies import count_events, dates_among
+from ab_pipeline.analysis.logs.tallies import Tallies, count_events, dates_among
 from ab_pipeline.analysis.logs.triggers import trigger_rates
 from ab_pipeline.analysis.logs.variant_changes import variant_changes
 from ab_pipeline.analysis.logs.windows import analysis_windows_of
@@ -56,7 +56,9 @@ def find_windows(work: Workspace) -> None:
     days = work.select("assignment_days")
     timing = dates_among(work[EVENT_TALLIES.name])
     horizon = horizon_of(work.config, days, work[EVENT_DAYS.name], timing.dated)
-    work.set_timing(timing.model_copy(update={"stops": horizon.stops}))
+    tallies = Tallies(work.context, work[EVENT_TALLIES.name])
+    with_blanks = tuple(plan.name for plan in work.context.metrics if tallies.has_blanks(plan))
+    work.set_timing(timing.model_copy(update={"stops": horizon.stops, "with_blanks": with_blanks}))
     work.apply(analysis_windows_of, assignment_days=days, horizon=horizon)
     work.apply(entry_phases)
     work.save(

@@ -13,7 +13,7 @@ class Account:
     """Some of a metric's events. No event is in two of its accounts."""
 
     events: DayColumn
-    usable: DayColumn
+    usable: EventFilter
     """Those that give it something: all but the ones whose value is empty."""
 
 
@@ -25,10 +25,8 @@ def accounts_of(measures: Sequence[Measure], totals: Totals) -> list[Account]:
         groups = [group for group in groups if group not in near]
         earlier = [pair for group in near for pair in group]
         groups.append([*earlier, (own, replace(own, filled=field_of(measure)))])
-    return [
-        Account(*(totals.counter(_any_of(filters)) for filters in zip(*group, strict=True)))
-        for group in groups
-    ]
+    pairs = ([_any_of(filters) for filters in zip(*group, strict=True)] for group in groups)
+    return [Account(totals.counter(events), usable) for events, usable in pairs]
 
 
 def _any_of(filters: Sequence[EventFilter]) -> EventFilter:

@@ -78,7 +78,7 @@ class TemplateContext:
         self.enters_at_triggers = bool(self.triggers)
         """Unset while everyone who was assigned is measured, triggered or not."""
         self.metrics = [
-            MetricPlan(key, name, metric, catalog, timing.stops.get(name, 0))
+            MetricPlan(key, name, metric, catalog, timing)
             for key, (name, metric) in enumerate(metrics.items())
         ]
         self.day_columns = catalog.all(DayColumn)
@@ -160,7 +160,7 @@ class TemplateContext:
     def _plan_books(self, config: Config) -> None:
         accounts = [account for metric in self.metrics for account in metric.accounts]
         self.accounts = list({account.events: None for account in accounts})
-        filters = [column.filter for each in accounts for column in (each.events, each.usable)]
+        filters = [picked for each in accounts for picked in (each.events.filter, each.usable)]
         filters += [use.filter for metric in self.metrics for use in metric.event_uses]
         self.conditions = list({each: None for each in filters if each.has_conditions})
         """The filters whose events the day counts tell apart."""

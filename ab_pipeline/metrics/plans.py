@@ -7,6 +7,7 @@ from ab_pipeline.config.metrics import Measure
 from ab_pipeline.metrics.books import accounts_of
 from ab_pipeline.metrics.filters import EventFilter, alias_of
 from ab_pipeline.metrics.metric import Metric
+from ab_pipeline.metrics.timing import Timing
 from ab_pipeline.metrics.totals import PRE_PERIOD, Catalog, Totals, Window, field_of
 from ab_pipeline.tables.internal import BEGINNING, MOMENT_VARIABLES
 from ab_pipeline.tables.schema import Column
@@ -40,9 +41,11 @@ class EventUse:
 
 
 class MetricPlan:
-    def __init__(self, key: int, name: str, metric: Metric, catalog: Catalog, until: int) -> None:
+    def __init__(
+        self, key: int, name: str, metric: Metric, catalog: Catalog, timing: Timing
+    ) -> None:
         self.key, self.name, self.metric = key, name, metric
-        self.window = replace(metric.window, until=until)
+        self.window = replace(metric.window, until=timing.stops.get(name, 0))
         totals = Totals(catalog, self.window)
         self.value = value = metric.user_value(totals)
         self.cap, self.ranked = value.cap, value.ranked
@@ -53,7 +56,7 @@ class MetricPlan:
             if measure.event
         ]
         self.accounts, self._until = accounts_of(metric.measures, totals), totals.events_until
-        self.counts = self._counts(totals)
+        self.counts = self._counts(totals, name in timing.with_blanks)
         """What is counted for each arm beside the value, as SQL for one user."""
 
         sql = {"x": value.numerator, "y": value.denominator, **self._pre_period(catalog)}
@@ -69,7 +72,7 @@ class MetricPlan:
         before = self.metric.pre_period_value(Totals(catalog, PRE_PERIOD))
         return {"px": before.numerator, "py": before.denominator} if before else {}
 
-    def _counts(self, totals: Totals) -> dict[str, str]:
+    def _counts(self, totals: Totals, has_blanks: bool) -> dict[str, str]:
         counts = {f"step_{at}": step.counts for at, step in enumerate(self.value.steps, start=1)}
         if self.value.blanks:
             counts["blanks"] = self.value.blanks.count
@@ -78,7 +81,10 @@ class MetricPlan:
             counts[f"sign_of_minus_{at}"] = f"sign({totals.gross(measure)})"
         if self.accounts:
             counts["events"] = " + ".join(totals.count(each.events) for each in self.accounts)
-            counts["usable"] = " + ".join(totals.count(each.usable) for each in self.accounts)
+            counts["usable"] = counts["events"]
+        if has_blanks and self.accounts:
+            usable = (totals.counter(account.usable) for account in self.accounts)
+            counts["usable"] = " + ".join(map(totals.count, usable))
         return counts
 
     @property

@@ -1,4 +1,4 @@
-"""What the logs' times mean for the metrics. Only the day counts can tell."""
+"""What the day counts tell of the logs, and the SQL models must allow for."""
 
 from pydantic import BaseModel
 
@@ -10,3 +10,5 @@ class Timing(BaseModel, frozen=True):
     """The events that have a date and no time, in small letters."""
     midnights: tuple[int, ...] = ()
     """The microseconds into a UTC day at which their dates begin."""
+    with_blanks: tuple[str, ...] = ()
+    """The metrics that have events with no value. Only these need them counted for each user."""

@@ -7,8 +7,7 @@ select
     {% for column in context.day_columns %}
     {{ over_events(column) }} as {{ column.name }},
     {% endfor %}
-    min(events.happened_at) as first_at,
-    min(events.happened_at) >= min(entries.cut_by_entry_at) as follows_entry
+    min(events.happened_at) as first_at
 from {{ ref('measured_events') }} as events
 inner join {{ ref('cut_days') }} as entries
     on events.user_id = entries.user_id and events.day_number = entries.day_number

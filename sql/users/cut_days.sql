@@ -14,10 +14,7 @@ select
     {% endif %}
     entries.pre_period_until,
     entries.entered_at,
-    entries.events_until,
-    case
-        when days.first_at < entries.entered_at and not entries.saw_several_variants then entries.entered_at
-    end as cut_by_entry_at
+    entries.events_until
 from {{ ref('keyed_user_days') }} as days
 inner join {{ ref('entries') }} as entries on days.user_key = entries.user_key
 {% if context.has_links %}

@@ -2,10 +2,14 @@
 -- by user: entries, entry_ids, keyed_user_days, sorted_pieces
 {% if context.accounts %}
 {% set moment = counts_at('days.first_at') %}
+{% set is_later -%}
+{{ 'coalesce(%s >= entries.entered_at, true)' % moment if context.timing.dated else 'days.first_at >= entries.entered_at' }}
+{{- ' and not %s' % is_cut(['entries.events_until'] + context.later_edges) if context.adds_up_days }}
+{%- endset %}
 select
     {% for column in context.accounts %}
     cast(sum(days.{{ column.name }}) as bigint) as all_{{ column.name }},
-    cast(sum(days.{{ column.name }} * cast({{ 'not coalesce(%s < entries.entered_at, false)' % moment if context.timing.dated else 'days.first_at >= entries.entered_at' }} as integer)) as bigint)
+    cast(sum(days.{{ column.name }} * cast({{ is_later }} as integer)) as bigint)
         as later_{{ column.name }},
     {% if context.timing.dated %}
     cast(sum(case when {{ moment }} <> days.first_at then days.{{ column.name }} else 0 end) as bigint)
@@ -32,7 +36,9 @@ select
     pieces.experiment_key,
     pieces.day_number
 from {{ ref('sorted_pieces') }} as pieces
-where pieces.follows_entry
+inner join {{ ref('entries') }} as entries
+    on pieces.experiment_key = entries.experiment_key and pieces.user_key = entries.user_key
+where pieces.first_at >= entries.entered_at and not entries.saw_several_variants
 group by pieces.experiment_key, pieces.day_number
 {% endif %}
 {% endif %}

@@ -118,7 +118,7 @@ class _Gaps:
         if not blank or is_explained:
             return
         for account in ledger.plan.accounts:
-            days = self._blank_days(account.events.filter, account.usable.filter)
+            days = self._blank_days(account.events.filter, account.usable)
             if days := [day for day in days if ledger.first_day <= day <= ledger.last_day]:
                 yield (
                     f"The events of {metric} have no values on {counted(len(days), 'day')}"

@@ -8,6 +8,7 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.config.zones import zone_named
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.filters import EventFilter
+from ab_pipeline.metrics.plans import MetricPlan
 from ab_pipeline.metrics.timing import Timing
 from ab_pipeline.tables.books import EVENT_TALLIES
 from ab_pipeline.tables.internal import DAY_LENGTH
@@ -76,3 +77,7 @@ class Tallies:
             days, at = np.unique(self._day[own], return_inverse=True)
             self._known[picked] = pd.Series(np.bincount(at, self._rows[own]), days, np.int64)
         return self._known[picked]
+
+    def has_blanks(self, plan: MetricPlan) -> bool:
+        pairs = ((account.events.filter, account.usable) for account in plan.accounts)
+        return any(self.by_day(usable).sum() < self.by_day(every).sum() for every, usable in pairs)
