@@ -36,3 +36,18 @@ inner join {{ ref('entry_ids') }} as ids
 )
 {%- endif %}
 {%- endmacro %}
+
+{# The analysed users under each of their ids. A shared device is there for each, so it only serves checks. #}
+{% macro users_by_any_id() -%}
+(
+    select experiment, variant, entered_at, user_id from {{ ref('user_metrics') }}
+    {%- for own, other in [('anonymous_id', 'user_id'), ('user_id', 'anonymous_id')] if context.has_links %}
+
+    union
+    select users.experiment, users.variant, users.entered_at, cast(links.{{ other }} as varchar) as user_id
+    from {{ ref('user_metrics') }} as users
+    inner join {{ ref('identities') }} as links on users.user_id = cast(links.{{ own }} as varchar)
+    {%- endfor %}
+
+)
+{%- endmacro %}

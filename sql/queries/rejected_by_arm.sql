@@ -7,6 +7,6 @@ select
     faults.utc_day,
     cast(sum(faults.row_count) as bigint) as row_count
 from {{ ref('event_faults') }} as faults
-inner join {{ ref('user_metrics') }} as users on faults.user_id = users.user_id
+inner join {{ users_by_any_id() }} as users on faults.user_id = users.user_id
 where coalesce(faults.utc_day >= epoch_us(users.entered_at) // 86400000000, true)
 group by users.experiment, users.variant, faults.event, faults.file, faults.utc_day

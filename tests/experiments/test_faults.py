@@ -155,3 +155,13 @@ def test_accepting_a_check_that_does_not_exist_is_a_mistake(tmp_path):
     folder = write_project(tmp_path, config, assignments=assignments, events=orders)
     with pytest.raises(UserError, match=r"defaults.accept: there is no check.*'data_gaps'"):
         Tables(folder).make("health")
+
+
+def test_rejected_orders_under_a_login_count_against_its_cookies_arm(tmp_path):
+    assignments, orders = logs("order", 0)
+    links = pd.DataFrame({"anonymous_id": orders.user_id, "user_id": orders.user_id + USERS})
+    events = FAULTS["unreadable"][0](orders).assign(user_id=links.user_id).to_csv(index=False)
+    config = """{sources: {events: {max_rejected: 20%}},
+        metrics: {spent: {type: mean, event: order, value: amount}}}"""
+    tables = run_project(tmp_path, config, assignments=assignments, events=events, identities=links)
+    assert "of those of 'new'" in tables.row("health", check_name="rows_rejected").detail

@@ -81,7 +81,7 @@ class _Gaps:
         if len(by_day) < 3:
             return []
         start = int(by_day.index[0])
-        rows = np.bincount(by_day.index - start, by_day.to_numpy(float))
+        rows = np.bincount(by_day.index - start, by_day.to_numpy(float)).astype(float)
         return [(start + a, start + b, short) for a, b, short in missing_runs(rows, start)]
 
     def _find_twins(self, name: str) -> list[tuple[str, Floats, Floats]]:

@@ -29,7 +29,9 @@ def rows_rejected(evidence: Evidence) -> pd.DataFrame:
     return metric_findings(evidence, _judged(evidence, rejected), _ADVICE)
 
 
-def _judged(evidence: Evidence, rejected: pd.DataFrame) -> Iterator[tuple]:
+def _judged(
+    evidence: Evidence, rejected: pd.DataFrame
+) -> Iterator[tuple[str, str, bool, float, str]]:
     books, plans = evidence.books, {each.plan.name: each.plan for each in evidence.ledgers}
     assert evidence.event_days is not None
     logged = evidence.event_days.groupby("event")["row_count"].sum()
