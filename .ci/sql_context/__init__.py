@@ -37,6 +37,7 @@ ref = str
 identifier = str
 covariates = context.covariate_columns
 uses = [use for metric in context.metrics for use in metric.event_uses]
+columns, metrics = {"assignments": ["account"], "users": ["shop"]}, context.metrics
 outcome = "x_0"
 most_users = 1
 experiment = experiment_key = user_id = user_key = utc_day = 0

@@ -22,6 +22,7 @@ from ab_pipeline.analysis.logs.variant_changes import variant_changes
 from ab_pipeline.analysis.logs.windows import analysis_windows_of
 from ab_pipeline.assets.loading import source_files
 from ab_pipeline.assets.step import Increment, assets_of, step
+from ab_pipeline.assets.unnamed_columns import unit_candidates
 from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.files import fingerprint
 from ab_pipeline.incremental import missing_files
@@ -32,7 +33,7 @@ from ab_pipeline.incremental.fingerprints import (
     named_assignment_days,
 )
 from ab_pipeline.tables.books import EVENT_TALLIES
-from ab_pipeline.tables.designs import PHASE_POPULATIONS
+from ab_pipeline.tables.designs import PHASE_POPULATIONS, UNIT_CANDIDATES
 from ab_pipeline.tables.entries import ASSIGNED_STATISTICS
 from ab_pipeline.tables.experiments import DAILY_ENTRIES, FUNNEL_STEPS, USER_METRICS
 from ab_pipeline.tables.internal import (
@@ -159,6 +160,7 @@ def user_metrics(work: Workspace) -> None:
     for analysis in (log_statistics, daily_statistics, bootstrap_variances, funnel_steps):
         increment.apply(analysis)
     increment.apply(span_counts)
+    increment.save([UNIT_CANDIDATES], unit_candidates(work) if increment.stale else {})
     increment.keep(user_covariates(context.covariate_columns, context.outcome_columns.values()))
     increment.save([ASSIGNED_STATISTICS], _from_assignment(work, triggered) if triggered else {})
     increment.finish()

@@ -52,17 +52,25 @@ def load(
     fields: Mapping[str, Field],
     cache: Path,
     emptied: Collection[str],
+    twin: str = "",
 ) -> LoadedSource:
-    """Leaves a view of the source's name in DuckDB and, on Spark, a relation of it there too."""
+    """Leaves a view of the source's name in DuckDB and, on Spark, a relation of it there too.
+
+    A `twin` is a second view, under that name, whose ids have the type of the first one's.
+    """
     on_spark = config.engine == "spark"
     local = config.with_local_sources() if on_spark else config
     blocks, loaded = _load(engine.connection, local, source, fields, cache, None, emptied)
-    engine.connection.execute(f"create or replace view {source} as {loaded.select}")
+    select = loaded.select
+    if twin:
+        ids = engine.connection.sql(f"select user_id from {source}").types[0]
+        select = f"select * replace (cast(user_id as {ids}) as user_id) from ({select})"
+    engine.connection.execute(f"create or replace view {twin or source} as {select}")
     if not on_spark or source == "summaries" or not config.sources.assignments:
         return loaded
     from ab_pipeline.sources.spark import load_on_spark
 
-    remote, rejected = load_on_spark(engine, config, source, fields)
+    remote, rejected = load_on_spark(engine, config, source, fields, twin or source)
     everything = pd.concat([loaded.rejected, *rejected], ignore_index=True)
     described = _described(source, [*blocks, *remote], loaded.select, everything)
     return replace(described, cached=loaded.cached)

@@ -74,7 +74,7 @@ class _SparkStager(Stager):
 
 
 def load_on_spark(
-    engine: Any, config: Config, source: SourceName, fields: Mapping[str, Field]
+    engine: Any, config: Config, source: SourceName, fields: Mapping[str, Field], relation: str
 ) -> tuple[list[ReadBlock], list[pd.DataFrame]]:
     """Makes the source a relation on Spark. Gives its remote blocks, and their rejected rows."""
     blocks, rows, rejected = [], [], []
@@ -100,7 +100,7 @@ def load_on_spark(
                     REJECTED_ROWS.conform(listed.assign(source=source, file=name, line=None))
                 )
         blocks.append(read)
-    engine.add_source(source, rows)
+    engine.add_source(relation, rows)
     return blocks, rejected
 
 

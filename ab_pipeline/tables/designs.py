@@ -59,3 +59,19 @@ PHASE_POPULATIONS = Table(
         Column("users", "BIGINT", "Their analysed users, whenever those entered."),
     ),
 )
+
+UNIT_CANDIDATES = InternalTable(
+    "unit_candidates",
+    "One row per experiment and further column of assignments or users: whether it was randomised.",
+    (
+        EXPERIMENT,
+        Column("column", "VARCHAR", "The column's name."),
+        Column("labels", "BIGINT", "Its different values, counted in each phase and arm."),
+        Column(
+            "crossings", "DOUBLE", "The users whose variant parts from others with their value."
+        ),
+        Column("expected", "DOUBLE", "How many would, if each had been randomised alone."),
+        Column("is_pure", "BOOLEAN", "Whether its values keep to one variant, beyond chance."),
+        Column("alike_p_value", "DOUBLE", "Of the test that a value's users are no more alike."),
+    ),
+)

@@ -12,6 +12,7 @@ from ab_pipeline.analysis.health import (
     randomisation,
     rejections,
     setup,
+    units,
     values,
 )
 from ab_pipeline.analysis.health.books import Books
@@ -26,6 +27,7 @@ Check = Callable[[Evidence], pd.DataFrame]
 """Gives experiment, passed, value and detail for each experiment that it applies to."""
 
 INVALIDATING: tuple[Check, ...] = (
+    units.randomisation_unit,
     randomisation.sample_ratio,
     randomisation.split_over_time,
     randomisation.balance_before_entry,
@@ -64,6 +66,7 @@ def health(
     daily_entries: pd.DataFrame,
     unit_entries: pd.DataFrame,
     phase_populations: pd.DataFrame,
+    unit_candidates: pd.DataFrame,
     log_statistics: pd.DataFrame,
     summary_statistics: pd.DataFrame,
     event_days: pd.DataFrame | None,
@@ -83,6 +86,7 @@ def health(
         daily_entries,
         unit_entries,
         phase_populations,
+        unit_candidates,
         cells.reset_index(drop=True),
         event_days,
         books,

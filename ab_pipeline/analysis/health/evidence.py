@@ -33,6 +33,7 @@ class Evidence:
     daily_entries: pd.DataFrame
     unit_entries: pd.DataFrame
     phase_populations: pd.DataFrame
+    unit_candidates: pd.DataFrame
     cells: pd.DataFrame
     """One row per experiment, metric and arm."""
     event_days: pd.DataFrame | None

@@ -1,0 +1,130 @@
+"""Simulated tests that are randomised by account, or ramped up, and how often they mislead."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from benchmarks.calibration.measure import projects, tables_of
+from benchmarks.calibration.scenarios import DAY, START
+
+METRICS = {
+    "conversion": {"type": "conversion", "column": "bought", "history": "before"},
+    "mean": {"type": "mean", "column": "spent", "history": "before"},
+    "median": {"type": "percentile", "percentile": 50, "column": "load"},
+}
+RAMP = (0.05, 0.2, 0.5)
+RATES = np.array([0.6, 0.4, 0.25])
+
+
+@dataclass(frozen=True)
+class Design:
+    name: str
+    units: int
+    typical_size: float = 1
+    size_spread: float = 0
+    """Of the log of an account's users. At 1.5, a tenth of the accounts has over half of them."""
+    likeness: float = 0.2
+    """The correlation between the conversions of two users of one account."""
+    randomised: str = "account"
+    is_named: bool = True
+    is_ramp: bool = False
+    days: int = 0
+    metrics: tuple[str, ...] = ("conversion", "mean")
+
+    @property
+    def users(self):
+        return int(self.units * (self.typical_size * np.exp(self.size_spread**2 / 2) + 0.5))
+
+    def logs(self, tests, lift, seed):
+        random, units = np.random.default_rng(seed), tests * self.units
+        sizes = self.typical_size * random.lognormal(0, self.size_spread, units)
+        account = np.repeat(np.arange(units), np.ceil(sizes).astype(int))
+        size, test = len(account), account // self.units
+        phase = random.integers(len(RAMP) if self.is_ramp else 1, size=units)
+        weight = 1 / self.likeness - 1
+        chance = random.beta(RATES[phase] * weight, (1 - RATES[phase]) * weight)[account] * 0.8
+        bucket = random.integers(100, size=size)
+        drawn = {"account": account, "user": np.arange(size), "bucket": test * 100 + bucket}
+        share = np.array(RAMP)[phase[account]] if self.is_ramp else 0.5
+        is_treated = random.random(size + tests * 100)[drawn[self.randomised]] < share
+        factor = 1 + lift * is_treated
+        rows = {
+            "user_id": np.arange(size),
+            "experiment": pd.Categorical.from_codes(test, [f"test_{n}" for n in range(tests)]),
+            "variant": pd.Categorical.from_codes(is_treated * 1, ["control", "treatment"]),
+            "bought": random.random(size) < chance * factor,
+            "before": random.poisson(5 * chance),
+            "spent": random.gamma(2, 10 * chance * factor),
+        }
+        if "median" in self.metrics:
+            rows["load"] = random.lognormal(5 + chance, 0.5) * factor
+        if self.randomised == "account" or not self.is_named:
+            rows["account"] = account
+        if not self.is_named:
+            rows |= {"bucket": bucket, "country": account % 7, "device": bucket % 3 + account % 2}
+        if self.is_ramp or self.days:
+            day = phase[account] if self.is_ramp else random.integers(self.days, size=size)
+            rows["timestamp"] = START + day * DAY
+        return {"assignments": pd.DataFrame(rows)}
+
+    def config(self):
+        settings = {"unit": "account"} if self.is_named and self.randomised == "account" else {}
+        if self.is_ramp:
+            settings["phases"] = [
+                {"start": f"2026-03-0{at}", "split": {"control": 1 - share, "treatment": share}}
+                for at, share in enumerate(RAMP, start=1)
+            ]
+        return {"metrics": {name: METRICS[name] for name in self.metrics}, "defaults": settings}
+
+
+DESIGNS = (
+    Design("400 unequal accounts", 400, 1.5, 1.5, metrics=tuple(METRICS)),
+    Design("20 unequal accounts", 20, 10, 1.5, metrics=tuple(METRICS)),
+    Design("20 accounts of 50, over a week", 20, 50, days=7),
+    Design("ramp", 2400, randomised="user", is_ramp=True, metrics=tuple(METRICS)),
+    Design("ramp of 600 accounts", 600, 2, 1, is_ramp=True),
+)
+_UNNAMED = {"is_named": False, "metrics": ("conversion",)}
+UNNAMED = (
+    Design("by account: 400 of 5 users", 400, 5, **_UNNAMED),
+    Design("by account: 400 unequal", 400, 1.5, 1.5, **_UNNAMED),
+    Design("by account: 20 of 100 users", 20, 100, **_UNNAMED),
+    Design("by account: 100 of 20, barely alike, over a week", 100, 20, 0, 0.02, days=7, **_UNNAMED),
+    Design("by user", 400, 5, randomised="user", **_UNNAMED),
+    Design("by hash bucket", 400, 5, randomised="bucket", **_UNNAMED),
+)
+
+
+def _tables(design, tests, lift, seed, *names):
+    made = [tables_of(*project, *names) for project in projects(design, tests, lift, seed)]
+    return [pd.concat(frames, keys=range(len(made)), names=["run", None]).reset_index("run") for frames in zip(*made, strict=True)]
+
+
+def misses(design, tests, lift, seed):
+    """For each metric and method, how often the interval of the lift leaves out the true one.
+
+    With no lift that is the rate of rejection, and the odds ratios and daily looks are counted too.
+    """
+    names = ("results", "odds_ratios", "bayesian_results", "daily_results")
+    results, odds, chances, daily = _tables(design, tests, lift, seed, *names)
+    rows = results[results.method != "sequential"]
+    is_missed = (rows.lift_ci_low > lift) | (rows.lift_ci_high < lift) if lift else rows.p_value < 0.05
+    found = [
+        rows.assign(missed=is_missed),
+        chances.assign(method="Bayesian", missed=(chances.lift_low > lift) | (chances.lift_high < lift)),
+    ]
+    if not lift:
+        z = odds.log_odds_ratio / np.sqrt(odds.log_odds_ratio_var)
+        found.append(odds.assign(method="odds ratio", missed=z.abs() > special.ndtri(0.975)))
+        ever = (daily.p_value < 0.05).groupby([daily.run, daily.experiment, daily.metric]).any()
+        found.append(ever.rename("missed").reset_index().assign(method="sequential, on any day"))
+    return pd.concat(found).groupby(["metric", "method"]).missed.mean()
+
+
+def unnamed_rates(design, tests, seed):
+    """Of A/A tests with no `unit`: how often the check fails, and how often there is a verdict."""
+    health, decisions = _tables(design, tests, 0, seed, "health", "decisions")
+    passed = health[health.check_name == "randomisation_unit"].passed
+    return 1 - passed.mean(), decisions.verdict.isin(["ship", "do_not_ship"]).mean()
