@@ -3,6 +3,7 @@
 import sys
 from zlib import crc32
 
+from benchmarks.calibration import designs
 from benchmarks.calibration.measure import daily_looks, error_rates, one_look_verdict_rate
 from benchmarks.calibration.scenarios import DAILY, FIXED_SAMPLE, MORE_BUYERS, SKEWED, TYPES
 
@@ -73,5 +74,36 @@ def daily():
         row(scenario.name, f"{lift:+.0%}" if lift else "none", f"{tests:,}", verdict, day, t_test)
 
 
-for part in sys.argv[1:] or ("fixed", "types", "daily"):
-    {"fixed": fixed_sample, "types": types, "daily": daily}[part]()
+def units_and_ramps():
+    header("design", "metric", "method", "A/A rejected", "lift covered")
+    for design in designs.DESIGNS:
+        rates = designs.error_rates(design, TESTS, seed_of(design.name))
+        for (metric, method), rate in rates.drop(designs.LIFTED).items():
+            missed = rates.get((designs.LIFTED[0], method)) if metric == "conversion" else None
+            row(
+                design.name,
+                metric,
+                method,
+                f"{rate:.1%}",
+                "" if missed is None else f"{1 - missed:.1%}",
+            )
+
+
+def forgotten_units():
+    header("randomised", "check fails", "false verdicts")
+    for design in designs.UNNAMED:
+        row(
+            design.name,
+            *(f"{rate:.1%}" for rate in designs.unnamed_rates(design, 500, seed_of(design.name))),
+        )
+
+
+PARTS = {
+    "fixed": fixed_sample,
+    "types": types,
+    "daily": daily,
+    "designs": units_and_ramps,
+    "units": forgotten_units,
+}
+for part in sys.argv[1:] or PARTS:
+    PARTS[part]()

@@ -4,16 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from benchmarks.calibration.measure import projects, tables_of
+from benchmarks.calibration.measure import _projects, _tables
 from benchmarks.calibration.scenarios import DAY, START
 
 METRICS = {
     "conversion": {"type": "conversion", "column": "bought", "history": "before"},
     "mean": {"type": "mean", "column": "spent", "history": "before"},
+    "more_conversions": {"type": "conversion", "column": "bought_more", "history": "before"},
     "median": {"type": "percentile", "percentile": 50, "column": "load"},
 }
+LIFT, LIFTED = 0.1, ["more_conversions"]
+"""The treatment changes these metrics, and no other."""
 RAMP = (0.05, 0.2, 0.5)
 RATES = np.array([0.6, 0.4, 0.25])
 
@@ -31,7 +33,7 @@ class Design:
     is_named: bool = True
     is_ramp: bool = False
     days: int = 0
-    metrics: tuple[str, ...] = ("conversion", "mean")
+    metrics: tuple[str, ...] = ("conversion", "more_conversions")
 
     @property
     def users(self):
@@ -49,17 +51,16 @@ class Design:
         drawn = {"account": account, "user": np.arange(size), "bucket": test * 100 + bucket}
         share = np.array(RAMP)[phase[account]] if self.is_ramp else 0.5
         is_treated = random.random(size + tests * 100)[drawn[self.randomised]] < share
-        factor = 1 + lift * is_treated
         rows = {
             "user_id": np.arange(size),
             "experiment": pd.Categorical.from_codes(test, [f"test_{n}" for n in range(tests)]),
             "variant": pd.Categorical.from_codes(is_treated * 1, ["control", "treatment"]),
-            "bought": random.random(size) < chance * factor,
+            "bought": random.random(size) < chance,
+            "bought_more": random.random(size) < chance * (1 + lift * is_treated),
             "before": random.poisson(5 * chance),
-            "spent": random.gamma(2, 10 * chance * factor),
+            "spent": random.gamma(2, 10 * chance),
+            "load": random.lognormal(5 + chance, 0.5),
         }
-        if "median" in self.metrics:
-            rows["load"] = random.lognormal(5 + chance, 0.5) * factor
         if self.randomised == "account" or not self.is_named:
             rows["account"] = account
         if not self.is_named:
@@ -67,7 +68,8 @@ class Design:
         if self.is_ramp or self.days:
             day = phase[account] if self.is_ramp else random.integers(self.days, size=size)
             rows["timestamp"] = START + day * DAY
-        return {"assignments": pd.DataFrame(rows)}
+        unused = {m["column"] for name, m in METRICS.items() if name not in self.metrics}
+        return {"assignments": pd.DataFrame(rows).drop(columns=list(unused))}
 
     def config(self):
         settings = {"unit": "account"} if self.is_named and self.randomised == "account" else {}
@@ -83,48 +85,55 @@ DESIGNS = (
     Design("400 unequal accounts", 400, 1.5, 1.5, metrics=tuple(METRICS)),
     Design("20 unequal accounts", 20, 10, 1.5, metrics=tuple(METRICS)),
     Design("20 accounts of 50, over a week", 20, 50, days=7),
-    Design("ramp", 2400, randomised="user", is_ramp=True, metrics=tuple(METRICS)),
-    Design("ramp of 600 accounts", 600, 2, 1, is_ramp=True),
+    Design("ramp", 1800, randomised="user", is_ramp=True, metrics=tuple(METRICS)),
+    Design("ramp of 400 accounts", 400, 2, 1, is_ramp=True),
 )
 _UNNAMED = {"is_named": False, "metrics": ("conversion",)}
 UNNAMED = (
     Design("by account: 400 of 5 users", 400, 5, **_UNNAMED),
     Design("by account: 400 unequal", 400, 1.5, 1.5, **_UNNAMED),
     Design("by account: 20 of 100 users", 20, 100, **_UNNAMED),
-    Design("by account: 100 of 20, barely alike, over a week", 100, 20, 0, 0.02, days=7, **_UNNAMED),
+    Design(
+        "by account: 100 of 20, barely alike, over a week", 100, 20, 0, 0.02, days=7, **_UNNAMED
+    ),
     Design("by user", 400, 5, randomised="user", **_UNNAMED),
     Design("by hash bucket", 400, 5, randomised="bucket", **_UNNAMED),
 )
 
 
-def _tables(design, tests, lift, seed, *names):
-    made = [tables_of(*project, *names) for project in projects(design, tests, lift, seed)]
-    return [pd.concat(frames, keys=range(len(made)), names=["run", None]).reset_index("run") for frames in zip(*made, strict=True)]
+def _run(design, tests, seed, *names):
+    """Each table, with the rows of all the projects that the tests were spread over."""
+    made = [_tables(*project, *names) for project in _projects(design, tests, LIFT, seed)]
+    runs = (pd.concat(dict(enumerate(frames)), names=["run"]) for frames in zip(*made, strict=True))
+    return [rows.reset_index("run") for rows in runs]
 
 
-def misses(design, tests, lift, seed):
-    """For each metric and method, how often the interval of the lift leaves out the true one.
-
-    With no lift that is the rate of rejection, and the odds ratios and daily looks are counted too.
-    """
+def error_rates(design, tests, seed):
+    """For each metric and method: how often it rejects, or its interval misses the true lift."""
     names = ("results", "odds_ratios", "bayesian_results", "daily_results")
-    results, odds, chances, daily = _tables(design, tests, lift, seed, *names)
-    rows = results[results.method != "sequential"]
-    is_missed = (rows.lift_ci_low > lift) | (rows.lift_ci_high < lift) if lift else rows.p_value < 0.05
+    results, odds, chances, daily = _run(design, tests, seed, *names)
+    results = results[results.method != "sequential"]
+    missed = (results.lift_ci_low > LIFT) | (results.lift_ci_high < LIFT)
+    truth = LIFT * chances.metric.isin(LIFTED)
     found = [
-        rows.assign(missed=is_missed),
-        chances.assign(method="Bayesian", missed=(chances.lift_low > lift) | (chances.lift_high < lift)),
+        results.assign(wrong=missed.where(results.metric.isin(LIFTED), results.p_value < 0.05)),
+        chances.assign(
+            method="Bayesian", wrong=(chances.lift_low > truth) | (chances.lift_high < truth)
+        ),
     ]
-    if not lift:
-        z = odds.log_odds_ratio / np.sqrt(odds.log_odds_ratio_var)
-        found.append(odds.assign(method="odds ratio", missed=z.abs() > special.ndtri(0.975)))
-        ever = (daily.p_value < 0.05).groupby([daily.run, daily.experiment, daily.metric]).any()
-        found.append(ever.rename("missed").reset_index().assign(method="sequential, on any day"))
-    return pd.concat(found).groupby(["metric", "method"]).missed.mean()
+    odds, daily = odds[~odds.metric.isin(LIFTED)], daily[~daily.metric.isin(LIFTED)]
+    found.append(
+        odds.assign(
+            method="odds ratio", wrong=(odds.odds_ratio_low > 1) | (odds.odds_ratio_high < 1)
+        )
+    )
+    ever = (daily.p_value < 0.05).groupby([daily.run, daily.experiment, daily.metric]).any()
+    found.append(ever.rename("wrong").reset_index().assign(method="sequential, on any day"))
+    return pd.concat(found).groupby(["metric", "method"]).wrong.mean()
 
 
 def unnamed_rates(design, tests, seed):
     """Of A/A tests with no `unit`: how often the check fails, and how often there is a verdict."""
-    health, decisions = _tables(design, tests, 0, seed, "health", "decisions")
+    health, decisions = _run(design, tests, seed, "health", "decisions")
     passed = health[health.check_name == "randomisation_unit"].passed
     return 1 - passed.mean(), decisions.verdict.isin(["ship", "do_not_ship"]).mean()
