@@ -1,0 +1,40 @@
+"""A refresh and the archive, where experiments have a trigger, a follow-up or an entry lag."""
+
+import pytest
+
+from ab_pipeline.assets.launch import run_project
+from ab_pipeline.errors import UserError
+from ab_pipeline.incremental.archiving import archive_experiments
+from tests.operations.shop import (
+    assert_same,
+    built_afresh,
+    events,
+    published,
+    refresh,
+    settings,
+    write_settings,
+)
+
+
+def test_designs_are_refreshed_alone_and_archived_when_their_follow_up_is_over(shop, tmp_path):
+    config, before = settings(), published(shop)["results"].query("experiment == 'late'")
+    config["experiments"]["early"] |= {"trigger": "buy", "follow_up": "7d"}
+    config["experiments"]["middle"] |= {"trigger": "buy", "entry_lag": "9d", "follow_up": "30d"}
+    write_settings(shop, config)
+    assert refresh(shop) == ["early", "middle"]
+    assert published(shop)["results"].query("experiment == 'late'").equals(before)
+
+    # Only the lag brings the second week within reach of 'middle'.
+    config["experiments"]["late"]["trigger"] = ["buy", "view"]
+    assert archive_experiments(shop).added == ["early"]
+    write_settings(shop, config)
+    events(1, seed=1).to_csv(shop / "events/again.csv", index=False)
+    assert refresh(shop) == ["late", "middle"]
+    after = published(shop)
+    assert set(after["overall_results"].experiment) == {"early", "middle", "late"}
+    assert_same(after, built_afresh(shop, tmp_path / "new"))
+
+    config["experiments"]["early"]["follow_up"] = "14d"
+    write_settings(shop, config)
+    with pytest.raises(UserError, match=r"follow-up of 7 days.*--restore early"):
+        run_project(shop)
