@@ -1,8 +1,12 @@
 """What the effect among a trigger's users comes to over everyone who was assigned."""
 
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.estimates import CELL, Pairs
+from ab_pipeline.analysis.estimates import CELL, Pairs, estimate_of
+from ab_pipeline.analysis.frames import floats
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.analysis.results import effects
 from ab_pipeline.config.project import Config
@@ -34,12 +38,29 @@ def overall_results(
 
 def _diluted(everyone: pd.DataFrame, triggered: pd.DataFrame) -> pd.DataFrame:
     """The variant did nothing to the others, so their noise need not enter."""
-    rate, baseline = everyone["trigger_rate"], everyone["control_value"].abs()
-    share_of_total = rate * triggered["control_value"].abs() / baseline
+    rate, among = floats(everyone, "trigger_rate")[0], estimate_of(triggered)
+    baseline = estimate_of(everyone)
+    spread = replace(
+        baseline,
+        variant_value=baseline.control_value + rate * among.difference,
+        control_part=rate**2 * among.control_part,
+        variant_part=rate**2 * among.variant_part,
+        covariance=rate**2 * among.covariance,
+    )
+    low, high = floats(triggered, "ci_low", "ci_high")
+    fieller = spread.lift_interval((high - low) / 2 / np.sqrt(among.variance))
+    # With few conversions the interval is an exact test's, and is only scaled.
+    share_of_total = rate * np.abs(among.control_value / baseline.control_value)
+    scaled = share_of_total * np.array(floats(triggered, "lift_ci_low", "lift_ci_high"))
+    lift_low, lift_high = np.where(triggered["is_sparse"].to_numpy(bool), scaled, fieller)
     return everyone.assign(
         method="diluted",
-        lift=rate * triggered["difference"] / baseline,
-        **{name: triggered[name] for name in ("p_value", "note")},
-        **{name: rate * triggered[name] for name in ("difference", "ci_low", "ci_high")},
-        **{name: share_of_total * triggered[name] for name in ("lift_ci_low", "lift_ci_high")},
+        difference=rate * among.difference,
+        ci_low=rate * low,
+        ci_high=rate * high,
+        lift=spread.lift,
+        lift_ci_low=lift_low,
+        lift_ci_high=lift_high,
+        p_value=triggered["p_value"],
+        note=triggered["note"],
     )

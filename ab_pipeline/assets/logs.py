@@ -169,6 +169,7 @@ def user_metrics(work: Workspace) -> None:
 
 def _from_assignment(work: Workspace, experiments: list[str]) -> dict[str, pd.DataFrame]:
     """The same models once more, with everyone entering as if there were no trigger."""
+    work.database.wait()
     work.drop()
     work.stale, work.context.enters_at_triggers = experiments, False
     try:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ab_pipeline.report.comparisons import COMPARISON, Comparisons
@@ -46,7 +47,9 @@ def _rules(experiment: Any) -> Iterator[str]:
 def _overall(comparisons: Comparisons) -> View:
     if comparisons.tables["overall_results"].empty:
         return {"experiment_key": []}
-    frame = comparisons.toned("overall_results", "ci")
+    frame = comparisons.described("overall_results")
+    # Marked as better or worse, an interval for one look could contradict the verdict.
+    frame["tone"] = np.where(frame["is_invalid"], "void", "unclear")
     is_spare = (frame["method"] == "direct") & frame.duplicated(COMPARISON, keep=False)
     frame = frame[~is_spare].reset_index(drop=True)
     columns = view(

@@ -33,7 +33,7 @@ SCENARIO = Scenario("trigger", some_reach_the_change, {}, 0, 2000, settings={"tr
 
 
 def outcomes(tests, lift, seed):
-    """Each method's share of rejections and of covering intervals, and how often the check fails."""
+    """Each method's share of rejections and of covering intervals, and the check's outcomes."""
     rows, checks = [], []
     for folder, config in _projects(SCENARIO, tests, lift, seed):
         names = ("results", "overall_results", *["health"] * (not lift))

@@ -23,7 +23,7 @@ CONFIG = metric_values.config(ZONE) + EXPERIMENTS
 
 
 def simulate(seed, users=150):
-    """'other' has no design. Accounts have three users, and draw their variant when they first come."""
+    """'other' has no design. An account has three users, and draws its variant with the first."""
     logs, random = metric_values.simulate(seed, users), np.random.default_rng(seed)
     rows = logs["assignments"].assign(account=lambda rows: rows.user_id // 3)
     steady = rows[rows.experiment == "one"].assign(experiment="steady")

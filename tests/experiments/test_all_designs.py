@@ -95,8 +95,9 @@ def test_an_experiment_with_no_design_is_not_touched(logs, tables):
 
 
 def by_phase(rows):
-    """The difference in means within each phase, weighted by n0 n1 / (n0 + n1)."""
-    arms = rows.groupby(["phase", "variant"]).x.agg(["mean", "size"]).unstack()
+    """The difference in means within each phase, weighted by n0 n1 / (n0 + n1) in accounts."""
+    arms = rows.groupby(["phase", "variant"]).agg(mean=("x", "mean"), size=("account", "nunique"))
+    arms = arms.unstack()
     weight = arms["size"].prod(axis=1) / arms["size"].sum(axis=1)
     return np.average(arms["mean"].new - arms["mean"].control, weights=weight)
 

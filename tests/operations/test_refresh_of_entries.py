@@ -10,19 +10,22 @@ from tests.operations.shop import (
     built_afresh,
     events,
     published,
+    query,
     refresh,
     settings,
     write_settings,
 )
 
+LATE = "from results where experiment = 'late'"
+
 
 def test_designs_are_refreshed_alone_and_archived_when_their_follow_up_is_over(shop, tmp_path):
-    config, before = settings(), published(shop)["results"].query("experiment == 'late'")
+    config, before = settings(), query(shop, LATE)
     config["experiments"]["early"] |= {"trigger": "buy", "follow_up": "7d"}
     config["experiments"]["middle"] |= {"trigger": "buy", "entry_lag": "9d", "follow_up": "30d"}
     write_settings(shop, config)
     assert refresh(shop) == ["early", "middle"]
-    assert published(shop)["results"].query("experiment == 'late'").equals(before)
+    assert query(shop, LATE) == before
 
     # Only the lag brings the second week within reach of 'middle'.
     config["experiments"]["late"]["trigger"] = ["buy", "view"]

@@ -10,8 +10,6 @@ def test_the_page_says_what_each_design_did(read, tmp_path):
     assert row[1:4] == ["20% of 4,000 users", "14.00%", "+2 pp"] and row[4].startswith("+14.3%")
     assert "1,600 not triggered" in reader.text(".current #populations")
     assert not reader.layout_faults()
-    reader.page.set_viewport_size({"width": 1200, "height": 1500})
-    reader.page.screenshot(path="/tmp/entries.png")
     for name, place, words in (
         ("followed", "entry", "Entries stop on 8 Mar 2026, and users are followed for 28d more"),
         ("late", "entry", "logged up to 1m late"),
