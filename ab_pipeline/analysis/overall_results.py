@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.estimates import CELL, Pairs, estimate_of
-from ab_pipeline.analysis.frames import floats
+from ab_pipeline.analysis.frames import floats, setting_of
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.analysis.results import effects
 from ab_pipeline.config.project import Config
 from ab_pipeline.tables.entries import OVERALL_RESULTS
 from ab_pipeline.tables.internal import EVERYONE, TRIGGERED
+from ab_pipeline.wording import number, percent
 
 _COMPARISON = ["experiment", "metric", "variant"]
 
@@ -34,6 +35,25 @@ def overall_results(
     triggered = triggered[triggered.index.isin(means, level="metric")]
     both = pd.concat([_diluted(direct.loc[triggered.index], triggered), direct])
     return both.reset_index().sort_values(_COMPARISON, kind="stable")
+
+
+def sentences_over_everyone(
+    overall_results: pd.DataFrame, experiments: pd.DataFrame
+) -> dict[tuple[str, str], str]:
+    """For the reason of each verdict that is of triggered users."""
+    if overall_results.empty:
+        return {}
+    is_primary = overall_results["metric"] == setting_of(
+        overall_results, experiments, "primary_metric"
+    )
+    rows = overall_results[is_primary].drop_duplicates(_COMPARISON).dropna(subset="lift")
+    return {
+        (row.experiment, row.variant): (
+            f"That is among the {number(100 * row.trigger_rate, 2)}% of users who reached the"
+            f" trigger; over everyone assigned, the lift comes to {percent(row.lift)}."
+        )
+        for row in rows[rows["trigger_rate"] > 0].itertuples()
+    }
 
 
 def _diluted(everyone: pd.DataFrame, triggered: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,6 @@ from ab_pipeline.analysis.logs.metric_counts import funnel_steps
 from ab_pipeline.analysis.logs.percentiles import percentile_arms
 from ab_pipeline.analysis.logs.phases import entry_phases, phase_populations
 from ab_pipeline.analysis.logs.populations import (
-    any_in_several_variants,
     covariate_arms,
     dimensions,
     log_populations,
@@ -39,6 +38,7 @@ from ab_pipeline.tables.experiments import DAILY_ENTRIES, FUNNEL_STEPS, USER_MET
 from ab_pipeline.tables.internal import (
     ANALYSIS_WINDOWS,
     EVERYONE,
+    FIRST_VARIANTS,
     LOG_STATISTICS,
     TRIGGERED,
     USER_DAYS,
@@ -146,15 +146,12 @@ def user_metrics(work: Workspace) -> None:
     increment.save(phase_populations.tables, work.compute(phase_populations) if is_designed else {})
     triggered = [name for name in increment.stale if work.config.experiment(name).trigger]
     increment.save(trigger_rates.tables, work.compute(trigger_rates) if triggered else {})
-    is_mixed = bool(increment.stale) and any_in_several_variants(
-        work["log_populations"], increment.stale
-    )
-    increment.save(variant_changes.tables, work.compute(variant_changes) if is_mixed else {})
+    increment.save(variant_changes.tables, _changes_of_variant(work) if increment.stale else {})
     if increment.stale:
         work.build("assigned_links")
         work.drop("keyed_assignments")
         _read_events(work)
-        work.hold(dimensions, covariate_arms, percentile_arms, phase_arms)
+        work.hold(covariate_arms, percentile_arms, phase_arms)
     # By far the largest table, so it is written while the analyses run.
     increment.keep(context.user_metrics)
     for analysis in (log_statistics, daily_statistics, bootstrap_variances, funnel_steps):
@@ -165,6 +162,13 @@ def user_metrics(work: Workspace) -> None:
     increment.save([ASSIGNED_STATISTICS], _from_assignment(work, triggered) if triggered else {})
     increment.finish()
     work.state.unpublished |= set(increment.stale)
+
+
+def _changes_of_variant(work: Workspace) -> dict[str, pd.DataFrame]:
+    """Only where many users saw several variants, since it sorts all of their assignments."""
+    work.hold(dimensions)
+    is_needed = (work["dimensions"]["dimension_key"] == FIRST_VARIANTS).any()
+    return work.compute(variant_changes) if is_needed else {}
 
 
 def _from_assignment(work: Workspace, experiments: list[str]) -> dict[str, pd.DataFrame]:

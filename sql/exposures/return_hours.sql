@@ -1,13 +1,23 @@
--- One row per experiment and hour: users' gaps between two assignments that begin and end in it.
-with in_order as (
+-- One row per experiment and hour: the gaps between users' assignments that begin or end in it.
+-- Only for the experiments in which many users saw several variants.
+with watched as (
+    select assignments.*
+    from {{ ref('keyed_assignments') }} as assignments
+    inner join {{ ref('dimensions') }} as dimensions on assignments.experiment_key = dimensions.experiment_key
+    where
+        dimensions.dimension_key = {{ context.first_variants }}
+        and assignments.is_followed
+        and assignments.logged_at is not null
+),
+
+in_order as (
     select
         experiment_key,
         assigned_at,
         assigned_at // 3600000000 as end_hour,
         lag(assigned_at // 3600000000) over by_time as start_hour,
         variant_key <> lag(variant_key) over by_time as is_switch
-    from {{ ref('keyed_assignments') }}
-    where is_followed and logged_at is not null
+    from watched
     window by_time as (partition by experiment_key, user_key order by assigned_at, variant_key)
 ),
 

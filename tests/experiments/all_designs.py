@@ -23,7 +23,7 @@ CONFIG = metric_values.config(ZONE) + EXPERIMENTS
 
 
 def simulate(seed, users=150):
-    """'other' has no design. An account has three users, and draws its variant with the first."""
+    """Beside two plain experiments. An account has three users, and one variant."""
     logs, random = metric_values.simulate(seed, users), np.random.default_rng(seed)
     rows = logs["assignments"].assign(account=lambda rows: rows.user_id // 3)
     steady = rows[rows.experiment == "one"].assign(experiment="steady")
@@ -37,9 +37,7 @@ def simulate(seed, users=150):
     strays["timestamp"] -= DAY
     moved = steady[steady.variant == "control"][:12].assign(variant="new")
     moved["timestamp"] = END + np.resize([1, 3], len(moved)) * DAY
-    return logs | {
-        "assignments": pd.concat([both, strays, moved, rows[rows.experiment == "other"]])
-    }
+    return logs | {"assignments": pd.concat([both, strays, moved, rows])}
 
 
 def entries(logs, experiment):

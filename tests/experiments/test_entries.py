@@ -199,6 +199,11 @@ def test_the_effect_over_everyone_assigned_stands_beside_it(tables):
         )
 
 
+def test_the_reason_gives_the_lift_over_everyone(tables):
+    reason = verdict(tables, "triggered").reason
+    assert "among the 20% of users" in reason and "comes to +14.3%" in reason
+
+
 def test_a_trigger_that_the_variant_moves_is_invalid(tables):
     found = verdict(tables, "trigger_moved")
     assert found.verdict == "invalid"
@@ -223,6 +228,27 @@ def test_a_trigger_gives_an_entry_time_to_assignments_without_one(tmp_path):
             3,buy,2026-03-09 10:00:00""",
     )
     assert dict(tables.user_metrics[["user_id", "bought"]].to_numpy()) == {"1": 0, "2": 1}
+
+
+def test_a_trigger_follows_linked_ids_and_a_date_on_the_day_of_assignment_counts(tmp_path):
+    tables = run_project(
+        tmp_path,
+        "metrics: {bought: {type: conversion, event: buy}}\ndefaults: {trigger: open}",
+        assignments="""user_id,experiment,variant,timestamp
+            a,t,control,2026-03-02 10:00:00
+            b,t,new,2026-03-02 10:00:00
+            c,t,new,2026-03-02 10:00:00""",
+        identities="anonymous_id,user_id\nb,login",
+        events="""user_id,event,timestamp
+            a,open,2026-03-02
+            login,open,2026-03-03
+            c,open,2026-03-01
+            a,buy,2026-03-04 11:00:00""",
+    )
+    assert dict(tables.user_metrics[["user_id", "entered_at"]].to_numpy()) == {
+        "a": pd.Timestamp("2026-03-02 10:00"),
+        "b": pytest.approx(pd.Timestamp("2026-03-03"), abs=SECOND),
+    }
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from tests import dirty_logs
 from tests.conftest import CHECKOUT
-from tests.experiments import metric_values
+from tests.experiments import all_designs, metric_values
 from tests.projects import write_project
 from tests.spark.comparing import assert_same, published, spark_twin
 
@@ -26,15 +26,18 @@ def test_dirty_logs_give_the_same_tables_though_an_executor_is_killed(spark, tmp
     assert len(found["segment_results"]) and len(found["daily_results"])
 
 
-def test_every_type_of_metric_has_the_values_of_the_events(spark, tmp_path):
-    logs, zone = metric_values.simulate(seed=4), "America/Havana"
+def test_every_type_of_metric_and_design_has_the_values_of_the_events(spark, tmp_path):
+    logs, zone = all_designs.simulate(seed=4, users=90), "America/Havana"
     chosen = ["two_sessions", "net_capped", "first", "order_value", "days", "hours_to_buy"]
     chosen += ["quick_of_carts", "there_and_back"]
-    folder = write_project(tmp_path / "types", metric_values.config(zone, chosen), **logs)
+    config = metric_values.config(zone, chosen) + all_designs.EXPERIMENTS
+    folder = write_project(tmp_path / "types", config, **logs)
     found = published(spark_twin(folder))
     arms = found["arm_statistics"].query("experiment == 'one'")
     table = metric_values.user_table(logs, "one", zone)
     metric_values.assert_equal_values(arms, table[table.metric.isin(chosen)])
+    assert set(found["overall_results"].dropna(subset="lift").experiment) == {"steady", "ramped"}
+    assert {"trigger_balance", "rerandomised"} <= set(found["health"].check_name)
     assert_same(found, published(folder))
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from ab_pipeline.analysis.decisions.findings import findings_of
 from ab_pipeline.analysis.decisions.reasons import Case, Finding, judge
 from ab_pipeline.analysis.outputs import produces
+from ab_pipeline.analysis.overall_results import sentences_over_everyone
 from ab_pipeline.config.project import Config
 from ab_pipeline.tables.internal import EVERYONE, FIRST_VARIANTS
 from ab_pipeline.tables.results import DECISIONS
@@ -17,7 +18,11 @@ _DILUTES = "dates_only"
 
 @produces(DECISIONS)
 def decisions(
-    config: Config, experiments: pd.DataFrame, estimates: pd.DataFrame, health: pd.DataFrame
+    config: Config,
+    experiments: pd.DataFrame,
+    estimates: pd.DataFrame,
+    health: pd.DataFrame,
+    overall_results: pd.DataFrame,
 ) -> pd.DataFrame:
     findings = findings_of(config, experiments, estimates)
     cases = _cases(config, experiments, findings)
@@ -36,7 +41,7 @@ def decisions(
         warnings[check.experiment].append(check.detail)
 
     primaries = findings[findings["is_primary"] & (findings["dimension_key"] == EVERYONE)]
-    verdicts = []
+    verdicts, over_everyone = [], sentences_over_everyone(overall_results, experiments)
     for name, variant in zip(primaries["experiment"], primaries["variant"], strict=True):
         case, kept = cases[name, variant, EVERYONE], cases.get((name, variant, FIRST_VARIANTS))
         verdict, reason = (
@@ -44,6 +49,8 @@ def decisions(
         )
         if verdict == "no_difference" and name in diluted:
             verdict, reason = case.open_verdict, f"{reason} But {diluted[name]}"
+        if not faults[name] and (name, variant) in over_everyone:
+            reason += f" {over_everyone[name, variant]}"
         verdicts.append((verdict, " ".join([reason, *warnings[name]])))
     judged = pd.DataFrame(verdicts, columns=["verdict", "reason"], index=primaries.index)
     test = primaries["is_fixed"].map({True: "fixed_sample", False: "sequential"})

@@ -12,9 +12,7 @@ from ab_pipeline.analysis.health.evidence import Evidence, findings
 from ab_pipeline.analysis.logs.calendar import Calendar
 from ab_pipeline.analysis.logs.populations import (
     LARGEST_STRAY_SHARE,
-    MOST_IN_SEVERAL_VARIANTS,
     ignored_arms,
-    share_in_several_variants,
 )
 from ab_pipeline.config.zones import zone_named
 from ab_pipeline.wording import MOST_LISTED, counted, duration, listed, p_value
@@ -50,10 +48,9 @@ def rerandomised(evidence: Evidence) -> pd.DataFrame:
     changes, rows = evidence.variant_changes, []
     if changes.empty:
         return findings([])
-    share = share_in_several_variants(evidence.populations)
     sizes = evidence.populations.groupby("experiment")["analysed"]
     calendar = Calendar(zone_named(evidence.config.timezone))
-    for row in changes[changes["experiment"].map(share) > MOST_IN_SEVERAL_VARIANTS].itertuples():
+    for row in changes.itertuples():
         users = sizes.get_group(row.experiment).to_numpy(float)
         chance_to_move = 1 - np.sum((users / users.sum()) ** 2) if users.any() else 0
         # Logs that have a row only for a change do not show who came back and stayed.

@@ -73,12 +73,6 @@ def share_in_several_variants(populations: pd.DataFrame) -> pd.Series:
     return (several / filled.reindex(several.index, fill_value=1)).astype(float)
 
 
-def any_in_several_variants(populations: pd.DataFrame, experiments: list[str]) -> bool:
-    """Whether any of these experiments has more such users than is harmless."""
-    shares = share_in_several_variants(populations)
-    return bool((shares[shares.index.isin(experiments)] > MOST_IN_SEVERAL_VARIANTS).any())
-
-
 def ignored_arms(populations: pd.DataFrame) -> pd.DataFrame:
     """The variants that `split` leaves out, each with its `share` of the experiment's users."""
     inside = (populations["assigned"] - populations["outside_dates"]).astype(float)
