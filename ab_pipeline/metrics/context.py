@@ -164,7 +164,8 @@ class TemplateContext:
         filters += [use.filter for metric in self.metrics for use in metric.event_uses]
         self.conditions = list({each: None for each in filters if each.has_conditions})
         """The filters whose events the day counts tell apart."""
-        self.event_names = events_of(plan.metric for plan in self.metrics)
+        triggering = (name for settings in config.all_settings for name in settings.trigger_events)
+        self.event_names = sorted({*events_of(plan.metric for plan in self.metrics), *triggering})
         skips = any(block.entry_day == "skip" for block in config.sources.events)
         self.entry_day = ENTRY_DAY.alias if skips else None
 
