@@ -36,7 +36,7 @@ def archive_experiments(folder: Path, named: Sequence[str] = ()) -> Archived:
     """The named ones as they stand, or else all with a final verdict from logs. Reads no log."""
     config = load_config(folder)
     with taking_turns(folder):
-        archive, last = Archive.of(folder), read_last_run(folder, (t.name for t in ARCHIVED_TABLES))
+        archive, last = Archive.of(folder), read_last_run(folder, ARCHIVED_TABLES)
         if not last:
             raise UserError(
                 f"{database_path(folder)}: there are no results to archive. Run `ab-pipeline run`."

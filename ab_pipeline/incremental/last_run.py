@@ -4,7 +4,7 @@ It lies in `output`, so that deleting `.ab` loses neither the log nor the guard 
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -20,6 +20,7 @@ from ab_pipeline.files import fingerprint
 from ab_pipeline.incremental.archive import Archive
 from ab_pipeline.incremental.fingerprints import named_assignment_days
 from ab_pipeline.tables.runs import EVENT_DAYS, EXPERIMENT_DAYS, FINGERPRINTS, NOTES, RUNS
+from ab_pipeline.tables.schema import Table
 from ab_pipeline.warehouse.published import read_tables
 from ab_pipeline.warehouse.versions import Output, Version
 
@@ -55,19 +56,18 @@ class LastRun:
         return next((json.loads(notes)[key] for notes in self[NOTES.name]["notes"]), default)
 
 
-def read_last_run(folder: Path, further: Iterable[str] = ()) -> LastRun | None:
+def read_last_run(folder: Path, further: Sequence[Table] = ()) -> LastRun | None:
     """From the private copy or, if that is damaged, as far as the published file tells."""
     current = Output(folder).current()
     if not current:
         return None
-    public = list(dict.fromkeys([*_PUBLIC, *further]))
     private = {table.name: table.empty() for table in PRIVATE_TABLES}
-    if tables := read_tables(current.private_database, [*public, *private]):
+    if tables := read_tables(current.private_database, [*_PUBLIC, *private], further):
         return LastRun(tables)
     with suppress(OSError, BadZipFile, pa.ArrowException):
         private = _of_first_release(current)
     for database in (current.private_database, current.database):
-        if tables := read_tables(database, [name for name in public if name not in private]):
+        if tables := read_tables(database, set(_PUBLIC) - set(private), further):
             return LastRun(tables | private)
     return None
 

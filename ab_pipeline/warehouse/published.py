@@ -31,10 +31,18 @@ def read_published(folder: Path, tables: Iterable[Table]) -> dict[str, pd.DataFr
     raise UserError(f"{path}: there are no results yet. Run `ab-pipeline run` first.")
 
 
-def read_tables(database: Path, names: Iterable[str]) -> dict[str, pd.DataFrame] | None:
-    """None where the file or one of the tables is missing or damaged."""
+def read_tables(
+    database: Path, names: Iterable[str], optional: Iterable[Table] = ()
+) -> dict[str, pd.DataFrame] | None:
+    """None where the file is damaged or lacks a named table.
+
+    An earlier release may not have had the `optional` ones, which then have no rows.
+    """
     try:
         with duckdb.connect(database.resolve(), read_only=True) as connection:
-            return {name: read_table(connection, identifier(name)) for name in names}
+            present = {name for (name,) in connection.sql("show tables").fetchall()}
+            tables = {table.name: table.empty() for table in optional}
+            wanted = {*names, *(present & tables.keys())}
+            return tables | {name: read_table(connection, identifier(name)) for name in wanted}
     except duckdb.Error:
         return None

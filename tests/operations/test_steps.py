@@ -1,6 +1,5 @@
 """Each step can run alone, in any process, and publishing never mixes two sets of inputs."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -141,9 +140,9 @@ def test_someone_who_queries_the_working_database_does_not_block_a_run(shop):
         reader.communicate(b"\n")
 
 
-def a_teams_job():
+def a_teams_job(folder):
     """A code location with an `events` asset of its own, and Dagster's default executor."""
-    root = Path(os.environ["TEAM_FOLDER"])
+    root = Path(folder)
 
     @dg.asset(name="events")
     def exported_events() -> None:
@@ -165,17 +164,17 @@ def a_teams_job():
     return merged.resolve_job_def("everything")
 
 
-def test_two_projects_run_inside_a_teams_code_location_and_feed_its_asset(tmp_path, monkeypatch):
+def test_two_projects_run_inside_a_teams_code_location_and_feed_its_asset(tmp_path):
     for name in ("web", "app"):
         write_shop(tmp_path / name)
     (tmp_path / "outbox").mkdir()
     events(8).to_csv(tmp_path / "outbox/8.csv", index=False)
-    monkeypatch.setenv("TEAM_FOLDER", str(tmp_path))
+    job = dg.build_reconstructable_job(__name__, "a_teams_job", (str(tmp_path),))
     forks = {"start_method": {"forkserver": {"preload_modules": [__name__]}}, "max_concurrent": 2}
     config = {"execution": {"config": {"multiprocess": forks}}}
     with (
         dg.instance_for_test({"telemetry": {"enabled": False}}) as instance,
-        dg.execute_job(dg.reconstructable(a_teams_job), instance, run_config=config) as done,
+        dg.execute_job(job, instance, run_config=config) as done,
     ):
         assert done.success
         (digest,) = done.asset_materializations_for_node("digest")

@@ -147,8 +147,12 @@ def test_a_long_list_comes_in_pages_and_is_searched_whole(read, tmp_path):
 
 def test_rejected_rows_are_counted_on_the_first_page_but_never_quoted(read, tmp_path):
     config = {"metrics": {"bought": {"type": "conversion", "column": "bought"}}}
-    rows = "experiment,variant,bought\n" + "e,control,1\ne,b,0\n" * 100 + "e,b,ann@example.com"
-    reader = read(samples.built(tmp_path, config, assignments=rows))
+    rows = (
+        "experiment,variant,bought,timestamp\n" + "e,control,1,2026-03-01\ne,b,0,2026-03-01\n" * 100
+    )
+    built = samples.built(tmp_path, config, assignments=rows + "e,b,0,ann@example.com")
+    assert "ann@" in built.rejected_rows["reason"].item()
+    reader = read(built)
     assert reader.text("#overview .alert").startswith("1 row of the files could not be used.")
     assert "ann@" not in reader.page.content()
 
