@@ -7,6 +7,7 @@ from ab_pipeline.report import display
 from ab_pipeline.report.breakdowns import breakdowns
 from ab_pipeline.report.chances import chances
 from ab_pipeline.report.comparisons import Comparisons
+from ab_pipeline.report.designs import design_views
 from ab_pipeline.report.display import (
     View,
     changes,
@@ -40,6 +41,7 @@ def experiment_views(comparisons: Comparisons) -> dict[str, View]:
         "event_counts": _event_counts(tables["event_counts"]),
         **_funnels(tables["funnel_steps"], tables["experiments"]),
         **entry_views(comparisons),
+        **design_views(tables),
         **chances(comparisons),
         **breakdowns(comparisons),
     }

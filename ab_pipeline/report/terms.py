@@ -83,6 +83,7 @@ TERMS = {
 
 
 _FAULTS = {
+    "randomisation_unit": "Not randomised as ab.yaml says",
     "sample_ratio": "Sample ratio mismatch",
     "split_over_time": "The split changed",
     "balance_before_entry": "Unlike before entry",

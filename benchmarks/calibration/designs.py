@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from benchmarks.calibration.measure import _projects, _tables
+from benchmarks.calibration.measure import USERS_AT_ONCE, _projects, _tables
 from benchmarks.calibration.scenarios import DAY, START
 
 METRICS = {
@@ -73,12 +73,15 @@ class Design:
 
     def config(self):
         settings = {"unit": "account"} if self.is_named and self.randomised == "account" else {}
-        if self.is_ramp:
-            settings["phases"] = [
-                {"start": f"2026-03-0{at}", "split": {"control": 1 - share, "treatment": share}}
-                for at, share in enumerate(RAMP, start=1)
-            ]
-        return {"metrics": {name: METRICS[name] for name in self.metrics}, "defaults": settings}
+        config = {"metrics": {name: METRICS[name] for name in self.metrics}, "defaults": settings}
+        if not self.is_ramp:
+            return config
+        phases = [
+            {"start": f"2026-03-0{at}", "split": {"control": 1 - share, "treatment": share}}
+            for at, share in enumerate(RAMP, start=1)
+        ]
+        names = (f"test_{n}" for n in range(USERS_AT_ONCE // self.users))
+        return config | {"experiments": {name: {"phases": phases} for name in names}}
 
 
 DESIGNS = (

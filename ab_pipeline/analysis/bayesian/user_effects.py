@@ -22,6 +22,10 @@ from ab_pipeline.tables.bayesian import (
 )
 
 ReadUsers = Callable[[str, str], pd.DataFrame]
+_NOT_PLAIN = (
+    "Per-user effects need users who were randomised one by one, at one split. With `unit` or"
+    " `phases`, use `segments`."
+)
 
 
 @produces(USER_EFFECTS, USER_EFFECT_SUMMARY, USER_EFFECT_DRIVERS, USER_EFFECT_GROUPS)
@@ -69,9 +73,13 @@ def _findings(
 ) -> Iterator[tuple[dict[str, str], Findings]]:
     for (experiment, metric, kind), variants in comparisons.groupby([*KEYS, "metric_type"]):
         is_per_user = kind in PER_USER and not config.metrics[metric].skips_users
-        users = read_users(experiment, metric) if is_per_user else None
+        settings = config.experiment(experiment)
+        is_plain = not (settings.unit or settings.phases)
+        users = read_users(experiment, metric) if is_per_user and is_plain else None
         for row in variants.itertuples():
-            if users is None:
+            if not is_plain:
+                found = Findings({"note": _NOT_PLAIN})
+            elif users is None:
                 note = (
                     f"This {kind} has no value per user for all users. Make a conversion, mean or"
                     " sum primary."
@@ -81,7 +89,7 @@ def _findings(
                 counted = (
                     users["variant"].isin([row.control, row.variant]) & users["outcome"].notna()
                 )
-                found = analyse(users[counted], row, config.experiment(experiment))
+                found = analyse(users[counted], row, settings)
                 if counted.sum() < row.both:
                     sampled = f"These are a random {counted.sum():,} of the {row.both:,} users."
                     found.summary["note"] = f"{sampled} {found.summary['note'] or ''}".strip()
