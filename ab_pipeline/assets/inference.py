@@ -84,7 +84,7 @@ def health(work: Workspace) -> None:
         return work.ask(query, **values)
 
     kept = ("span_counts", "arm_counts", "event_tallies", "event_faults", "source_files")
-    books = Books(work.context, ask, **{name: work[name] for name in kept})
+    books = Books(work.context, ask, **{n: work[n] for n in (*kept, "stray_ids", "link_counts")})
     work.apply(run_checks, books=books, clock=_clock(work))
 
 

@@ -7,6 +7,7 @@ from ab_pipeline.analysis.logs.books import span_counts
 from ab_pipeline.analysis.logs.bootstrap import bootstrap_variances
 from ab_pipeline.analysis.logs.data_end import horizon_of
 from ab_pipeline.analysis.logs.designs import phase_arms
+from ab_pipeline.analysis.logs.ids import link_counts, stray_ids
 from ab_pipeline.analysis.logs.metric_counts import funnel_steps
 from ab_pipeline.analysis.logs.percentiles import percentile_arms
 from ab_pipeline.analysis.logs.phases import entry_phases, phase_populations
@@ -151,6 +152,10 @@ def user_metrics(work: Workspace) -> None:
         work.build("assigned_links")
         work.drop("keyed_assignments")
         _read_events(work)
+        context.has_numbers_as_ids = all(
+            work.engine.read(name, 0)["user_id"].dtype.kind == "i"
+            for name in ("events", "user_keys")
+        )
         work.hold(covariate_arms, percentile_arms, phase_arms)
     # By far the largest table, so it is written while the analyses run.
     increment.keep(context.user_metrics)
@@ -158,6 +163,8 @@ def user_metrics(work: Workspace) -> None:
         increment.apply(analysis)
     increment.apply(span_counts)
     increment.save([UNIT_CANDIDATES], unit_candidates(work) if increment.stale else {})
+    for analysis in (stray_ids, link_counts):
+        increment.apply(analysis, ask=work.ask)
     increment.keep(user_covariates(context.covariate_columns, context.outcome_columns.values()))
     increment.save([ASSIGNED_STATISTICS], _from_assignment(work, triggered) if triggered else {})
     increment.finish()

@@ -53,7 +53,7 @@ def check(
     for source in found.sources:
         rows = source.rows.fillna("").itertuples(index=False)
         out.print(table(source.source, list(source.rows.columns), rows))
-        for line in _facts(source):
+        for line in (*_facts(source), *_matches(config, found, source.source)):
             out.print(text(f"  {line}"))
         out.print()
     for doubt in found.doubts:
@@ -79,6 +79,20 @@ def _check_analyses(config: "Config", found: "Preview", archive: "Archive") -> N
         if source.source == "assignments":
             names = pd.Series(source.names["experiment"], dtype="str")
             require_bart_extra(config, names[~archive.holds(config, names)])
+
+
+def _matches(config: "Config", found: "Preview", source: str) -> Iterator[str]:
+    """For the events that the metrics use."""
+    from ab_pipeline.metrics.metric import events_of
+
+    used = {name.lower() for name in events_of(config.metrics.values())}
+    for each in found.matches:
+        if each.source == source and (not each.event or each.event.lower() in used):
+            line = f"{each.event or source}: {each.assigned / each.ids:.0%} of its"
+            line += f" {counted(each.ids, 'id')} are assigned"
+            if each.event and config.sources.identities:
+                line += f", and {each.linked / each.ids:.0%} are linked to one that is"
+            yield line + " in the sample" * found.is_sample
 
 
 def _facts(source: "SourcePreview") -> Iterator[str]:

@@ -104,6 +104,8 @@ class TemplateContext:
         self.capped_metrics = [metric for metric in self.metrics if metric.cap]
         self.percentile_metrics = [metric for metric in self.metrics if metric.ranked]
         self.has_links = bool(config.sources.identities)
+        self.has_numbers_as_ids = False
+        """Set once the engine is known to hold them as numbers, which are quicker to check."""
         self.links_until: int | None = None
         """With `as_of`, links from this instant on are not known yet."""
         self.has_event_ids = "event_id" in loaded["events"].present

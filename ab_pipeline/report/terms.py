@@ -98,6 +98,8 @@ _FAULTS = {
     "enough_data": "Too little data",
     "dominant_user": "One user dominates",
     "entries_stopped": "Entries stopped",
+    "ids_match": "Ids do not match",
+    "linked_variants": "People in several variants",
     "rows_rejected": "Events were rejected",
     "data_gaps": "Gaps in the logs",
     "value_scale": "Values in other units",

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
+from ab_pipeline.scaffold import links
 from ab_pipeline.scaffold import roles as find
 from ab_pipeline.scaffold import vocabulary as usual
 from ab_pipeline.scaffold.inputs import Input, are_variants
@@ -41,9 +42,15 @@ class Block:
         is_unwanted = self.source == "events" and "event_id" not in self.roles
         if is_unwanted and key("event_id") in self.profile.layout:
             made += ", null as event_id"
-        condition = ""
-        if (mark := self._mark) and mark.cells.null_count:
-            condition = f" where {mark.sql or identifier(mark.name)} is not null"
+        marks = [self._mark]
+        if self.source == "identities":
+            marks = [self.roles["user_id"], self.roles["anonymous_id"]]
+        tests = [
+            f"{mark.sql or identifier(mark.name)} is not null"
+            for mark in marks
+            if mark and mark.cells.null_count
+        ]
+        condition = f" where {' and '.join(tests)}" if tests else ""
         return f"select *{made} from source{condition}" if made or condition else None
 
     @property
@@ -80,7 +87,8 @@ class _Layout:
 
     def blocks(self, source: SourceName, roles: Mapping[str, Column | None]) -> Iterator[Block]:
         """One for each table, and for each name of a file that stands for a column."""
-        chosen = {**roles, **self.given}
+        # `--column user_id` names the assigned id, which may be either side of a link.
+        chosen = {**self.given, **roles} if source == "identities" else {**roles, **self.given}
         own = {role: column for role in OWN_COLUMNS[source] if (column := chosen.get(role))}
         blocks: dict[tuple[object, ...], Block] = {}
         for each in self.profile.inputs:
@@ -109,15 +117,35 @@ def recognise(
     logs = []
     for layout in layouts:
         totals = find.totals_roles(layout.profile, layout.is_file_per_variant)
-        if totals and "user_id" not in layout.given:
+        if layouts[1:] and links.is_table_of_links(layout.profile):
+            blocks += _link_blocks(layout)
+        elif totals and "user_id" not in layout.given:
             blocks += layout.blocks("summaries", totals)
         else:
             logs.append(layout)
     if logs:
         _find_variants(logs, ask)
         _find_users(logs)
-        blocks += [block for layout in logs for block in _log_blocks(layout, logs)]
+        linking = [layout for layout in logs if links.has_links(layout.profile)]
+        can_link = bool(linking) or any(block.source == "identities" for block in blocks)
+        blocks += [block for layout in logs for block in _log_blocks(layout, logs, can_link)]
+        events = [block for block in blocks if block.source == "events"]
+        assigned = next(layout.user for layout in logs if layout.assigns)
+        if any(_has_other_ids(block, assigned) for block in events):
+            blocks += [block for layout in linking for block in _link_blocks(layout)]
+        blocks = [block for block in blocks if events or block.source != "identities"]
     return sorted(blocks, key=lambda block: list(OWN_COLUMNS).index(block.source))
+
+
+def _link_blocks(layout: _Layout) -> Iterator[Block]:
+    roles = links.id_pair(layout.profile) | {"timestamp": find.timestamp_of(layout.profile)}
+    return layout.blocks("identities", roles)
+
+
+def _has_other_ids(events: Block, assigned: Column | None) -> bool:
+    """Where every event has the assigned kind of id, a log's links would add nothing."""
+    user = events.roles["user_id"]
+    return bool(user.sql or (assigned and not _shared(assigned, user)))
 
 
 def _told(profile: Profile, told: Mapping[str, str]) -> find.Roles:
@@ -201,8 +229,6 @@ def _find_users(logs: Sequence[_Layout]) -> None:
                 " the others.",
                 "Leave it out, or name the column with `--column user_id=NAME`.",
             )
-        if layout.event and "user_id" not in layout.given:
-            _require_goals_to_have_ids(layout.profile, layout.user, layout.event)
 
 
 def _shared(ids: Column, other: Column) -> int:
@@ -218,27 +244,32 @@ def _require_goals_to_have_ids(file: Profile, user: Column, event: Column) -> No
             raise UserError(
                 f"{file.name}: many '{event.cells.filter(lacking)[0]}' events have '{other.name}'"
                 f" and no '{user.name}', so they would not count.",
-                "Give every row the id that was assigned, or go on without those events with"
+                "Add a file that links the two ids, or go on without those events with"
                 f" `--column 'user_id={user.name}'`.",
             )
 
 
-def _log_blocks(layout: _Layout, logs: Sequence[_Layout]) -> Iterator[Block]:
+def _log_blocks(layout: _Layout, logs: Sequence[_Layout], can_link: bool) -> Iterator[Block]:
     file, user, variant = layout.profile, layout.user, layout.variant
     moment = layout.given.get("timestamp") or find.timestamp_of(file)
     experiment = find.experiment_of(file, variant, user)
     event = layout.given.get("event") or find.event_of(file, user, variant, experiment)
     roles = {"user_id": user, "timestamp": moment, "variant": variant, "experiment": experiment}
-    roles |= {"event": event, "event_id": find.event_id_of(file, user, event)}
+    roles |= {"event": event, "event_id": links.order_id_of(file, user, event)}
+    logged = roles
+    if user and "user_id" not in layout.given:
+        logged = roles | {"user_id": (either := links.either_id(file, user) if can_link else user)}
+        if layout.event:
+            _require_goals_to_have_ids(file, either, layout.event)
     # With one order for each buyer, a log has one row for each user too.
     is_a_log = file.inputs[0].series in usual.LOG or len(file.columns) == 2
     if layout.assigns:
         is_entry = moment and (len(logs) > 1 or event or moment.name not in usual.BEFORE_THE_TEST)
         yield from layout.blocks("assignments", roles if is_entry else roles | {"timestamp": None})
         if layout.holds_events or (len(logs) == 1 and event and moment):
-            yield from layout.blocks("events", roles)
+            yield from layout.blocks("events", logged)
     elif moment and user and (event or not user.is_unique or is_a_log):
-        yield from layout.blocks("events", roles)
+        yield from layout.blocks("events", logged)
     elif user and not user.is_unique and event:
         raise UserError(
             f"{file.name}: it looks like a log of events, but no column holds a date on every row.",

@@ -19,11 +19,17 @@ _EVENTS_AFTER_ENTRY = """
     with entries as (
         select cast(user_id as varchar) as user_id, min(timestamp) as entered_at
         from assignments group by all
+    ),
+    ids as (
+        select user_id as logged_id, user_id from entries
+        union select anonymous_id, user_id from identities
+        union select user_id, anonymous_id from identities
     )
     select min(event) as name,
         count(distinct entries.user_id) / (select count(*) from entries) as share,
         count(*) > count(distinct entries.user_id) as repeats
-    from events join entries on cast(events.user_id as varchar) = entries.user_id
+    from events join ids on cast(events.user_id as varchar) = ids.logged_id
+    join entries on ids.user_id = entries.user_id
     where entered_at is null or timestamp >= entered_at
     group by lower(event) order by share desc, name"""
 

@@ -24,9 +24,16 @@ from ab_pipeline.wording import listed
 SAMPLE = Sample(files=20, rows=500_000)
 _SHOWN_ROWS = 5
 
-_SHARE_AN_ID = """
-    select count(*) from (from {source} semi join assignments
-    on cast({source}.user_id as varchar) = cast(assignments.user_id as varchar) limit 1)"""
+_MATCHING_IDS = """
+    with assigned as (select cast(user_id as varchar) as id from assignments),
+    linked as (
+        select user_id as id from identities where anonymous_id in (from assigned)
+        union select anonymous_id from identities where user_id in (from assigned)
+    ),
+    ids as (select distinct {name} as name, cast(user_id as varchar) as id from {source})
+    select name, count(*) as ids, count_if(id in (from assigned)) as assigned,
+        count_if(id not in (from assigned) and id in (from linked)) as linked
+    from ids group by name order by ids desc, name"""
 
 
 @dataclass(frozen=True)
@@ -40,8 +47,20 @@ class SourcePreview:
 
 
 @dataclass(frozen=True)
+class Match:
+    """The different ids of one event or of `users`, and how many reach any experiment."""
+
+    source: str
+    event: str | None
+    ids: int
+    assigned: int
+    linked: int
+
+
+@dataclass(frozen=True)
 class Preview:
     sources: list[SourcePreview]
+    matches: list[Match]
     doubts: list[str]
     is_sample: bool
     summaries: pd.DataFrame
@@ -80,14 +99,14 @@ def _preview(
         if getattr(config.sources, source):
             labels = {alias: field.column for alias, field in fields[source].items()}
             sources.append(_source_preview(connection, config, source, read, labels))
-    _require_shared_ids(connection, sources)
+    matches = list(_matches(connection, sources))
     is_sample = sample is not None and any(
         len(s.loaded.files) < s.all_files
         or (s.loaded.files["rows"] + s.loaded.files["rejected"]).max() >= sample.rows
         for s in sources
     )
     doubts = list(_doubts(connection, config, sources, archived))
-    return Preview(sources, doubts, is_sample, connection.sql("from summaries").df())
+    return Preview(sources, matches, doubts, is_sample, connection.sql("from summaries").df())
 
 
 def _source_preview(
@@ -112,17 +131,24 @@ def _source_preview(
     return SourcePreview(source, loaded, len(parts), rows.rename(columns=labels), names)
 
 
-def _require_shared_ids(
+def _matches(
     connection: duckdb.DuckDBPyConnection, sources: list[SourcePreview]
-) -> None:
+) -> Iterator[Match]:
+    """Stops where no id of a source matches."""
     filled = {s.source: s for s in sources if len(s.rows) and "user_id" in s.rows}
-    for source in sorted(filled.keys() - {"assignments"}) if "assignments" in filled else ():
-        if connection.sql(_SHARE_AN_ID.format(source=source)).fetchall() == [(0,)]:
+    for source in sorted(filled.keys() & {"events", "users"}) if "assignments" in filled else ():
+        name = "event" if source == "events" else "null"
+        rows = connection.sql(_MATCHING_IDS.format(source=source, name=name)).fetchall()
+        found = [Match(source, *row) for row in rows]
+        yield from found
+        if not any(each.assigned or (each.event and each.linked) for each in found):
             theirs, ours = (filled[name].rows["user_id"][0] for name in (source, "assignments"))
             raise UserError(
                 f"no user id is also in the assignments (such as "
                 f"'{theirs}' against '{ours}'). Name the right column with "
-                "`columns: {user_id: its name}`.",
+                "`columns: {user_id: its name}`."
+                + " Link cookies to logins with `identities`."
+                * (source == "events"),
                 key=f"sources.{source}",
             )
 

@@ -8,7 +8,11 @@ from ab_pipeline.sources.columns import key
 _USUAL_NAMES = {
     "user_id": "amplitude_id user_id person_id distinct_id user_pseudo_id domain_userid client_id "
     "customer_id visitor_id anonymous_id uid player_id member_id account_id unit_id subject_id "
-    "device_id cookie_id user customer visitor client id",
+    "device_id cookie_id login_id user customer visitor client id",
+    "anonymous_id": "anonymous_id anon_id user_pseudo_id domain_userid device_id cookie_id "
+    "visitor_id client_id previous_id cookie",
+    "login_id": "user_id login_id customer_id member_id uid person_id login",
+    "order_id": "order_id transaction_id order_number order_no purchase_id",
     "variant": "variant variation variant_name variation_name variant_key variation_key variant_id "
     "variation_id feature_flag_response experiment_group test_group ab_group treatment_group arm "
     "treatment group bucket condition assignment cell branch cohort version split",
@@ -31,7 +35,7 @@ _RANKS = {
     role: {key(name): rank for rank, name in enumerate(names.split())}
     for role, names in _USUAL_NAMES.items()
 }
-ROLES = tuple(_RANKS)
+ROLES = tuple(role for role in _RANKS if role not in ("anonymous_id", "login_id", "order_id"))
 _ALSO_VALUES = frozenset({"control", "treatment", "test", "total"})
 HEADER_KEYS = frozenset(name for ranks in _RANKS.values() for name in ranks) - _ALSO_VALUES
 
@@ -88,5 +92,7 @@ ATTRIBUTE = Words(
 )
 SEGMENT = Words("device platform os browser country region city gender sex plan channel currency")
 BEFORE_THE_TEST = Words("creat* signup signed regist* birth* born join* activat*")
+LINK = Words("identif* identit* alias* link* map* stitch*")
+OF_THE_VISIT = Words("session* page url referrer")
 HARM = Words("error* churn* latency ms load refund* bounce* crash* cancel* unsubscri* fail*")
 WAIT = re.compile(r"(^|_)(time|seconds|minutes|hours|days)_(to|until)_")

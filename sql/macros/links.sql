@@ -20,11 +20,6 @@ inner join {{ ref('entry_ids') }} as ids
 {%- endif %}
 {%- endmacro %}
 
-{# What is logged where nobody is known. Such an id is no person, so it links nobody. #}
-{% macro is_placeholder(id) -%}
-(lower({{ id }}) in ('0', '-1', 'anon', 'anonymous', 'guest', 'unknown', '00000000-0000-0000-0000-000000000000'))
-{%- endmacro %}
-
 {# A further condition on some rows of the events: that no linked id has logged the same one earlier. #}
 {% macro and_first_of_its_person(rows) -%}
 {% if context.has_links %} and not exists (

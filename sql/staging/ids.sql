@@ -4,8 +4,8 @@ select
     *,
     case
         when plain is not null or cell is null then plain
-        -- iOS writes UUIDs in capitals, and most other programs do not.
-        when regexp_matches(cell, '^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$') then lower(cell)
+        -- iOS writes UUIDs in capitals, and most other programs do not. Hex digits mean the same in either.
+        when regexp_matches(cell, '^[-0-9a-fA-F]{32,}$') then lower(cell)
         -- 10522.0 and 10,522 are how pandas and spreadsheets write 10522.
         when regexp_matches(cell, '^-?\d{1,15}[.,]0$') then left(cell, length(cell) - 2)
         when regexp_matches(cell, '^-?\d+[.,]00$|^(-?\d{4,}|0)\.00+$') then regexp_extract(cell, '^-?\d+')

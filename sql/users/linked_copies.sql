@@ -1,18 +1,6 @@
 -- One row per id, event name and event_id that was logged earlier under another id of the same person.
 {% if context.has_links and context.has_event_ids %}
-with people as (
-    select
-        anonymous_id as user_id,
-        user_id as person
-    from {{ ref('links') }}
-    union distinct
-    select
-        user_id,
-        user_id as person
-    from {{ ref('links') }}
-),
-
-numbered as (
+with numbered as (
     select
         events.user_id,
         lower(events.event) as event,
@@ -22,7 +10,7 @@ numbered as (
             order by min(events.timestamp), events.user_id = people.person, events.user_id
         ) as copy_number
     from {{ ref('needed_events') }} as events
-    inner join people on events.user_id = people.user_id
+    inner join {{ ref('people') }} as people on events.user_id = people.user_id
     where events.event_id is not null
     group by people.person, events.user_id, lower(events.event), events.event_id
 )

@@ -9,6 +9,7 @@ from ab_pipeline.analysis.health import (
     data,
     entries,
     gaps,
+    ids,
     randomisation,
     rejections,
     setup,
@@ -36,12 +37,14 @@ INVALIDATING: tuple[Check, ...] = (
 )
 CHECKS: tuple[Check, ...] = (
     *INVALIDATING,
+    ids.ids_match,
     rejections.rows_rejected,
     gaps.data_gaps,
     values.value_scale,
     values.repeated_rows,
     values.dates_only,
     randomisation.multiple_variants,
+    ids.linked_variants,
     entries.ignored_variants,
     entries.windows_closed,
     setup.control_known,

@@ -46,6 +46,8 @@ class Books:
     event_tallies: pd.DataFrame
     event_faults: pd.DataFrame
     source_files: pd.DataFrame
+    stray_ids: pd.DataFrame
+    link_counts: pd.DataFrame
 
     @cached_property
     def tallies(self) -> Tallies:

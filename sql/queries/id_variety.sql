@@ -1,0 +1,29 @@
+-- One row: whether any ids of the events and the assignments call for a closer look.
+with logged as (
+    select user_id from {{ ref('user_days') if context.adds_up_days else ref('measured_events') }}
+    union all
+    select user_id from {{ ref('user_keys') }}
+    {% if context.has_links %}
+    union all
+    select user_id from {{ ref('assigned_links') }}
+    {% endif %}
+)
+{% if context.has_numbers_as_ids %}
+
+select
+    min(user_id) < 100000000 and max(user_id) >= 100000000 as has_kinds,
+    false as has_twins,
+    min(user_id) <= 0 as has_placeholders
+from logged
+{% else %},
+
+ids as (
+    select distinct user_id from logged
+)
+
+select
+    count(distinct {{ kind_of_id('user_id') }}) > 1 as has_kinds,
+    count(distinct {{ folded_id('user_id') }}) < count(*) as has_twins,
+    count_if({{ is_placeholder('user_id') }}) > 0 as has_placeholders
+from ids
+{% endif %}
