@@ -143,6 +143,7 @@ class TemplateContext:
         self.user_level_fields = fields
         self.assignment_fields = [field for field in fields if "assignments" in field.sources]
         self.users_fields = [field for field in fields if "users" in field.sources]
+        self.users_outcomes = {field.alias for field in self.users_fields if field.is_outcome}
         texts = (n for n in needed if n.level == "attribute" and n.kind == "text")
         self.covariate_columns = [need.alias for need in texts]
         self.outcome_columns = {metric.name: f"x_{metric.key}" for metric in self.metrics}
@@ -192,6 +193,15 @@ class TemplateContext:
         }
         self.added_later = {model: added for model, added in added_later.items() if added}
         """What the rows of each of these models add to the daily sums."""
+
+    @property
+    def id_columns(self) -> list[str]:
+        """The counts in `id_days`."""
+        return [*(column.name for column in self.accounts), "user_rows"]
+
+    def id_columns_of(self, metric: MetricPlan) -> list[str]:
+        own = [account.events.name for account in metric.accounts]
+        return own or ["user_rows"] * bool(self.users_outcomes.intersection(metric.outcomes))
 
     def growing(self, way: str) -> list[MetricPlan]:
         return [metric for metric in self.metrics if metric.growth == way]

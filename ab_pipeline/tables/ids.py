@@ -11,7 +11,7 @@ STRAY_IDS = InternalTable(
         Column("fault", "VARCHAR", "`spelling`, `placeholder`, or another `kind` of id."),
         Column("kind", "VARCHAR", "That kind."),
         Column("strays", "BIGINT", "The events or, for a kind, the ids summed over the days."),
-        Column("total", "BIGINT", "For a kind, the same of all kinds."),
+        Column("total", "BIGINT", "For a kind, the same of all kinds. For spelling, the users."),
     ),
 )
 

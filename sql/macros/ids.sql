@@ -2,6 +2,7 @@
 {% macro kind_of_id(id) -%}
 case
         when regexp_matches({{ id }}, '^-?[0-9]{1,8}$') then 'short numbers'
+        when regexp_matches({{ id }}, '^[0-9]{13,}000$') then 'numbers that a spreadsheet has rounded'
         when regexp_matches({{ id }}, '^-?[0-9]+$') then 'long numbers'
         when regexp_matches({{ id }}, '^[0-9a-f]+(-[0-9a-f]{4}){3}-[0-9a-f]{12}$') then 'UUIDs'
         when regexp_matches({{ id }}, '^[0-9]+[.][0-9]+$') then 'numbers with a point'

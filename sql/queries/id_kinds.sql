@@ -23,11 +23,11 @@ kinds as (
 
 by_day as (
     select
-        {% for column in context.accounts %}
-        count_if(days.{{ column.name }} > 0) as {{ column.name }},
+        {% for column in context.id_columns %}
+        count_if(days.{{ column }} > 0) as {{ column }},
         {% endfor %}
         days.day_number,
-        case when kinds.is_linked then 'linked' else kinds.kind end as id_kind
+        case when kinds.is_linked and days.user_rows = 0 then 'linked' else kinds.kind end as id_kind
     from {{ ref('id_days') }} as days
     inner join kinds on days.user_id = kinds.user_id
     group by days.day_number, id_kind
@@ -47,11 +47,11 @@ assigned as (
 select
     spans.experiment_key,
     by_day.id_kind,
-    {% for column in context.accounts %}
-    cast(sum(by_day.{{ column.name }}) as bigint) as {{ column.name }},
+    {% for column in context.id_columns %}
+    cast(sum(by_day.{{ column }}) as bigint) as {{ column }},
     {% endfor %}
     coalesce(min(assigned.users), 0) as users
 from by_day
-inner join {{ ref('entry_spans') }} as spans on by_day.day_number between spans.first_day and spans.last_day
+inner join {{ ref('entry_spans') }} as spans on coalesce(by_day.day_number between spans.first_day and spans.last_day, true)
 left join assigned on spans.experiment_key = assigned.experiment_key and by_day.id_kind = assigned.kind
 group by spans.experiment_key, by_day.id_kind

@@ -11,12 +11,12 @@ with analysed as (
 )
 
 select
-    {% for column in context.accounts %}
-    cast(sum(days.{{ column.name }}) as bigint) as {{ column.name }},
+    {% for column in context.id_columns %}
+    cast(sum(days.{{ column }}) as bigint) as {{ column }},
     {% endfor %}
     spans.experiment_key
 from (select * from {{ ref('id_days') }} where {{ is_nobody }}) as days
-inner join {{ ref('entry_spans') }} as spans on days.day_number between spans.first_day and spans.last_day
+inner join {{ ref('entry_spans') }} as spans on coalesce(days.day_number between spans.first_day and spans.last_day, true)
 left join analysed on spans.experiment_key = analysed.experiment_key and days.user_id = analysed.user_id
 where analysed.user_id is null
 group by spans.experiment_key

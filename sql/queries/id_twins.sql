@@ -50,8 +50,8 @@ own_twins as (
 
 select
     known.experiment_key,
-    {% for column in context.accounts %}
-    cast(sum(days.{{ column.name }}) as bigint) as {{ column.name }},
+    {% for column in context.id_columns %}
+    cast(sum(days.{{ column }}) as bigint) as {{ column }},
     {% endfor %}
     cast(min(own_twins.users) as bigint) as own_twins
 from known
@@ -60,5 +60,5 @@ inner join alike on known.folded = alike.folded
 inner join {{ ref('id_days') }} as days on alike.user_id = days.user_id
 inner join {{ ref('entry_spans') }} as spans on known.experiment_key = spans.experiment_key
 left join own on known.experiment_key = own.experiment_key and alike.user_id = own.user_id
-where own.user_id is null and days.day_number between spans.first_day and spans.last_day
+where own.user_id is null and coalesce(days.day_number between spans.first_day and spans.last_day, true)
 group by known.experiment_key

@@ -1,8 +1,14 @@
 -- One row: whether any ids of the events and the assignments call for a closer look.
 with logged as (
-    select user_id from {{ ref('user_days') if context.adds_up_days else ref('measured_events') }}
-    union all
     select user_id from {{ ref('user_keys') }}
+    {% if context.accounts %}
+    union all
+    select user_id from {{ ref('user_days') if context.adds_up_days else ref('measured_events') }}
+    {% endif %}
+    {% if context.users_outcomes %}
+    union all
+    select user_id from {{ ref('users') }}
+    {% endif %}
     {% if context.has_links %}
     union all
     select user_id from {{ ref('assigned_links') }}
@@ -11,7 +17,7 @@ with logged as (
 {% if context.has_numbers_as_ids %}
 
 select
-    min(user_id) < 100000000 and max(user_id) >= 100000000 as has_kinds,
+    max(user_id) >= {{ 10 ** 15 }} or (min(user_id) < {{ 10 ** 8 }} and max(user_id) >= {{ 10 ** 8 }}) as has_kinds,
     false as has_twins,
     min(user_id) <= 0 as has_placeholders
 from logged

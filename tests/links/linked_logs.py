@@ -8,9 +8,9 @@ from tests.experiments import metric_values
 USERS = 60
 
 
-def config(zone):
+def config(zone, names=metric_values.METRICS):
     percentile = "\n  p60: {type: percentile, percentile: 60, event: buy, value: amount}"
-    settings = metric_values.config(zone).replace("metrics:", f"metrics:{percentile}")
+    settings = metric_values.config(zone, names).replace("metrics:", f"metrics:{percentile}")
     return f"{settings}as_of: 2026-03-12\n"
 
 

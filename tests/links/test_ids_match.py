@@ -39,6 +39,7 @@ def doing(ids, event="purchase"):
         ("{:07}".format, str, "leading zeros"),
         ("anon-{:x}".format, "U{}".format, "of a kind that the experiment did not assign"),
         (lambda n: 10**12 + n, int, "short numbers"),
+        (lambda n: 10**17 + 1001 * n + 1, lambda n: 10**17 + 1000 * n, "a spreadsheet has rounded"),
         (str, lambda _: None, "have no user id"),
         (int, lambda _: 0, "such as guest or 0"),
     ],
@@ -53,6 +54,19 @@ def test_orders_whose_ids_miss_in_one_arm_give_no_verdict(tmp_path, assigned, st
     found = check(tables, "ids_match")
     assert not found.passed and cause in found.detail and "accept: [ids_match]" in found.detail
     assert found.value == pytest.approx(0.25, abs=0.01)
+    assert tables.decisions.verdict.item() == "invalid"
+
+
+@pytest.mark.parametrize("stray", ["U{}", "login:{}"])
+def test_outcomes_in_a_table_of_users_must_match_too(tmp_path, stray):
+    ids = [(stray if n % 4 == 0 else "u{}").format(n) for n in USERS]
+    tables = run_project(
+        tmp_path,
+        "metrics: {paid: {type: conversion, column: paid}}",
+        assignments=entering([f"u{n}" for n in USERS]),
+        users=pd.DataFrame({"user_id": ids, "paid": USERS % 10 < 2}),
+    )
+    assert "1,000 ids in `users`" in check(tables, "ids_match").detail
     assert tables.decisions.verdict.item() == "invalid"
 
 

@@ -82,6 +82,12 @@ def test_links_are_one_step_long_and_the_first_to_enter_gets_the_events(tmp_path
     assert revenue(tables) == {"phone": 1, "laptop": 2 + 32, "tablet": 4}
 
 
+def test_a_servers_id_that_is_linked_to_everyone_takes_no_events(tmp_path):
+    server = "".join(f"\nphone,{login}," for login in ["bob", *range(1, 101)])
+    logs = PEOPLE | {"identities": PEOPLE["identities"] + server}
+    assert revenue(run_project(tmp_path, PURCHASES, **logs))["laptop"] == 1 + 2 + 32
+
+
 def test_links_after_as_of_are_not_known_yet(tmp_path):
     tables = run_project(tmp_path, PURCHASES + "as_of: 2026-03-05", **PEOPLE)
     assert revenue(tables) == {"phone": 1, "laptop": 2, "tablet": 4}

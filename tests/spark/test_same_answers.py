@@ -5,6 +5,7 @@ import pytest
 from tests import dirty_logs
 from tests.conftest import CHECKOUT
 from tests.experiments import all_designs, metric_values
+from tests.links import linked_logs
 from tests.projects import write_project
 from tests.spark.comparing import assert_same, published, spark_twin
 
@@ -39,6 +40,15 @@ def test_every_type_of_metric_and_design_has_the_values_of_the_events(spark, tmp
     assert set(found["overall_results"].dropna(subset="lift").experiment) == {"steady", "ramped"}
     assert {"trigger_balance", "rerandomised"} <= set(found["health"].check_name)
     assert_same(found, published(folder))
+
+
+def test_linked_ids_give_the_same_tables(spark, tmp_path):
+    logs = linked_logs.simulate(seed=5)
+    logs["events"]["event_id"] = logs["events"].index % 40
+    logs["events"] = logs["events"].astype({"user_id": str}).replace({"70": "guest", "7": "07"})
+    config = linked_logs.config("UTC", ["net", "sessions", "checkout"])
+    folder = write_project(tmp_path / "links", config, **logs)
+    assert_same(published(spark_twin(folder)), published(folder))
 
 
 @pytest.mark.parametrize("name", ["vanguard", "yammer"])

@@ -45,6 +45,8 @@ def ids_match(evidence: Evidence) -> pd.DataFrame:
             "The events' ids are like the assigned ones" + ", or linked" * bool(linked) + ".",
         )
         rows.append((*key, not faults, *(faults[0] if faults else fine)))
+    for key in sorted(strays.keys() - {row[:2] for row in rows}):
+        rows += [(*key, False, *fault) for fault in _of_outcomes(key[1], strays[key])]
     return metric_findings(evidence, rows)
 
 
@@ -136,6 +138,21 @@ def _of_another_kind(ledger: Ledger, strays: list[Any], links: Any) -> Iterator[
                 f"{row.strays / row.total:.0%} of the ids in the events of {ledger.plan.name} are"
                 f" of a kind that the experiment did not assign ({kind}), so they do not count."
                 f" {fix}",
+            )
+
+
+def _of_outcomes(metric: str, strays: list[Any]) -> Iterator[Fault]:
+    """For a metric that reads a column of `users`, where links do not reach."""
+    causes = {
+        "spelling": "differ from an assigned one only in letter case, dashes or leading zeros",
+        "kind": "are of a kind that the experiment did not assign",
+    }
+    for row in strays:
+        if row.fault in causes and _is_much(row.strays, row.total):
+            yield (
+                row.strays / row.total,
+                f"{counted(row.strays, 'id')} in `users` {causes[row.fault]}, so {metric} lacks"
+                " their values. Give those rows the assigned ids, in the export or with `query`.",
             )
 
 

@@ -29,18 +29,17 @@ def stray_ids(
     log_populations: pd.DataFrame,
     ask: Ask,
 ) -> pd.DataFrame:
-    if not context.accounts:
+    if not context.accounts and not context.users_outcomes:
         return STRAY_IDS.empty()
     names = dict(analysis_windows[["experiment_key", "experiment"]].to_numpy())
     users = log_populations.groupby("experiment")["assigned"].sum()
-    plans = {plan.name: plan for plan in context.metrics if plan.accounts}
+    columns = {plan.name: context.id_columns_of(plan) for plan in context.metrics}
 
     def by_metric(rows: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame, Any]]:
         for key, own in rows.groupby("experiment_key"):
             for metric in config.metrics_of(config.experiment(names[key])):
-                if metric in plans:
-                    columns = (own[each.events.name].to_numpy() for each in plans[metric].accounts)
-                    yield names[key], metric, own, sum(columns)
+                if columns[metric]:
+                    yield names[key], metric, own, sum(own[c].to_numpy() for c in columns[metric])
 
     variety, found = ask("id_variety").fillna(False).iloc[0], list[tuple]()
     if variety["has_placeholders"]:
@@ -49,7 +48,7 @@ def stray_ids(
     if variety["has_twins"]:
         for name, metric, own, events in by_metric(ask("id_twins")):
             if own["own_twins"].item() + 1 <= MOST_OWN_TWINS * users[name]:
-                found.append((name, metric, "spelling", None, events.sum(), None))
+                found.append((name, metric, "spelling", None, events.sum(), users[name]))
     if variety["has_kinds"]:
         for name, metric, own, ids in by_metric(ask("id_kinds").sort_values("id_kind")):
             # One is added, so that a handful of users cannot show a kind to be missing.
