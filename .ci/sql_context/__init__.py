@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from ab_pipeline.config.project import Config
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.fields import source_fields
+from ab_pipeline.metrics.timing import Timing
 from ab_pipeline.sources.plan import plan_for
 from ab_pipeline.sources.staging import _templates
 
@@ -31,7 +32,9 @@ _LOADED = {
     for source, fields in source_fields(_CONFIG).items()
 }
 
-context = TemplateContext(_CONFIG, _LOADED)
+context = TemplateContext(
+    _CONFIG, _LOADED, Timing(stops={"bought": 1}, dated=("buy",), midnights=(0,))
+)
 context.days_to_add, context.event_window = range(1, 2), (0, 1)
 ref = str
 identifier = str
@@ -39,7 +42,8 @@ covariates = context.covariate_columns
 uses = [use for metric in context.metrics for use in metric.event_uses]
 columns, metrics = {"assignments": ["account"], "users": ["shop"]}, context.metrics
 outcome = "x_0"
-most_users = 1
+most_users = lookback = 1
+spans = {"minutes": 1}
 experiment = experiment_key = user_id = user_key = utc_day = 0
 
 

@@ -162,7 +162,7 @@ class _Fingerprints:
         arms: pd.DataFrame,
     ) -> None:
         self._config, self._has_event_ids = config, context.has_event_ids
-        self._stops = context.timing.stops
+        self._timing = context.timing
         self._files = FileTimes(pd.concat([source.files for source in sources.values()]))
         self._readings = np.array([key for source in sources.values() for key in source.readings])
         self._arms: dict[str, list[str]] = defaultdict(list)
@@ -171,7 +171,6 @@ class _Fingerprints:
         # `user_metrics` has a column for every metric in use, whichever experiment measures it.
         self._shared = fingerprint(
             repr((config.timezone, used_metrics(config), self._has_event_ids)),
-            repr((context.timing.dated, context.timing.midnights)),
             repr([use.field for use in context.amounts_with_currency]),
             repr((context.user_level_fields, context.links_until)),
             repr(list(context.segment_fields.values())),
@@ -190,7 +189,7 @@ class _Fingerprints:
         )
         return fingerprint(
             self._shared,
-            repr([stop for stop in self._stops.items() if stop[1] < int(window["events_until"])]),
+            repr(self._timing.before(int(window["events_until"]))),
             repr((window, self._arms[name], _settings(self._config.experiment(name)))),
             *sorted(self._readings[feeding]),
         )

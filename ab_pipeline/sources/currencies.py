@@ -27,7 +27,9 @@ def names_its_currency(column: str, blocks: Sequence[Source], currencies: Iterab
 
 def _is_converted(column: str, block: Source) -> bool:
     stored = _stored_name(column, block)
-    is_computed = re.search(rf'(?i)\bas\s+"?{re.escape(stored)}\b', f"{block.query} {block.sql}")
+    named, sql = rf'\s+as\s+"?{re.escape(stored)}\b', f"{block.query} {block.sql}"
+    only_renamed = rf'(select|,)\s*[\w."]+(::\w+)?(\s*/\s*100(\.0)?)?{named}'
+    is_computed = re.search(named, sql, re.I) and not re.search(only_renamed, sql, re.I)
     return bool(is_computed or {key(column), key(stored)} & set(map(key, block.converted)))
 
 

@@ -20,13 +20,9 @@ epoch_us(events.timestamp)
 {# The instant at which an event counts for an entry. A date on its day counts at entry, or never. #}
 {% macro counts_at(instant, entry='entries') -%}
 {% if context.timing.dated -%}
-(case
-    when
-        not {{ is_a_date(instant) }}
-        or {{ entry }}.entered_at - {{ instant }} + {{ instant }} % 900000000 not between 0 and 86399999999
-        then {{ instant }}
-    when {{ instant }} % 900000000 = 1 then {{ entry }}.entered_at
-end)
+{% set since_midnight = '%s.entered_at - %s + %s %% 900000000' % (entry, instant, instant) -%}
+{% set at_entry = 'if(%s %% 900000000 = 1, %s.entered_at, null)' % (instant, entry) -%}
+if({{ is_a_date(instant) }} and {{ since_midnight }} between 0 and 86399999999, {{ at_entry }}, {{ instant }})
 {%- else -%}
 {{ instant }}
 {%- endif %}

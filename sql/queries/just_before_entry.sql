@@ -5,7 +5,10 @@ with earlier as (
         epoch_us(users.entered_at) - epoch_us(events.timestamp) as ahead
     from {{ ref('events') }} as events
     inner join {{ ref('user_metrics') }} as users on cast(events.user_id as varchar) = users.user_id
-    where users.experiment = {{ bind(experiment) }} and {{ picks_any(uses) }} and events.timestamp < users.entered_at
+    where
+        users.experiment = {{ bind(experiment) }}
+        and {{ picks_any(uses) }}
+        and events.timestamp < users.entered_at
 )
 
 select

@@ -22,5 +22,7 @@ select
 from copies
 inner join {{ users_by_any_id() }} as users on copies.user_id = users.user_id
 inner join {{ ref('analysis_windows') }} as windows on users.experiment = windows.experiment
-where coalesce(copies.logged_at >= users.entered_at, true) and epoch_us(copies.logged_at) < windows.events_until
+where
+    coalesce(copies.logged_at >= users.entered_at, true)
+    and epoch_us(copies.logged_at) < windows.events_until
 group by users.experiment, users.variant

@@ -11,6 +11,10 @@ select
 from {{ ref('measured_events') }} as events
 inner join {{ ref('cut_days') }} as entries
     on events.user_id = entries.user_id and events.day_number = entries.day_number
-where events.happened_at >= entries.pre_period_from{{ ' and not %s' % is_a_date('events.happened_at') if context.timing.dated }}
+where
+    events.happened_at >= entries.pre_period_from
+    {% if context.timing.dated %}
+    and not {{ is_a_date('events.happened_at') }}
+    {% endif %}
 group by entries.experiment_key, entries.user_key, events.day_number, {{ edges_passed() }}
 {% endif %}

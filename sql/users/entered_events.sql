@@ -3,7 +3,8 @@
 {% if context.accounts %}
 {% set moment = counts_at('days.first_at') %}
 {% set is_later -%}
-{{ 'coalesce(%s >= entries.entered_at, true)' % moment if context.timing.dated else 'days.first_at >= entries.entered_at' }}
+{% set is_after = moment ~ ' >= entries.entered_at' -%}
+{{ 'coalesce(%s, true)' % is_after if context.timing.dated else is_after }}
 {{- ' and not %s' % is_cut(['entries.events_until'] + context.later_edges) if context.adds_up_days }}
 {%- endset %}
 select

@@ -74,6 +74,11 @@ def test_a_late_table_stops_its_own_metrics_and_is_waited_for(ends):
     assert found == {"all": 18, "orders": 15.5, "per_view": 15.5, "complete": 15.5}
 
 
+def test_orders_that_dwindle_after_the_last_entry_do_not_keep_an_export_from_ending(ends):
+    orders = steady(200, 10) + rng.uniform(0, 2, 2000)
+    assert ends(view=steady(5000, 15), order=orders)["complete"] == 15
+
+
 def test_an_event_that_is_no_longer_logged_is_not_waited_for(ends):
     assert ends(view=steady(5000, 40), order=steady(300, 15.5))["complete"] == 40
 

@@ -72,24 +72,30 @@ SOUND = {
 }
 
 
+def experiments_with(changes):
+    """The config and the files of one experiment for each change."""
+    made = {name: logs(name, number) for number, name in enumerate(changes)}
+    events = pd.concat(changes[name](orders) for name, (_, orders) in made.items())
+    config = {
+        "sources": {"events": {"max_rejected": "10%"}},
+        "metrics": {name: {"type": "mean", "event": name, "value": "amount"} for name in changes},
+        "experiments": {name: {"metrics": [name]} for name in changes},
+    }
+    assignments = pd.concat(each for each, _ in made.values())
+    return config, {"assignments": assignments, "events": events.to_csv(index=False)}
+
+
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     changes = {name: fault[0] for name, fault in FAULTS.items()} | SOUND
     changes |= dict.fromkeys(("secondary", "guardrail", "accepted"), changes["outage"])
-    made = {name: logs(name, number) for number, name in enumerate(changes)}
-    events = pd.concat(changes[name](orders) for name, (_, orders) in made.items())
-    experiments = {name: {"metrics": [name]} for name in changes}
-    experiments["secondary"] = {"metrics": ["clean", "secondary"]}
-    experiments["guardrail"] = {"metrics": ["clean"], "guardrails": {"guardrail": "5%"}}
-    experiments["accepted"]["accept"] = ["data_gaps"]
-    config = {
-        "sources": {"events": {"max_rejected": "10%"}},
-        "metrics": {name: {"type": "mean", "event": name, "value": "amount"} for name in changes},
-        "experiments": experiments,
+    config, files = experiments_with(changes)
+    config["experiments"] |= {
+        "secondary": {"metrics": ["clean", "secondary"]},
+        "guardrail": {"metrics": ["clean"], "guardrails": {"guardrail": "5%"}},
+        "accepted": {"metrics": ["accepted"], "accept": ["data_gaps"]},
     }
-    assignments = pd.concat(each for each, _ in made.values())
-    folder = tmp_path_factory.mktemp("faults")
-    return run_project(folder, config, assignments=assignments, events=events.to_csv(index=False))
+    return run_project(tmp_path_factory.mktemp("faults"), config, **files)
 
 
 @pytest.mark.parametrize("name", FAULTS)

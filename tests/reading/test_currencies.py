@@ -84,6 +84,12 @@ def test_a_mix_is_refused_whatever_the_column_is_called(tmp_path):
         spent(tmp_path, EVENTS.replace("amount", "basket") + YEN, {"value": "basket"})
 
 
+def test_a_query_that_only_renames_a_column_converts_nothing(tmp_path):
+    block = {"query": "select *, price as amount from source"}
+    with pytest.raises(UserError, match="several currencies"):
+        spent(tmp_path, EVENTS.replace("amount", "price") + YEN, block=block)
+
+
 def test_values_of_one_size_in_every_currency_are_added(tmp_path):
     rows = [f"2,buy,2026-03-03,{1 + n % 3},{['USD', 'JPY'][n % 2]},main" for n in range(60)]
     assert spent(tmp_path, "\n".join([EVENTS.splitlines()[0], *rows])) == 120

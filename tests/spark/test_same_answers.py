@@ -4,7 +4,7 @@ import pytest
 
 from tests import dirty_logs
 from tests.conftest import CHECKOUT
-from tests.experiments import all_designs, metric_values
+from tests.experiments import all_designs, metric_values, test_faults
 from tests.links import linked_logs
 from tests.projects import write_project
 from tests.spark.comparing import assert_same, published, spark_twin
@@ -49,6 +49,18 @@ def test_linked_ids_give_the_same_tables(spark, tmp_path):
     config = linked_logs.config("UTC", ["net", "sessions", "checkout"])
     folder = write_project(tmp_path / "links", config, **logs)
     assert_same(published(spark_twin(folder)), published(folder))
+
+
+def test_faults_and_dates_with_no_time_give_the_same_checks(spark, tmp_path):
+    changes = {name: test_faults.FAULTS[name][0] for name in ("unreadable", "twice", "zone")}
+    changes["dated"] = lambda o: o[o.day < 11].assign(timestamp=o.timestamp.dt.floor("D"))
+    config, files = test_faults.experiments_with(changes)
+    config["sources"]["events"]["entry_day"] = "skip"
+    config["sources"]["events"]["constants"] = {"currency": "USD"}
+    folder = write_project(tmp_path / "faults", config, **files)
+    found = published(spark_twin(folder))
+    assert list(found["decisions"].verdict) == ["keep_running", *["invalid"] * 3]
+    assert_same(found, published(folder))
 
 
 @pytest.mark.parametrize("name", ["vanguard", "yammer"])

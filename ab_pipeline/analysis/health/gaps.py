@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from ab_pipeline.metrics.filters import EventFilter
 from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.sources.columns import key
 from ab_pipeline.stats.arrays import Floats
+from ab_pipeline.tables.internal import DAY_LENGTH
 from ab_pipeline.wording import counted, listed
 
 UNEVEN_BELOW = 0.001
@@ -56,13 +58,17 @@ class _Gaps:
                         f"The logs also have {counted(lost, 'event')} named '{twin}'. If that is"
                         f" '{name}' renamed, write `event: [{name}, {twin}]`."
                     )
-        yield from (found[0] for found in [list(self._columns(ledger))] if found)
+        yield from islice(self._columns(ledger), 1)
         for file in during(self._cut, ledger)["file"][:1] if len(self._cut) else ():
             yield f"{file} has as many rows as a spreadsheet holds, so it was cut. Export it anew."
 
     def _days(self, ledger: Ledger, name: str) -> Iterator[str]:
+        until, entries = ledger.last_day, self._evidence.entry_days.get(ledger.experiment)
+        if entries is not None and not self._evidence.config.experiment(ledger.experiment).end:
+            # It may have been over long before the logs are.
+            until = min(until, entries[-1] + -(-ledger.plan.window.wait // DAY_LENGTH))
         for first, last, is_certain in self._missing_days(name):
-            first, last = max(first, ledger.first_day), min(last, ledger.last_day)
+            first, last = max(first, ledger.first_day), min(last, until)
             if first <= last and (is_certain or self._had_entries(ledger, first, last)):
                 yield (
                     f"The logs have next to no '{name}' {_dates(first, last)}, and many before and"
@@ -169,7 +175,7 @@ def missing_runs(rows: Floats, start: int) -> Iterator[tuple[int, int, bool]]:
             )
             due += min(usual, np.median(alike)) if alike else usual * (not is_weekend)
         if due >= FEWEST_MISSED_ROWS and rows[first:stop].sum() <= _NEARLY_NONE * due:
-            yield first, stop - 1, stop - first <= WEEK
+            yield first, stop - 1, stop - first <= min(WEEK, 2 * min(map(len, sides)))
 
 
 def _days_off(first: int, length: int) -> tuple[int, ...]:

@@ -99,10 +99,9 @@ def horizon_of(
         for name, metric in metrics.items()
         if (stop := min(_ends_of(metric, feeds, ends), default=NEVER)) < events_until
     }
-    entered_until = entered.last_at.max(initial=BEGINNING)
+    over = {ends[name] for name, feed in feeds.items() if _follows(feed, ends[name], entered)}
     awaited = {
-        # What stops when the last users enter follows from their entry, and is not late.
-        name: until_busy if 0 <= stop - entered_until + _HOUR <= DAY_LENGTH else stop
+        name: until_busy if stop in over else stop
         for name, stop in stops.items()
         if stop + LONGEST_LAG > until_busy
     }
@@ -113,6 +112,12 @@ def horizon_of(
 
 def _goes_on(feed: Feed, day: int) -> bool:
     return feed.between(day + 1, day + WEEK) > _GOES_ON * feed.between(day - WEEK + 1, day)
+
+
+def _follows(feed: Feed, stop: int, entries: Feed) -> bool:
+    """What stops when the last users enter, or dwindles after that, is not waited for."""
+    delay = stop - entries.last_at.max(initial=BEGINNING)
+    return bool(len(feed.days) and delay >= -_HOUR and (delay < DAY_LENGTH or feed.is_dwindling))
 
 
 def _echoes(feed: Feed, entries: Feed) -> bool:

@@ -34,6 +34,11 @@ class Feed:
     def until(self) -> int:
         return int(self.last_at[-1]) + 1
 
+    @property
+    def is_dwindling(self) -> bool:
+        days = 1 + self.until % DAY_LENGTH / DAY_LENGTH
+        return bool(self.rows[-2:].sum() / days < 0.6 * self.rows[-WEEK:].max())
+
     def up_to(self, day: int) -> "Feed":
         kept = self.days <= day
         return Feed(self.days[kept], self.rows[kept], self.last_at[kept])
@@ -61,11 +66,14 @@ class Feed:
         rate = self.between(since, last) / max(self.until / DAY_LENGTH - since, 1)
         earlier = self.last_at[-WEEK - 1 : -1] % DAY_LENGTH
         closing = last * DAY_LENGTH + (np.median(earlier) if len(earlier) else DAY_LENGTH)
-        due = rate * max(min(closing, instant) - self.until, 0) / DAY_LENGTH
+
+        def usual(day: int) -> float:
+            weekday = day - WEEK * ((day - last) // WEEK + 1)
+            return min(self.between(weekday, weekday), rate) if weekday > first else rate
+
+        due = usual(last) * max(min(closing, instant) - self.until, 0) / DAY_LENGTH
         for day in range(last + 1, min(instant // DAY_LENGTH, last + 8 * WEEK) + 1):
-            same_weekday = day - WEEK * ((day - last) // WEEK + 1)
-            usual = self.between(same_weekday, same_weekday) if same_weekday >= first else rate
-            due += min(usual, rate) * min(instant / DAY_LENGTH - day, 1)
+            due += usual(day) * min(instant / DAY_LENGTH - day, 1)
         return float(due)
 
     def last_busy_day(self) -> int:

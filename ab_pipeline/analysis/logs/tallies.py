@@ -55,8 +55,12 @@ def dates_among(tallies: pd.DataFrame) -> Timing:
     dates = tallies["row_count"].where(is_midnight, 0).groupby(names).sum()
     is_dated = (dates == rows) | ((dates >= _FEWEST_DATES) & (dates >= _SHARE_OF_DATES * rows))
     dated = tuple(rows.index[is_dated])
-    quarters = AT_MIDNIGHT - tallies.loc[is_midnight & names.isin(dated), "condition"]
-    return Timing(dated=dated, midnights=tuple(int(at) * QUARTER for at in sorted(set(quarters))))
+    own = tallies[is_midnight & names.isin(dated)]
+    return Timing(
+        dated=dated,
+        midnights=tuple(int(AT_MIDNIGHT - at) * QUARTER for at in sorted(set(own["condition"]))),
+        dated_since=int(own["utc_day"].min()) * DAY_LENGTH if dated else 0,
+    )
 
 
 class Tallies:
