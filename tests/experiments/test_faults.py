@@ -171,3 +171,14 @@ def test_rejected_orders_under_a_login_count_against_its_cookies_arm(tmp_path):
         metrics: {spent: {type: mean, event: order, value: amount}}}"""
     tables = run_project(tmp_path, config, assignments=assignments, events=events, identities=links)
     assert "of those of 'new'" in tables.row("health", check_name="rows_rejected").detail
+
+
+def test_a_file_that_a_spreadsheet_has_cut_gives_no_verdict(tmp_path):
+    assignments, orders = logs("order", 0)
+    events = pd.concat([orders] * 60).sort_values("is_new")[: 2**16 - 1]
+    config = "metrics: {orders: {type: mean, event: order}}"
+    decision = run_project(tmp_path, config, assignments=assignments, events=events).row(
+        "decisions"
+    )
+    assert decision.verdict == "invalid"
+    assert "events.parquet has as many rows as a spreadsheet holds" in decision.reason
