@@ -128,3 +128,33 @@ def test_explain_says_the_unit_and_the_phase(logs, tables):
     told = explain_user(tables.work.config.folder, "ramped", str(user.name))
     assert f"account '{user.account}'" in told.entry and "phase 2" in told.entry
     assert any("the trigger" in outcome for _, _, outcome in told.events)
+
+
+def test_the_trigger_check_allows_for_accounts_and_for_a_ramp(tmp_path):
+    """Accounts trigger as one, and less in the later phase. A test of users would fail most."""
+    random, tests, accounts = np.random.default_rng(0), 60, 200
+    account = np.repeat(np.arange(tests * accounts), random.integers(1, 12, tests * accounts))
+    is_late = account % 2 == 1
+    is_new, triggers = (
+        random.random(tests * accounts)[account] < np.where(is_late, *chances)
+        for chances in ((0.5, 0.15), (0.2, 0.8))
+    )
+    users = pd.DataFrame(
+        {
+            "user_id": range(len(account)),
+            "experiment": (account // accounts).astype(str),
+            "variant": np.where(is_new, "new", "control"),
+            "timestamp": pd.to_datetime(np.where(is_late, "2026-03-09 10:00", "2026-03-02 10:00")),
+            "account": account,
+        }
+    )
+    phases = [{"start": day, "split": "equal"} for day in ("2026-03-01", "2026-03-08")]
+    config = {
+        "metrics": {"opened": {"type": "conversion", "event": "open"}},
+        "defaults": {"trigger": "open", "unit": "account"},
+        "experiments": {str(test): {"phases": phases} for test in range(tests)},
+    }
+    events = users.loc[triggers, ["user_id", "timestamp"]].assign(event="open")
+    tables = run_project(tmp_path, config, assignments=users, events=events).make("user_metrics")
+    p_values = tables.work["trigger_rates"].query("variant == 'new'").p_value
+    assert len(p_values) == tests and p_values.min() > 0.001 and 0.35 < p_values.median() < 0.7
