@@ -6,7 +6,8 @@
 {#
 One row per metric and group of `keys`, from a table with a row of sums for each unit: the means per
 user, and their covariances by the jackknife. Leaving a unit out moves a ratio by the unit's residual
-over the other units' denominator, so no resampling is needed.
+over the other units' denominator, so no resampling is needed. A unit that has all of a phase's
+denominator cannot be left out, and counts as in the delta method.
 #}
 {% macro jackknife(relation, keys, metrics) -%}
 with totals as (
@@ -26,7 +27,7 @@ shifts as (
         {% for metric in metrics %}
         {% for name, column in metric.columns.items() if column %}
         ({{ column }} - all_{{ column }} * {{ metric.users }} / all_{{ metric.users }})
-        / nullif(all_{{ metric.users }} * (1 - leverage_{{ metric.sizes[name] }}), 0) as shift_{{ column }},
+        / nullif(all_{{ metric.users }} * coalesce(nullif(1 - leverage_{{ metric.sizes[name] }}, 0), 1), 0) as shift_{{ column }},
         {% endfor %}
         {% if metric.columns.px %}
         {% for name in ('x', 'px') %}
@@ -51,7 +52,7 @@ by_metric as (
                 'metric_key': {{ metric.key }},
                 'users': cast(sum({{ users }}) as double),
                 'units': {{ units }},
-                'concentration': sum(leverage_{{ metric.sizes.x }} * leverage_{{ metric.sizes.x }}),
+                'concentration': coalesce(sum(leverage_{{ metric.sizes.x }} * leverage_{{ metric.sizes.x }}), 0),
                 {% for name, column in columns.items() %}
                 'mean_{{ name }}': {{ 'sum(%s) / sum(%s)' % (column, users) if column else 'cast(1 as double)' }},
                 {% endfor %}
@@ -59,7 +60,7 @@ by_metric as (
                 'cov_{{ one }}_{{ other }}': {{ 'sum(shift_%s * shift_%s) * (1 - 1 / %s)' % (columns[one], columns[other], units) if columns[one] and columns[other] else 'cast(0 as double)' }},
                 {% endfor %}
                 {% for name, column in (('slope_xy', columns.x), ('slope_xx', columns.px)) %}
-                '{{ name }}': {{ 'sum(residual_%s * residual_%s)' % (column, columns.px) if columns.px else 'cast(null as double)' }}{{ ',' if not loop.last }}
+                '{{ name }}': {{ 'coalesce(sum(residual_%s * residual_%s), 0)' % (column, columns.px) if columns.px else 'cast(null as double)' }}{{ ',' if not loop.last }}
                 {% endfor %}
             }{{ ',' if not loop.last }}
             {% endfor %}

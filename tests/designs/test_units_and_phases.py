@@ -214,3 +214,22 @@ def test_a_funnels_last_step_is_its_value_in_a_ramp(tables):
     where = {"experiment": "ramp", "metric": "checkout", "variant": "control"}
     rate = tables.row("funnel_steps", step=2, **where).rate
     assert rate == pytest.approx(tables.row("arm_statistics", **where).value)
+
+
+def test_the_synthesis_weighs_each_test_by_its_own_error(tables):
+    tests = tables.synthesis_tests.query("synthesis == 'bought'").set_index("experiment")
+    odds = tables.odds_ratios.query("metric == 'bought'").set_index("experiment")
+    assert tests["smu"].to_dict() == pytest.approx(odds["smu"].to_dict())
+    assert tests["smu_var"].to_dict() == pytest.approx(odds["smu_var"].to_dict())
+
+
+def test_a_phase_with_no_orders_leaves_their_average_its_error(tmp_path):
+    assignments, events = shop(accounts=150)
+    users = assignments.query("experiment == 'both'")
+    events = events[events["user_id"].isin(users.query("phase > 0")["user_id"])]
+    config = {"metrics": {"size": METRICS["order_value"]}, "experiments": {"both": DESIGNS["both"]}}
+    tables = run_project(tmp_path, config, assignments=users[users.columns[:7]], events=events)
+    values = tables.user_metrics.astype({"user_id": int}).merge(users).assign(one=1.0)
+    row = tables.row("results", method="delta")
+    expected = by_hand(values, "size_numerator", "size_denominator")
+    assert (row.difference, row.std_error) == pytest.approx(expected, rel=0.15)
