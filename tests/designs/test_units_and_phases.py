@@ -217,7 +217,8 @@ def test_a_funnels_last_step_is_its_value_in_a_ramp(tables):
 
 
 def test_the_synthesis_weighs_each_test_by_its_own_error(tables):
-    tests = tables.synthesis_tests.query("synthesis == 'bought'").set_index("experiment")
+    tests = tables.synthesis_tests.query("synthesis == 'bought' and model == 'fixed'")
+    tests = tests.set_index("experiment")
     odds = tables.odds_ratios.query("metric == 'bought'").set_index("experiment")
     assert tests["smu"].to_dict() == pytest.approx(odds["smu"].to_dict())
     assert tests["smu_var"].to_dict() == pytest.approx(odds["smu_var"].to_dict())
