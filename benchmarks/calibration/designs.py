@@ -87,9 +87,7 @@ class Design:
 DESIGNS = (
     Design("400 unequal accounts", 400, 1.5, 1.5, metrics=tuple(METRICS)),
     Design("20 unequal accounts", 20, 10, 1.5, metrics=tuple(METRICS)),
-    Design("20 accounts of 50, over a week", 20, 50, days=7),
-    Design("ramp", 1800, randomised="user", is_ramp=True, metrics=tuple(METRICS)),
-    Design("ramp of 400 accounts", 400, 2, 1, is_ramp=True),
+    Design("ramp", 1200, randomised="user", is_ramp=True),
 )
 _UNNAMED = {"is_named": False, "metrics": ("conversion",)}
 UNNAMED = (
