@@ -4,7 +4,6 @@ from tests.designs import test_units_and_phases as designs
 from tests.projects import write_project
 from tests.spark.comparing import assert_same, published, spark_twin
 
-
 MASTER = "local[2]"
 
 
