@@ -57,7 +57,7 @@ def outcomes(tests, lift, seed):
 if __name__ == "__main__":
     tests = int(sys.argv[1]) if sys.argv[1:] else 2000
     (null, checks), (effect, _) = outcomes(tests, 0, seed=1), outcomes(tests, TRUE_LIFT, seed=2)
-    rates = effect.assign(rejected=null.rejected, power=effect.rejected)
+    rates = effect.assign(rejected=null.rejected)
     for (metric, method), row in rates.sort_index(level=0, sort_remaining=False).iterrows():
         print(f"| {metric} | {method} | {' | '.join(map('{:.1%}'.format, row))} |")
     print(f"trigger_balance failed in {(~pd.concat(checks)).sum()} of {tests:,} A/A tests.")
