@@ -46,7 +46,7 @@ def unit_candidates(work: Workspace) -> dict[str, pd.DataFrame]:
 
 def _read(work: Workspace) -> dict[str, str]:
     """Leaves the relations `unnamed_assignments` and `unnamed_users`, and names their columns."""
-    cache, names, used = work.private / "cache" / "unnamed", {}, []
+    cache, names, used = work.private / "cache" / "unnamed", dict[str, str](), []
     for source in _SOURCES:
         fields = groups.candidate_fields(work.config, source, work.loaded(source).header)
         if not fields:

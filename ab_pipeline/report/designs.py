@@ -17,7 +17,9 @@ def design_views(tables: Tables) -> dict[str, View]:
     rules = rows.groupby("experiment").agg(
         unit=("unit", "first"), units=("units", "sum"), phases=("start", "nunique")
     )
-    rules["rule"] = [_rule(*row, effects.get(name)) for name, *row in rules.itertuples()]
+    rules["rule"] = [
+        _rule(r.unit, r.units, r.phases, effects.get(r.Index)) for r in rules.itertuples()
+    ]
     rules = rules.reset_index()
     units = rows["units"].astype(float)
     found = units / units.groupby([rows["experiment"], rows["phase"]]).transform("sum")
