@@ -1,5 +1,6 @@
 -- One row per kind of problem that would make every number wrong, with an example.
 {% set sources = {'events': ref('events'), 'users': ref('users')} %}
+{% set either_way = [('anonymous_id', 'user_id'), ('user_id', 'anonymous_id')] %}
 {# The keys are quicker to search, but in a refresh they hold only some experiments' users. #}
 {% set assigned = ref('assignments') if context.event_window else ref('user_keys') %}
 -- noqa: disable=ambiguous.order_by_limit
@@ -19,7 +20,7 @@ with assigned_example as (
     select 1 as is_shared
     from {{ relation }} as candidates
     inner join {{ assigned }} as assigned on candidates.user_id = assigned.user_id
-    {% for own, other in [('anonymous_id', 'user_id'), ('user_id', 'anonymous_id')] if context.has_links and source == 'events' %}
+    {% for own, other in either_way if context.has_links and source == 'events' %}
     union all
     select 1 as is_shared
     from {{ relation }} as candidates

@@ -11,9 +11,7 @@ with pairs as (
         anonymous_id <> user_id
         and not {{ is_placeholder('anonymous_id') }}
         and not {{ is_placeholder('user_id') }}
-        {% if context.links_until %}
-        and (timestamp is null or epoch_us(timestamp) < {{ context.links_until }})
-        {% endif %}
+        and (timestamp is null or epoch_us(timestamp) < {{ context.links_until or -context.beginning }})
     group by anonymous_id, user_id
 )
 

@@ -26,7 +26,7 @@ inner join {{ ref('entry_ids') }} as ids
     select 1 from {{ ref('linked_copies') }} as copies
     where
         copies.user_id = {{ rows }}.user_id
-        and copies.event = lower({{ rows }}.event)
+        and copies.event_name = lower({{ rows }}.event)
         and copies.event_id = {{ rows }}.event_id
 )
 {%- endif %}

@@ -1,4 +1,4 @@
--- One row per experiment and kind of id in its events: its users of that kind, and each metric's active ids a day.
+-- One row per experiment and kind of id in its events: its users of that kind, and each metric's daily ids.
 -- An id that has a link is of the kind `linked`: whose it is, is known.
 with ids as (
     select user_id from {{ ref('id_days') }}
@@ -6,6 +6,12 @@ with ids as (
     select user_id from {{ ref('user_keys') }}
 ),
 
+{% if context.has_links %}
+linked as (
+    select distinct user_id from {{ ref('people') }}
+),
+
+{% endif %}
 kinds as (
     select
         ids.user_id,
@@ -13,11 +19,7 @@ kinds as (
         {{ 'linked.user_id is not null' if context.has_links else 'false' }} as is_linked
     from ids
     {% if context.has_links %}
-    left join (
-        select user_id from {{ ref('links') }}
-        union distinct
-        select anonymous_id from {{ ref('links') }}
-    ) as linked on ids.user_id = linked.user_id
+    left join linked on ids.user_id = linked.user_id
     {% endif %}
 ),
 
@@ -52,6 +54,7 @@ select
     {% endfor %}
     coalesce(min(assigned.users), 0) as users
 from by_day
-inner join {{ ref('entry_spans') }} as spans on coalesce(by_day.day_number between spans.first_day and spans.last_day, true)
+inner join {{ ref('entry_spans') }} as spans
+    on coalesce(by_day.day_number between spans.first_day and spans.last_day, true)
 left join assigned on spans.experiment_key = assigned.experiment_key and by_day.id_kind = assigned.kind
 group by spans.experiment_key, by_day.id_kind

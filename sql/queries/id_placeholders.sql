@@ -1,12 +1,21 @@
 -- One row per experiment: each metric's events under ids such as `guest` that are not one of its users'.
 {% set is_nobody = 'user_id in (0, -1)' if context.has_numbers_as_ids else is_placeholder('user_id') %}
-with analysed as (
+with nobodies as (
+    select * from {{ ref('user_keys') }}
+    where {{ is_nobody }}
+),
+
+days as (
+    select * from {{ ref('id_days') }}
+    where {{ is_nobody }}
+),
+
+analysed as (
     select
         entries.experiment_key,
         nobodies.user_id
     from {{ ref('entries') }} as entries
-    inner join (select * from {{ ref('user_keys') }} where {{ is_nobody }}) as nobodies
-        on entries.user_key = nobodies.user_key
+    inner join nobodies on entries.user_key = nobodies.user_key
     where not entries.saw_several_variants
 )
 
@@ -15,8 +24,9 @@ select
     cast(sum(days.{{ column }}) as bigint) as {{ column }},
     {% endfor %}
     spans.experiment_key
-from (select * from {{ ref('id_days') }} where {{ is_nobody }}) as days
-inner join {{ ref('entry_spans') }} as spans on coalesce(days.day_number between spans.first_day and spans.last_day, true)
+from days
+inner join {{ ref('entry_spans') }} as spans
+    on coalesce(days.day_number between spans.first_day and spans.last_day, true)
 left join analysed on spans.experiment_key = analysed.experiment_key and days.user_id = analysed.user_id
 where analysed.user_id is null
 group by spans.experiment_key

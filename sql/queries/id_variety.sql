@@ -17,7 +17,8 @@ with logged as (
 {% if context.has_numbers_as_ids %}
 
 select
-    max(user_id) >= {{ 10 ** 15 }} or (min(user_id) < {{ 10 ** 8 }} and max(user_id) >= {{ 10 ** 8 }}) as has_kinds,
+    max(user_id) >= {{ 10 ** 15 }}
+    or (min(user_id) < {{ 10 ** 8 }} and max(user_id) >= {{ 10 ** 8 }}) as has_kinds,
     false as has_twins,
     min(user_id) <= 0 as has_placeholders
 from logged

@@ -47,6 +47,7 @@ select
     count(case when activity.was_active then 1 end) as active_before
 from {{ ref('entries') }} as entries
 left join linked on entries.experiment_key = linked.experiment_key and entries.user_key = linked.user_key
-left join activity on entries.experiment_key = activity.experiment_key and entries.user_key = activity.user_key
+left join activity
+    on entries.experiment_key = activity.experiment_key and entries.user_key = activity.user_key
 where entries.entered_at is not null and not entries.saw_several_variants
 group by entries.experiment_key, entries.variant_key, day_number

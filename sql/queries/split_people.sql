@@ -1,4 +1,4 @@
--- One row per experiment: the people who were assigned under several ids, and those whose ids got different variants.
+-- One row per experiment: the people with several assigned ids, and those whose ids got different variants.
 with assigned as (
     select
         entries.experiment_key,

@@ -5,11 +5,10 @@ select
     entries.experiment_key,
     entries.user_key,
     days.day_number,
-    {% if context.has_links %}
     ids.user_id,
+    {% if context.has_links %}
     greatest(entries.pre_period_from, ids.counts_from) as pre_period_from,
     {% else %}
-    user_keys.user_id,
     entries.pre_period_from,
     {% endif %}
     entries.pre_period_until,
@@ -20,7 +19,7 @@ inner join {{ ref('entries') }} as entries on days.user_key = entries.user_key
 {% if context.has_links %}
 {{ own_ids('days', 'last_at') }}
 {% else %}
-inner join {{ ref('user_keys') }} as user_keys on entries.user_key = user_keys.user_key
+inner join {{ ref('user_keys') }} as ids on entries.user_key = ids.user_key
 {% endif %}
 where entries.entered_at is not null and {{ is_cut(context.window_edges) }}
 {% endif %}

@@ -3,7 +3,7 @@
 with numbered as (
     select
         events.user_id,
-        lower(events.event) as event,
+        lower(events.event) as event_name,
         events.event_id,
         row_number() over (
             partition by people.person, lower(events.event), events.event_id
@@ -17,7 +17,7 @@ with numbered as (
 
 select distinct
     user_id,
-    event,
+    event_name,
     event_id
 from numbered
 where copy_number > 1
