@@ -20,10 +20,11 @@
 {%- if filter.either %}({% for each in filter.either %}{{ picks(each) }}{{ ' or ' if not loop.last }}{% endfor %}){% endif %}
 {%- endmacro %}
 
+{# A cell such as 03 is a code, and equals no number. #}
 {% macro passes(test) -%}
 {% if test.operator in ('in', 'not in') -%}
 ({{ 'not ' if test.operator == 'not in' }}(lower(coalesce(events.{{ test.field }}, '')) in ({{ lowered(test.values) }})
-{%- for number in test.numbers %} or coalesce(events.{{ test.number_field }} = {{ bind(number) }}, false){% endfor %}))
+{%- for number in test.numbers %} or coalesce(events.{{ test.number_field }} = {{ bind(number) }} and not regexp_matches(events.{{ test.field }}, '^0[0-9]'), false){% endfor %}))
 {%- else -%}
 coalesce(events.{{ test.field }} {{ test.operator }} {{ bind(test.values[0]) }}, false)
 {%- endif %}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ab_pipeline.analysis.bayesian import user_effects
+from ab_pipeline.analysis.bayesian.user_effects import user_effects
 from ab_pipeline.errors import UserError
 from ab_pipeline.stats.bayes.forest import balanced_sample
 from benchmarks.bayesian import conversion_arms, upstream

@@ -41,7 +41,7 @@ def stray_ids(
                 if columns[metric]:
                     yield names[key], metric, own, sum(own[c].to_numpy() for c in columns[metric])
 
-    variety, found = ask("id_variety").fillna(False).iloc[0], list[tuple]()
+    variety, found = ask("id_variety").fillna(False).iloc[0], list[tuple[object, ...]]()
     if variety["has_placeholders"]:
         for name, metric, _, events in by_metric(ask("id_placeholders")):
             found.append((name, metric, "placeholder", None, events.sum(), None))
