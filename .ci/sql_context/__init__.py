@@ -36,6 +36,7 @@ context = TemplateContext(
     _CONFIG, _LOADED, Timing(stops={"bought": 1}, dated=("buy",), midnights=(0,))
 )
 context.days_to_add, context.event_window = range(1, 2), (0, 1)
+context.entry_day = "entry_day"
 ref = str
 identifier = str
 covariates = context.covariate_columns
