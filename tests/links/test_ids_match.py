@@ -1,5 +1,6 @@
 """`ids_match` fails where ids miss each other, and passes where few users are in a test."""
 
+import re
 import uuid
 from base64 import urlsafe_b64encode as b64
 
@@ -149,3 +150,14 @@ def test_health_counts_the_people_whose_ids_are_in_different_variants(tmp_path):
     logs = {"assignments": entering(USERS), "events": doing(USERS[::3]), "identities": identities}
     found = check(run_project(tmp_path, BOUGHT, **logs), "linked_variants")
     assert found.value == 30 and "30, of 50 who" in found.detail
+
+
+def test_the_query_in_the_advice_makes_the_ids_match(tmp_path):
+    logs = {
+        "assignments": entering([f"{n:05}X" for n in USERS]),
+        "events": doing([f"{n:05}X" if n % 2 else f"{n}x" for n in USERS[:1000]]),
+    }
+    detail = check(run_project(tmp_path / "before", BOUGHT, **logs), "ids_match").detail
+    block = f'{{query: "{re.search("`(select .*?)`", detail)[1]}"}}'
+    config = f"{BOUGHT}sources: {{assignments: {block}, events: {block}}}"
+    assert run_project(tmp_path / "after", config, **logs).user_metrics.bought.sum() == 1000
