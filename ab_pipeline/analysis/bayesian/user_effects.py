@@ -22,6 +22,10 @@ from ab_pipeline.tables.bayesian import (
 )
 
 ReadUsers = Callable[[str, str], pd.DataFrame]
+_NO_VALUE_PER_USER = (
+    "A ratio has no value per user, and nor has a percentile or a metric that leaves some users"
+    " out. Make a conversion, mean or sum primary."
+)
 _NOT_PLAIN = (
     "Per-user effects need users who were randomised one by one, at one split. With `unit` or"
     " `phases`, use `segments`."
@@ -80,11 +84,7 @@ def _findings(
             if not is_plain:
                 found = Findings({"note": _NOT_PLAIN})
             elif users is None:
-                note = (
-                    f"This {kind} has no value per user for all users. Make a conversion, mean or"
-                    " sum primary."
-                )
-                found = Findings({"note": note})
+                found = Findings({"note": _NO_VALUE_PER_USER})
             else:
                 counted = (
                     users["variant"].isin([row.control, row.variant]) & users["outcome"].notna()
