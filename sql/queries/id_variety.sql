@@ -25,7 +25,7 @@ from logged
 {% else %},
 
 ids as (
-    select distinct user_id from logged
+    select distinct cast(user_id as varchar) as user_id from logged
 )
 
 select
