@@ -16,10 +16,10 @@ case
 
 {# An id without what exports and spreadsheets change: letter case, dashes, braces, quotes and leading zeros. #}
 {% macro folded_id(id) -%}
-regexp_replace(regexp_replace(lower({{ id }}), '[-{}" ]', '', 'g'), '^0+', '')
+regexp_replace(regexp_replace(lower(cast({{ id }} as varchar)), '[-{}" ]', '', 'g'), '^0+', '')
 {%- endmacro %}
 
 {# What is logged where nobody is known. Such an id is no person, so it links nobody. #}
 {% macro is_placeholder(id) -%}
-(lower({{ id }}) in ('0', '-1', 'anon', 'anonymous', 'guest', 'unknown', '00000000-0000-0000-0000-000000000000'))
+(lower(cast({{ id }} as varchar)) in ('0', '-1', 'anon', 'anonymous', 'guest', 'unknown', '00000000-0000-0000-0000-000000000000'))
 {%- endmacro %}
