@@ -22,23 +22,33 @@ _PUBLIC_NAMES = {
 def arm_statistics(
     config: Config, log_statistics: pd.DataFrame, summary_statistics: pd.DataFrame
 ) -> pd.DataFrame:
-    cells = pd.concat(
+    statistics = pd.concat(
         [log_statistics[log_statistics["dimension_key"] == EVERYONE], summary_statistics]
     )
-    cells = cells.reset_index(drop=True)
-    has_moments = ~cells["metric_type"].isin(PERCENTILES)
-    adjusted = pd.Series(with_pre_period(cells).least_variance() * floats(cells, "users")[0])
+    statistics = statistics.reset_index(drop=True)
+    has_moments = ~statistics["metric_type"].isin(PERCENTILES)
+    adjusted = pd.Series(
+        with_pre_period(statistics).least_variance() * floats(statistics, "users")[0]
+    )
     # Published moments are per user, whatever they were taken over.
-    per_user = (cells["users"] / cells["units"]).where(cells["freedom"].notna(), 1)
+    per_user = (statistics["users"] / statistics["units"]).where(statistics["freedom"].notna(), 1)
     moments = {
-        public: cells[own].where(has_moments) * (per_user if own.startswith("cov") else 1)
+        public: statistics[own].where(has_moments) * (per_user if own.startswith("cov") else 1)
         for public, own in _PUBLIC_NAMES.items()
     }
-    return cells.assign(
-        units=cells["randomised_units"],
-        conversions=conversions_of(cells),
-        guardrail_tolerance=_tolerances(config, cells),
-        cuped_variance=adjusted.where(uses_cuped(config, cells)),
+    # A metric that skips users has its moments over everyone, but `users` are those who count.
+    skipping = [name for name, metric in config.metrics.items() if metric.skips_users]
+    skips = statistics["metric"].isin(skipping)
+    of_a_mean = (statistics["value"], 1.0, statistics["variance"], 0.0, 0.0)
+    moments = {
+        name: moment.mask(skips & has_moments, plain)
+        for (name, moment), plain in zip(moments.items(), of_a_mean, strict=True)
+    }
+    return statistics.assign(
+        units=statistics["randomised_units"],
+        conversions=conversions_of(statistics),
+        guardrail_tolerance=_tolerances(config, statistics),
+        cuped_variance=adjusted.where(uses_cuped(config, statistics)),
         **moments,
     )
 
@@ -63,9 +73,9 @@ def with_last_day(
     return pd.concat([earlier, last]).sort_values(["experiment", "metric", "variant", "day"])
 
 
-def conversions_of(cells: pd.DataFrame) -> pd.Series:
-    count = (cells["value"] * cells["users"]).round().fillna(0)
-    return count.where(cells["metric_type"].isin(RATES))
+def conversions_of(statistics: pd.DataFrame) -> pd.Series:
+    count = (statistics["value"] * statistics["users"]).round().fillna(0)
+    return count.where(statistics["metric_type"].isin(RATES))
 
 
 def with_effective_counts(arms: pd.DataFrame) -> pd.DataFrame:
@@ -90,8 +100,8 @@ def with_effective_counts(arms: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _tolerances(config: Config, cells: pd.DataFrame) -> list[float | None]:
-    pairs = zip(cells["experiment"], cells["metric"], strict=True)
+def _tolerances(config: Config, statistics: pd.DataFrame) -> list[float | None]:
+    pairs = zip(statistics["experiment"], statistics["metric"], strict=True)
     return [config.experiment(name).guardrails.get(metric) for name, metric in pairs]
 
 

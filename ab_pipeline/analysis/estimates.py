@@ -25,8 +25,8 @@ from ab_pipeline.stats.estimates import Estimate, skewness_of_difference
 from ab_pipeline.stats.sparse_counts import Counts
 from ab_pipeline.tables.internal import ESTIMATES, EVERYONE
 
-CELL = ["experiment", "metric", "dimension_key", "segment"]
-_NAMES = [*CELL, "variant", "dimension", "metric_type", "better"]
+GROUP = ["experiment", "metric", "dimension_key", "segment"]
+_NAMES = [*GROUP, "variant", "dimension", "metric_type", "better"]
 _SKEW_THAT_MISLEADS = 0.1
 
 
@@ -41,8 +41,10 @@ def estimates(
     logged = log_statistics.merge(resampled, how="left").assign(
         is_resampled=log_statistics["dimension_key"] == EVERYONE
     )
-    cells = pd.concat([logged, summary_statistics.assign(is_resampled=False)], ignore_index=True)
-    pairs = Pairs(config, cells, CELL)
+    statistics = pd.concat(
+        [logged, summary_statistics.assign(is_resampled=False)], ignore_index=True
+    )
+    pairs = Pairs(config, statistics, GROUP)
     is_percentile = pairs.variants["metric_type"].isin(PERCENTILES).to_numpy()
     is_resampled = pairs.variants["is_resampled"].to_numpy(bool)
     bootstrap = pairs.independent(*(floats(arm, "bootstrap_variance")[0] for arm in pairs.arms))
@@ -73,11 +75,13 @@ def counts_of(estimate: Estimate, control_users: Floats, variant_users: Floats) 
 
 
 class Pairs:
-    """The treatments of some cells beside their controls."""
+    """The treatments of some groups of users beside their controls."""
 
-    def __init__(self, config: Config, cells: pd.DataFrame, by: Sequence[str]) -> None:
-        cells = cells.assign(all_users=cells.groupby(list(by))["users"].transform("sum"))
-        self.arms = self.controls, self.variants = with_controls(cells, by)
+    def __init__(self, config: Config, statistics: pd.DataFrame, by: Sequence[str]) -> None:
+        statistics = statistics.assign(
+            all_users=statistics.groupby(list(by))["users"].transform("sum")
+        )
+        self.arms = self.controls, self.variants = with_controls(statistics, by)
         self.names = self.variants[list(dict.fromkeys([*by, *_NAMES, "all_users"]))]
         self.users = (floats(self.controls, "users")[0], floats(self.variants, "users")[0])
         self.plain = self.independent(*((a["variance"] / a["users"]).to_numpy() for a in self.arms))

@@ -48,8 +48,10 @@ def experiments(
         .assign(source="summaries", has_ended=True)
     )
     rows = pd.concat([logged, totals]).set_index("experiment")
-    cells = pd.concat([log_statistics, summary_statistics])
-    controls = cells[cells["is_control"]].drop_duplicates("experiment").set_index("experiment")
+    statistics = pd.concat([log_statistics, summary_statistics])
+    controls = (
+        statistics[statistics["is_control"]].drop_duplicates("experiment").set_index("experiment")
+    )
     entry_days = daily_entries.groupby("experiment")["day"]
     settings = [config.experiment(name) for name in rows.index]
     of_logs = settings[: len(logged)] + [Experiment()] * len(totals)

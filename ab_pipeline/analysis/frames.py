@@ -28,15 +28,17 @@ def setting_of(rows: pd.DataFrame, experiments: pd.DataFrame, column: str) -> pd
     return values.reindex(rows["experiment"]).set_axis(rows.index)
 
 
-def moments_of(cells: pd.DataFrame, x: str = "x", y: str = "y") -> Moments:
+def moments_of(statistics: pd.DataFrame, x: str = "x", y: str = "y") -> Moments:
     names = ("units", f"mean_{x}", f"mean_{y}", f"cov_{x}_{x}", f"cov_{y}_{y}", f"cov_{x}_{y}")
-    return Moments(*floats(cells, *names))
+    return Moments(*floats(statistics, *names))
 
 
-def with_pre_period(cells: pd.DataFrame) -> ArmWithPrePeriod:
+def with_pre_period(statistics: pd.DataFrame) -> ArmWithPrePeriod:
     products = ("cov_x_px", "cov_x_py", "cov_y_px", "cov_y_py", "slope_xy", "slope_xx")
-    users, *shared = floats(cells, "users", *products)
-    return ArmWithPrePeriod(users, moments_of(cells), moments_of(cells, "px", "py"), *shared)
+    users, *shared = floats(statistics, "users", *products)
+    return ArmWithPrePeriod(
+        users, moments_of(statistics), moments_of(statistics, "px", "py"), *shared
+    )
 
 
 def over_units(estimate: Estimate, controls: pd.DataFrame, variants: pd.DataFrame) -> Estimate:

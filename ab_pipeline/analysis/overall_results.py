@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.estimates import CELL, Pairs, estimate_of
+from ab_pipeline.analysis.estimates import GROUP, Pairs, estimate_of
 from ab_pipeline.analysis.frames import floats, setting_of
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.analysis.results import effects
@@ -23,7 +23,7 @@ def overall_results(
 ) -> pd.DataFrame:
     if assigned_statistics.empty:
         return pd.DataFrame()
-    pairs = Pairs(config, assigned_statistics, CELL)
+    pairs = Pairs(config, assigned_statistics, GROUP)
     rows = effects(pairs.rows("delta", pairs.plain), experiments)
     rows = rows.assign(users=rows["control_users"] + rows["variant_users"])
     direct, triggered = (

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.arms import with_last_day
-from ab_pipeline.analysis.estimates import CELL, Pairs, estimate_of
+from ab_pipeline.analysis.estimates import GROUP, Pairs, estimate_of
 from ab_pipeline.analysis.frames import floats, group_numbers, joined_notes, note_where, setting_of
 from ab_pipeline.analysis.intervals import infer
 from ab_pipeline.analysis.outputs import produces
@@ -41,7 +41,7 @@ def daily_results(
     arm_statistics: pd.DataFrame,
     results: pd.DataFrame,
 ) -> pd.DataFrame:
-    pairs = Pairs(config, daily_statistics, [*CELL, "day"])
+    pairs = Pairs(config, daily_statistics, [*GROUP, "day"])
     rows = effects(pairs.sequential(pairs.best), experiments)
     rows["p_adjusted"] = holm(
         floats(rows, "p_value")[0], group_numbers(rows, ["experiment", "day"])
@@ -91,7 +91,7 @@ def effects(estimates: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
 
 def _adjusted(rows: pd.DataFrame) -> Floats:
     """Holm's method over each experiment and method. A percentile's Z-test stands with `delta`."""
-    comparison = [*CELL, "variant"]
+    comparison = [*GROUP, "variant"]
     tests = rows[[*comparison, "p_value"]].assign(
         method=rows["method"].replace("proportion_z", "delta")
     )

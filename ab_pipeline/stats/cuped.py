@@ -26,7 +26,7 @@ class ArmWithPrePeriod:
     slope_xx: Floats | float = np.nan
 
     def spreads(self) -> tuple[Floats, Floats, Floats]:
-        """The variance of the arm's value, their covariance, and the variance of its history's."""
+        """The variance of the arm's value, their covariance, and the variance of its pre-period's."""
         ratio, earlier = self.after.ratio, self.before.ratio
         covariance = (
             self.cov_x_px
@@ -41,30 +41,30 @@ class ArmWithPrePeriod:
         )
 
     def adjusted_variance(self, slope: Floats) -> Floats:
-        own, shared, history = self.spreads()
-        return without_rounding(own - 2 * slope * shared + slope**2 * history, own)
+        own, shared, before = self.spreads()
+        return without_rounding(own - 2 * slope * shared + slope**2 * before, own)
 
     def least_variance(self) -> Floats:
-        """The variance of the value under the arm's own best slope. NaN without history."""
-        _, shared, history = self.spreads()
-        slope = np.where(np.isnan(self.slope_xx), shared / history, self.slope_xy / self.slope_xx)
+        """The variance of the value under the arm's own best slope. NaN with no pre-period."""
+        _, shared, before = self.spreads()
+        slope = np.where(np.isnan(self.slope_xx), shared / before, self.slope_xy / self.slope_xx)
         return self.adjusted_variance(slope)
 
 
 def cuped(control: ArmWithPrePeriod, variant: ArmWithPrePeriod) -> Estimate:
-    """Both arms' values at their common history. NaN where history does not vary.
+    """Both arms' values at their common pre-period value. NaN where that does not vary.
 
-    The common history is itself estimated, which leaves the control's value with some of its
+    The common value is itself estimated, which leaves the control's value with some of its
     variance. Leaving that out would make the lift's interval too narrow.
     """
-    own_0, shared_0, history_0 = control.spreads()
-    _, shared_1, history_1 = variant.spreads()
-    history = history_0 + history_1
-    theta = np.where(history > 0, (shared_0 + shared_1) / history, np.nan)
+    own_0, shared_0, before_0 = control.spreads()
+    _, shared_1, before_1 = variant.spreads()
+    before = before_0 + before_1
+    theta = np.where(before > 0, (shared_0 + shared_1) / before, np.nan)
     between_units = control.slope_xx + variant.slope_xx
     has_units, units = np.isfinite(between_units), control.after.n + variant.after.n
     unit_slope = (control.slope_xy + variant.slope_xy) / between_units
-    theta = np.where(has_units & (history > 0), unit_slope, theta)
+    theta = np.where(has_units & (before > 0), unit_slope, theta)
     # With few units, the slope's own error counts too.
     allowance = np.where(has_units, (units - 1) / np.maximum(units - 3, 1), 1)
     imbalance = theta * (variant.before.ratio - control.before.ratio)
@@ -77,9 +77,9 @@ def cuped(control: ArmWithPrePeriod, variant: ArmWithPrePeriod) -> Estimate:
         variant_value=variant.after.ratio - (1 - share) * imbalance,
         control_part=control.adjusted_variance(theta) * allowance,
         variant_part=variant.adjusted_variance(theta) * allowance,
-        control_variance=control.adjusted_variance(slope) + slope**2 * history_1,
-        covariance=slope * (shared_1 - theta * history_1)
-        - (own_0 - (theta + slope) * shared_0 + theta * slope * history_0),
+        control_variance=control.adjusted_variance(slope) + slope**2 * before_1,
+        covariance=slope * (shared_1 - theta * before_1)
+        - (own_0 - (theta + slope) * shared_0 + theta * slope * before_0),
         control_units=control.users,
         variant_units=variant.users,
         control_freedom=control.users - 1,

@@ -131,7 +131,7 @@ ARM_STATISTICS = Table(
         METRIC,
         ARM,
         *_ARM_VALUES,
-        Column("cuped_variance", "DOUBLE", "The variance per user that history leaves, if any."),
+        Column("cuped_variance", "DOUBLE", "The variance per user that CUPED leaves, if any."),
         Column("numerator_mean", "DOUBLE", "The mean of the users' values. NULL for a percentile."),
         Column(
             "denominator_mean",

@@ -57,7 +57,7 @@ _SEGMENT = Column("segment", "VARCHAR", "The attribute's value, or empty.")
 _SHARE_P = Column(
     "share_p_value", "DOUBLE", "Percentiles: the proportion Z-test against the control."
 )
-_CELL = (
+_GROUP = (
     _DIMENSION_KEY,
     Column("dimension", "VARCHAR", "The attribute that divides the users, if any."),
     _SEGMENT,
@@ -150,11 +150,11 @@ DIMENSIONS = InternalTable(
     (_EXPERIMENT_KEY, _DIMENSION_KEY),
 )
 
-_ARM_CELL = (
+_ARM_STATISTICS = (
     EXPERIMENT,
     METRIC,
     ARM,
-    *_CELL,
+    *_GROUP,
     _IS_CONTROL,
     Column("entered", "DOUBLE", "The users, with those whose window is open."),
     Column("users", "DOUBLE", "The users who count."),
@@ -192,17 +192,21 @@ PERCENTILE_ARMS = InternalTable(
 )
 
 LOG_STATISTICS = InternalTable(
-    "log_statistics", "One row per experiment in the logs, metric, segment and arm.", _ARM_CELL
+    "log_statistics",
+    "One row per experiment in the logs, metric, segment and arm.",
+    _ARM_STATISTICS,
 )
 
 SUMMARY_STATISTICS = InternalTable(
-    "summary_statistics", "One row per experiment in the summaries, metric and arm.", _ARM_CELL
+    "summary_statistics",
+    "One row per experiment in the summaries, metric and arm.",
+    _ARM_STATISTICS,
 )
 
 DAILY_STATISTICS = InternalTable(
     "daily_statistics",
     "One row per experiment, metric, arm and day before its last, cumulative, over buckets.",
-    (DAY, *_ARM_CELL),
+    (DAY, *_ARM_STATISTICS),
 )
 
 BOOTSTRAP_VARIANCES = InternalTable(
@@ -218,7 +222,7 @@ ESTIMATES = InternalTable(
         EXPERIMENT,
         METRIC,
         VARIANT,
-        *_CELL,
+        *_GROUP,
         Column("method", "VARCHAR", "The method."),
         CONTROL,
         Column("all_users", "DOUBLE", "The users of all arms."),

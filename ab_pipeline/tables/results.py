@@ -94,7 +94,9 @@ DECISIONS = Table(
         Column("reason", "VARCHAR", "The reason, in plain words and with the numbers."),
         Column("metric", "VARCHAR", "The primary metric."),
         Column("test", "VARCHAR", "The test that decides: `sequential` or `fixed_sample`."),
-        Column("lift", "DOUBLE", "The primary metric's lift, with CUPED where there is history."),
+        Column(
+            "lift", "DOUBLE", "The primary metric's lift, with CUPED where there is a pre-period."
+        ),
         Column("lift_ci_low", "DOUBLE", "The lower end of the interval that decides."),
         Column("lift_ci_high", "DOUBLE", "The upper end of the interval that decides."),
     ),

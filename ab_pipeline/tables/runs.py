@@ -32,7 +32,7 @@ FINGERPRINTS = InternalTable(
         EXPERIMENT,
         Column("assignments_from", "BIGINT", "Its assignments lie at or after this instant."),
         Column("assignments_until", "BIGINT", "They lie before this one."),
-        Column("events_from", "BIGINT", "Where its earliest user's history begins."),
+        Column("events_from", "BIGINT", "Where its earliest user's pre-period begins."),
         Column("events_until", "BIGINT", "The end of the last day on which they count."),
         Column("uses_events", "BOOLEAN", "Whether any of its metrics names an event."),
         Column("uses_users", "BOOLEAN", "Whether it needs a column that describes users."),

@@ -78,7 +78,7 @@ def health(
     trigger_rates: pd.DataFrame,
     variant_changes: pd.DataFrame,
 ) -> pd.DataFrame:
-    cells = pd.concat(
+    statistics = pd.concat(
         [log_statistics[log_statistics["dimension_key"] == EVERYONE], summary_statistics]
     )
     evidence = Evidence(
@@ -90,7 +90,7 @@ def health(
         unit_entries,
         phase_populations,
         unit_candidates,
-        cells.reset_index(drop=True),
+        statistics.reset_index(drop=True),
         event_days,
         books,
         clock,

@@ -15,7 +15,7 @@ LONGEST_PAUSE_DAYS = 14
 
 def enough_data(evidence: Evidence) -> pd.DataFrame:
     """Each arm has enough users and conversions for the primary metric."""
-    primary = evidence.primary_cells
+    primary = evidence.primary_statistics
     arms = primary.assign(conversions=conversions_of(primary), unknown=primary["variance"].isna())
     least = arms.groupby(["experiment", "metric"], as_index=False).agg(
         users=("users", "min"), conversions=("conversions", "min"), unknown=("unknown", "any")
@@ -40,10 +40,12 @@ def _shortage(users: float, conversions: float, is_variance_unknown: bool) -> st
 
 def dominant_user(evidence: Evidence) -> pd.DataFrame:
     """No one user accounts for most of a metric's variance."""
-    cells = evidence.cells.dropna(subset="top_user_share")
-    cells = cells[~cells["metric_type"].isin(RATES) & (cells["users"] >= FEWEST_USERS)]
-    cells = cells.sort_values("top_user_share", ascending=False, kind="stable")
-    worst = cells[["experiment", "metric", "variant", "top_user_share", "cap"]]
+    statistics = evidence.statistics.dropna(subset="top_user_share")
+    statistics = statistics[
+        ~statistics["metric_type"].isin(RATES) & (statistics["users"] >= FEWEST_USERS)
+    ]
+    statistics = statistics.sort_values("top_user_share", ascending=False, kind="stable")
+    worst = statistics[["experiment", "metric", "variant", "top_user_share", "cap"]]
     rows = []
     for name, metric, variant, share, cap in worst.drop_duplicates("experiment").to_numpy():
         detail = f"One user of '{variant}' accounts for {share:.0%} of the variance of {metric}."

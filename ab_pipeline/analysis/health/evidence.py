@@ -34,7 +34,7 @@ class Evidence:
     unit_entries: pd.DataFrame
     phase_populations: pd.DataFrame
     unit_candidates: pd.DataFrame
-    cells: pd.DataFrame
+    statistics: pd.DataFrame
     """One row per experiment, metric and arm."""
     event_days: pd.DataFrame | None
     books: Books
@@ -45,12 +45,12 @@ class Evidence:
     @cached_property
     def arms(self) -> pd.DataFrame:
         """The populations of the arms that are analysed, empty ones included."""
-        return self.populations.merge(self.cells[["experiment", "variant"]].drop_duplicates())
+        return self.populations.merge(self.statistics[["experiment", "variant"]].drop_duplicates())
 
     @cached_property
-    def primary_cells(self) -> pd.DataFrame:
-        primary = setting_of(self.cells, self.experiments, "primary_metric")
-        return self.cells[self.cells["metric"] == primary]
+    def primary_statistics(self) -> pd.DataFrame:
+        primary = setting_of(self.statistics, self.experiments, "primary_metric")
+        return self.statistics[self.statistics["metric"] == primary]
 
     @cached_property
     def logged(self) -> set[str]:

@@ -125,7 +125,7 @@ def _entry_tables(rows: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, list[st
 
 def balance_before_entry(evidence: Evidence) -> pd.DataFrame:
     """The arms were alike before entry."""
-    controls, variants = with_controls(evidence.cells)
+    controls, variants = with_controls(evidence.statistics)
     before_0, before_1 = moments_of(controls, "px", "py"), moments_of(variants, "px", "py")
     estimate = Estimate.of_independent_arms(
         (before_0.n, before_1.n),

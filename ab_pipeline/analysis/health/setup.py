@@ -59,7 +59,7 @@ def variants_compared(evidence: Evidence) -> pd.DataFrame:
     """There is a treatment, and every arm has data for the primary metric."""
     arms, experiments = evidence.arms, evidence.experiments
     keys = ["experiment", "variant"]
-    is_measured = arms.set_index(keys).index.isin(evidence.primary_cells.set_index(keys).index)
+    is_measured = arms.set_index(keys).index.isin(evidence.primary_statistics.set_index(keys).index)
     arms = arms.assign(metric=setting_of(arms, experiments, "primary_metric"))
     is_alone = ~arms.duplicated("experiment", keep=False)
     alone = findings(

@@ -94,10 +94,14 @@ def repeated_rows(evidence: Evidence) -> pd.DataFrame:
 
 def _additive(evidence: Evidence) -> Iterator[tuple[Ledger, np.ndarray]]:
     """Those that add events up, with each arm's mean, users, variance and top user's share."""
-    cells = evidence.cells
-    values = cells[["mean_x", "units", "cov_x_x", "top_user_share"]].to_numpy(float)
+    statistics = evidence.statistics
+    values = statistics[["mean_x", "units", "cov_x_x", "top_user_share"]].to_numpy(float)
     rows = dict(
-        zip(map(tuple, cells[["experiment", "metric", "variant"]].to_numpy()), values, strict=True)
+        zip(
+            map(tuple, statistics[["experiment", "metric", "variant"]].to_numpy()),
+            values,
+            strict=True,
+        )
     )
     unknown = np.full(4, np.nan)
     for ledger in evidence.ledgers:
