@@ -36,14 +36,6 @@ def arm_statistics(
         public: statistics[own].where(has_moments) * (per_user if own.startswith("cov") else 1)
         for public, own in _PUBLIC_NAMES.items()
     }
-    # A metric that skips users has its moments over everyone, but `users` are those who count.
-    skipping = [name for name, metric in config.metrics.items() if metric.skips_users]
-    skips = statistics["metric"].isin(skipping)
-    of_a_mean = (statistics["value"], 1.0, statistics["variance"], 0.0, 0.0)
-    moments = {
-        name: moment.mask(skips & has_moments, plain)
-        for (name, moment), plain in zip(moments.items(), of_a_mean, strict=True)
-    }
     return statistics.assign(
         units=statistics["randomised_units"],
         conversions=conversions_of(statistics),

@@ -26,7 +26,7 @@ class ArmWithPrePeriod:
     slope_xx: Floats | float = np.nan
 
     def spreads(self) -> tuple[Floats, Floats, Floats]:
-        """The variance of the arm's value, their covariance, and the variance of its pre-period's."""
+        """The variance of the arm's value, its covariance with the pre-period, and that one's."""
         ratio, earlier = self.after.ratio, self.before.ratio
         covariance = (
             self.cov_x_px

@@ -12,7 +12,9 @@ def test_a_metric_that_skips_users_is_pooled_as_if_they_were_not_there(tmp_path)
     )
     rating = rng.normal(10, 2, 4000) + 0.3 * (users["variant"] == "new")
     users["rating"] = rating.where(rng.random(4000) < 0.2)
-    config = "metrics: {rating: {type: mean, column: rating, missing: skip}}"
+    config = """
+    metrics: {rating: {type: mean, column: rating, missing: skip}}
+    syntheses: {all: {metric: rating}}"""
     found, expected = (
         run_project(tmp_path / name, config, assignments=rows).row(
             "synthesis", model="dersimonian_laird"

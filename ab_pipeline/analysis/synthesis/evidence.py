@@ -135,16 +135,23 @@ class Evidence:
         mean_x, mean_y = (self._sum(users * mean, side) / total for mean in (x, y))
         off_x, off_y = x - mean_x[self._test], y - mean_y[self._test]
 
+        var_x = moment("numerator_variance", self._numbers("variance"))
+        var_y, cov_xy = moment("denominator_variance", 0.0), moment("covariance", 0.0)
+        # A metric that skips users has its moments over everyone, but `users` are those who count.
+        over_all = Moments(users, x, y, var_x, var_y, cov_xy).unit_variance
+        counted = np.where(over_all > 0, self._numbers("variance") / over_all, 1)
+
         def merge(within: Floats, between: Floats) -> Floats:
-            return self._sum((users - 1) * within + users * between, side) / (total - 1)
+            spread = (users - 1) * within * np.where(np.isfinite(counted), counted, 1)
+            return self._sum(spread + users * between, side) / (total - 1)
 
         return Moments(
             n=total,
             mean_x=mean_x,
             mean_y=mean_y,
-            var_x=merge(moment("numerator_variance", self._numbers("variance")), off_x**2),
-            var_y=merge(moment("denominator_variance", 0.0), off_y**2),
-            cov_xy=merge(moment("covariance", 0.0), off_x * off_y),
+            var_x=merge(var_x, off_x**2),
+            var_y=merge(var_y, off_y**2),
+            cov_xy=merge(cov_xy, off_x * off_y),
         )
 
     def _sample(self, reasons: np.ndarray) -> tuple[pd.Index, Floats, Floats, dict[str, str]]:
