@@ -19,6 +19,8 @@ from ab_pipeline.sources.staging import plain_id
 from ab_pipeline.tables.internal import BEGINNING
 from ab_pipeline.wording import duration, listed, number
 
+_QUARTER_HOUR = 900_000_000
+
 
 @dataclass(frozen=True)
 class Explanation:
@@ -98,6 +100,8 @@ def _narrow_to(work: Workspace, experiment: str) -> int:
 def _time(work: Workspace, instant: float) -> str:
     if pd.isna(instant):
         return "no time"
+    # An event with a date alone is kept a microsecond or two after its midnight.
+    instant -= instant % _QUARTER_HOUR * (instant % _QUARTER_HOUR <= 2)
     return Calendar(zone_named(work.config.timezone)).moment_of(instant).isoformat(sep=" ")
 
 
@@ -257,9 +261,9 @@ def _outcome(row: dict[str, Any], at: int, use: EventUse, entry: pd.Series) -> s
         return "not counted, outside the window"
     if use.metric.value.steps:
         reached_at = entry[use.metric.value.steps[use.place - 1].reached_at]
-        if pd.isna(reached_at) or row["happened_at"] < reached_at:
+        if pd.isna(reached_at) or row["counts_at"] < reached_at:
             return f"not step {use.place}, out of order or too late"
-        return f"step {use.place}" + " again" * bool(row["happened_at"] > reached_at)
+        return f"step {use.place}" + " again" * bool(row["counts_at"] > reached_at)
     verb, value = "subtracted" if use.is_subtracted else "counted", row[f"value_{at}"]
     if not use.field:
         return verb

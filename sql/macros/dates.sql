@@ -34,7 +34,8 @@ if({{ is_a_date(instant) }} and {{ since_midnight }} between 0 and 86399999999, 
 {%- if context.timing.dated %} + case when {{ is_a_date(instant) }} then 86400000000 - 2 * ({{ instant }} % 900000000) else 0 end{% endif %}
 {%- endmacro %}
 
-{# For such a last instant: whether it is of a date that is skipped. #}
-{% macro is_skipped(instant) -%}
-({{ instant }} % 900000000 = 899999998 and {{ instant }} - entries.entered_at between 0 and 86399999999)
+{# The instant that `latest` was given. #}
+{% macro as_logged(instant) -%}
+{{ instant }}
+{%- if context.timing.dated %} - case when {{ instant }} % 900000000 >= 899999998 then 86400000000 - 2 * (900000000 - {{ instant }} % 900000000) else 0 end{% endif %}
 {%- endmacro %}

@@ -4,7 +4,7 @@ with analysed as (
     select
         user_values.experiment_key,
         user_values.user_id,
-        user_values.{{ 'unit_key' if context.unit_fields else 'user_key' }} as unit_key,
+        user_values.{{ 'unit_key' if context.unit_fields else 'user_key' }} as unit_key, -- noqa: AL09
         user_values.phase,
         user_values.variant_key,
         {% for name in ('x', 'y') %}
@@ -18,7 +18,9 @@ with analysed as (
         looked_at.metric_key
     from {{ ref('user_values') }} as user_values
     inner join looked_at on user_values.experiment_key = looked_at.experiment_key
-    where not user_values.saw_several_variants and user_values.bucket % {{ context.buckets }} < looked_at.buckets
+    where
+        not user_values.saw_several_variants
+        and user_values.bucket % {{ context.buckets }} < looked_at.buckets
 ),
 
 {% set has_ranks = metrics | selectattr('ranked') | list %}

@@ -9,7 +9,7 @@ select
     entries.segment,
     entries.phase,
     entries.variant_key,
-    entries.{{ 'unit_key' if context.unit_fields else 'user_key' }} as unit_key,
+    entries.{{ 'unit_key' if context.unit_fields else 'user_key' }} as unit_key, -- noqa: AL09
     entries.bucket,
     entries.{{ metric.columns.x }} as user_events,
     {{ amount }} as observed

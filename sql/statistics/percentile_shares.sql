@@ -62,7 +62,7 @@ per_unit as (
     from {{ ref('percentile_tails') }} as tails
     inner join thresholds using ({{ arm() }})
     {% if context.unit_fields %}
-    left join {{ ref('percentile_units') }} as units using ({{ arm() }}, unit_key)
+    left join {{ ref('percentile_units') }} as units using ({{ arm() }}, unit_key) -- noqa: AL05
     {% endif %}
     where tails.amount > thresholds.threshold
     group by {{ arm() }}, thresholds.other_key, tails.unit_key

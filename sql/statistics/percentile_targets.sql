@@ -50,13 +50,17 @@ select
     -- A few large units would make the steps so long that the values between them are a guess.
     cast(ceil(case
         when units.squared_events is null then {{ step('counted') }}
-        else least({{ step('units') }}, least(counted.percentile, 100 - counted.percentile) * counted.events / 800)
+        else least(
+            {{ step('units') }},
+            least(counted.percentile, 100 - counted.percentile) * counted.events / 800
+        )
     end) as bigint) as rank_step
-from counted
-left join units using ({{ arm() }})
     {% else %}
     cast(null as double) as unit_squares,
     cast(ceil({{ step('counted') }}) as bigint) as rank_step
-from counted
     {% endif %}
+from counted
+{% if context.unit_fields %}
+left join units using ({{ arm() }})
+{% endif %}
 {% endif %}

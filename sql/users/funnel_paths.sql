@@ -50,8 +50,8 @@ select * from (
         '{{ funnel.name }}' as funnel,
         {{ walker }},
         reached.step,
-        reached.started_at,
-        min(happened_at) as happened_at
+        {{ as_logged('reached.started_at') }} as started_at, -- noqa: aliasing.self_alias.column
+        min({{ as_logged('happened_at') }}) as happened_at
     from paths
     where reached.started_at > {{ context.beginning }}
     group by {{ walker }}, reached.step, reached.started_at

@@ -26,7 +26,7 @@ select
     '{{ milestone.name }}' as milestone,
     entries.experiment_key,
     entries.user_key,
-    min(events.happened_at) as happened_at
+    min({{ counts_at('events.happened_at') }}) as happened_at
 from {{ ref('funnel_paths') }} as events
 inner join {{ ref('entries') }} as entries on {{ events_since('pre_period_from') }}
 where
@@ -35,11 +35,8 @@ where
     and events.experiment_key = entries.experiment_key
     {% endif %}
     and events.step = {{ milestone.step }}
-    and events.started_at >= {{ window_start(milestone.window) }}
+    and {{ counts_at('events.started_at') }} >= {{ window_start(milestone.window) }}
     and {{ in_window(milestone.window) }}
-    {% if context.entry_day %}
-    and not {{ is_skipped('events.started_at') }} and not {{ is_skipped('events.happened_at') }}
-    {% endif %}
 group by entries.experiment_key, entries.user_key
 {% endif %}
 {{ 'union all' if not loop.last }}

@@ -76,7 +76,8 @@ def _findings(
     comparisons: pd.DataFrame, config: Config, read_users: ReadUsers
 ) -> Iterator[tuple[dict[str, str], Findings]]:
     for (experiment, metric, kind), variants in comparisons.groupby([*KEYS, "metric_type"]):
-        is_per_user = kind in PER_USER and not config.metrics[metric].skips_users
+        skips_users = metric in config.metrics and config.metrics[metric].skips_users
+        is_per_user = kind in PER_USER and not skips_users
         settings = config.experiment(experiment)
         is_plain = not (settings.unit or settings.phases)
         users = read_users(experiment, metric) if is_per_user and is_plain else None
