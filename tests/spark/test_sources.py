@@ -233,6 +233,7 @@ def test_a_catalog_table_is_refreshed_by_what_changed_in_it(spark, tmp_path):
     assert_same(read_published(twin), published(folder), but=["source_files"])
 
     shutil.rmtree(twin / "output" / "spark")
+    shutil.rmtree(twin / ".ab" / "spark")
     assert run_project(twin).tables["runs"]["recomputed"].iloc[-1] == "010\nlate's"
     assert_same(read_published(twin), published(folder), but=["source_files"])
 
