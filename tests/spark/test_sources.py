@@ -238,7 +238,7 @@ def test_a_catalog_table_is_refreshed_by_what_changed_in_it(spark, tmp_path):
     assert_same(read_published(twin), published(folder), but=["source_files"])
 
     deliver(events[200:].reset_index(drop=True))
-    with pytest.raises(UserError, match=r"events \(2026-01-01\).*gone since the last run.*'010'"):
+    with pytest.raises(UserError, match=r"events \(2026-01-01\).*gone or emptied since.*'010'"):
         run_project(twin)
 
 
