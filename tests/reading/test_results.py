@@ -102,8 +102,9 @@ RECIPE_FILES = {
     "data/assignments.csv": "user_id,experiment,variant,timestamp,email,is_bot\n"
     "1,e,control,2026-03-01,a@example.com,\n2,e,new,2026-03-01,,yes\n3,e,new,2026-03-01,,no\n"
     "4,e,new,2026-03-01,,no\n5,e,control,2026-03-01,b@shop.test,\n",
-    "data/events/1.csv": "user_id,event,timestamp\n4,view_checkout,2026-02-01\n"
-    "4,purchase,2026-03-02\n4,view_checkout,2026-03-03\n5,view_checkout,2026-03-01\n5,purchase,2026-03-02\n",
+    "data/events/1.csv": "user_id,event,timestamp,experiment,variant\n"
+    "4,purchase,2026-03-02,,\n4,view_checkout,2026-03-03,e,new\n"
+    "5,view_checkout,2026-03-01,e,control\n5,purchase,2026-03-02,,\n",
 }
 
 
@@ -115,7 +116,7 @@ def test_a_recipe_keeps_the_users_that_it_says(tmp_path, number, users):
     assert sorted(Tables(tmp_path).user_metrics["user_id"]) == users
 
 
-def test_with_a_trigger_only_later_events_count(tmp_path):
+def test_with_exposures_as_assignments_only_later_events_count(tmp_path):
     write(tmp_path, RECIPE_FILES | {"ab.yaml": recipe(2)})
     row = Tables(tmp_path).row("results", method="delta")
     assert (row.control_value, row.variant_value) == (1, 0)
