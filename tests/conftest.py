@@ -17,3 +17,9 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are absent; set AB_PIPELINE_DATA to their folder")
     return folder
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker is left alone with them at the end."""
+    slow = {"spark": 0, "operations": 1}
+    items.sort(key=lambda item: slow.get(item.path.parent.name, len(slow)))

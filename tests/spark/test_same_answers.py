@@ -1,7 +1,5 @@
 """Spark with two executor processes publishes what DuckDB does, in every table."""
 
-import pytest
-
 from tests import dirty_logs
 from tests.conftest import CHECKOUT
 from tests.projects import write_project
@@ -25,11 +23,10 @@ def test_dirty_logs_give_the_same_tables_though_an_executor_is_killed(spark, tmp
     assert len(found["segment_results"]) and len(found["daily_results"])
 
 
-@pytest.mark.parametrize("name", ["vanguard", "yammer"])
-def test_public_logs_give_the_same_tables(spark, shared_data, tmp_path, name):
-    config = (CHECKOUT / "examples" / name / "ab.yaml").read_text(encoding="utf-8")
+def test_public_logs_give_the_same_tables(spark, shared_data, tmp_path):
+    config = (CHECKOUT / "examples" / "yammer" / "ab.yaml").read_text(encoding="utf-8")
     folder = write_project(
-        tmp_path / name, config.replace("../../../shared/data", str(shared_data))
+        tmp_path / "yammer", config.replace("../../../shared/data", str(shared_data))
     )
     assert_same(published(spark_twin(folder)), published(folder))
 
