@@ -101,3 +101,13 @@ def _sharpest_change(entries: Floats) -> int:
     sides = np.stack([before, entries.sum(axis=0) - before])
     users = np.maximum(sides.sum(axis=2, keepdims=True), 1)
     return 1 + int(special.xlogy(sides, sides / users).sum(axis=(0, 2)).argmax())
+
+
+def independence_p_value(table: Floats) -> float:
+    """Chi-square, with Yates's correction for two by two. `scipy.stats` takes 0.6 s to import."""
+    freedom = (table.shape[0] - 1) * (table.shape[1] - 1)
+    if not freedom:
+        return 1.0
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    gaps = np.maximum(np.abs(table - expected) - 0.5 * (freedom == 1), 0)
+    return float(special.chdtrc(freedom, (gaps**2 / expected).sum()))

@@ -7,7 +7,6 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from ab_pipeline.analysis.health.books import Ledger, during
 from ab_pipeline.analysis.health.evidence import Evidence, metric_findings
@@ -16,6 +15,7 @@ from ab_pipeline.metrics.filters import EventFilter
 from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.sources.columns import key
 from ab_pipeline.stats.arrays import Floats
+from ab_pipeline.stats.splits import independence_p_value
 from ab_pipeline.tables.internal import DAY_LENGTH
 from ab_pipeline.wording import counted, listed
 
@@ -136,7 +136,7 @@ class _Gaps:
         # A user's events share their fate, so the test alone would find too much.
         is_large = np.ptp(shares[ledger.inside > 0]) > max(0.05, 2 * shares.min())
         has_own_rule = ledger.plan.value.blanks is not None
-        if is_large and not has_own_rule and stats.chi2_contingency(table).pvalue < UNEVEN_BELOW:
+        if is_large and not has_own_rule and independence_p_value(table) < UNEVEN_BELOW:
             most = int(shares.argmax())
             yield (
                 f"{shares[most]:.0%} of the events of {metric} have no value in"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import bdtrc
 
 from ab_pipeline.analysis.health.books import Ledger
 from ab_pipeline.analysis.health.evidence import Evidence, findings, metric_findings
@@ -78,8 +78,10 @@ def repeated_rows(evidence: Evidence) -> pd.DataFrame:
         )
         shares = repeats / np.maximum(ledger.inside, repeats + 1)
         most = int(shares.argmax())
-        test = stats.binom.sf(
-            repeaters[most] - 1, repeaters.sum(), ledger.inside[most] / ledger.inside.sum()
+        test = bdtrc(
+            int(repeaters[most]) - 1,
+            int(repeaters.sum()),
+            ledger.inside[most] / ledger.inside.sum(),
         )
         if test < UNEVEN_BELOW and shares[most] > max(0.01, 3 * shares.min()):
             detail = (

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from ab_pipeline.analysis.logs.populations import ARM_KEY
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.metric import Blanks
+from ab_pipeline.stats.splits import independence_p_value
 from ab_pipeline.tables.experiments import FUNNEL_STEPS
 from ab_pipeline.tables.internal import EVERYONE
 from ab_pipeline.wording import counted
@@ -91,7 +91,7 @@ def _is_uneven(arms: pd.DataFrame) -> bool:
     """Whether the arms differ in their share of empty values, which would pass for an effect."""
     events = arms["events"].round()
     table = np.array([arms["total"], events - arms["total"]])[:, events > 0]
-    return table.sum(axis=1).all() and stats.chi2_contingency(table).pvalue < UNEVEN_BELOW
+    return table.sum(axis=1).all() and independence_p_value(table) < UNEVEN_BELOW
 
 
 def _note(blanks: Blanks, arms: pd.DataFrame, is_refused: bool) -> str:
