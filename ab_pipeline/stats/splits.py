@@ -52,9 +52,7 @@ def constant_split_p(entries: Floats) -> float:
     periods = np.diff(so_far[[*cuts[:-1], -1]], axis=0)
     if len(periods) < 2:
         return np.nan
-    expected = np.outer(periods.sum(axis=1), share)
-    freedom = (len(periods) - 1) * (len(share) - 1)
-    return float(special.chdtrc(freedom, ((periods - expected) ** 2 / expected).sum()))
+    return independence_p_value(periods, yates=False)
 
 
 def largest_steady_period(entries: Floats) -> tuple[int, int]:
@@ -103,11 +101,11 @@ def _sharpest_change(entries: Floats) -> int:
     return 1 + int(special.xlogy(sides, sides / users).sum(axis=(0, 2)).argmax())
 
 
-def independence_p_value(table: Floats) -> float:
+def independence_p_value(table: Floats, yates: bool = True) -> float:
     """Chi-square, with Yates's correction for two by two. `scipy.stats` takes 0.6 s to import."""
     freedom = (table.shape[0] - 1) * (table.shape[1] - 1)
     if not freedom:
         return 1.0
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    gaps = np.maximum(np.abs(table - expected) - 0.5 * (freedom == 1), 0)
+    gaps = np.maximum(np.abs(table - expected) - 0.5 * (yates and freedom == 1), 0)
     return float(special.chdtrc(freedom, (gaps**2 / expected).sum()))
