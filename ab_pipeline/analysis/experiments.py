@@ -57,7 +57,9 @@ def experiments(
     of_logs = settings[: len(logged)] + [Experiment()] * len(totals)
     ignored = ignored_arms(populations).groupby("experiment")["shares_alpha"].sum()
     measured = _metrics_by_experiment(config, analysis_windows, summary_statistics)
+    records = pd.DataFrame(map(record_of, settings), rows.index, list(record_of(Experiment())))
     return rows.assign(
+        **records,
         control=controls["variant"],
         primary_metric=[_primary(config, name, measured[name]) for name in rows.index],
         users=populations.groupby("experiment")["analysed"].sum().reindex(rows.index),
@@ -70,10 +72,23 @@ def experiments(
         trigger_event=[s.trigger and s.trigger.label for s in of_logs],
         ignored_variants=ignored.reindex(rows.index, fill_value=0),
         **{
-            key: [getattr(s, key) for s in settings]
-            for key in ("alpha", "margin", "planned_users", "description")
+            key: [getattr(s, key) for s in settings] for key in ("alpha", "margin", "planned_users")
         },
     ).reset_index()
+
+
+def record_of(settings: Experiment) -> dict[str, object]:
+    """The columns of `experiments` that say what the team meant and did."""
+    decision = settings.decision
+    return {
+        "description": settings.description,
+        "is_holdout": settings.holdout,
+        "owner": settings.owner,
+        "hypothesis": settings.hypothesis,
+        "shipped_variant": decision and decision.shipped,
+        "decision_day": decision and decision.date and decision.date.isoformat()[:10],
+        "decision_note": decision and decision.note,
+    }
 
 
 @produces(EXPERIMENT_TAGS)

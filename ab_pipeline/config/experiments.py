@@ -55,6 +55,24 @@ class Trigger(Events):
         return self
 
 
+class Decision(Section):
+    """What the team really did, whatever the verdict was."""
+
+    shipped: Name
+    """The variant that was shipped, or the control's name if the team kept it."""
+    date: Moment | None = None
+    note: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_stands_for_its_block(cls, given: Any) -> Any:
+        return {"shipped": given} if isinstance(given, str) else given
+
+
+RECORD_KEYS = frozenset({"description", "holdout", "owner", "hypothesis", "decision"})
+"""They change no result or verdict, so they can be edited at any time, even after archiving."""
+
+
 class Experiment(BayesianSettings):
     """The settings of one experiment, or the defaults for all."""
 
@@ -88,6 +106,8 @@ class Experiment(BayesianSettings):
     """For each of these metrics, the worst change that is tolerated."""
     segments: Names = ()
     """Columns of users or assignments to break the results down by."""
+    interactions: Names = ()
+    """Other experiments. The results are broken down by each user's variant in them."""
     covariates: Names = ()
     """Columns of users or assignments. Naming them turns on per-user effects."""
     cuped: bool = True
@@ -98,6 +118,12 @@ class Experiment(BayesianSettings):
     """Failed checks that the team has looked into. They show, but hold no verdict back."""
     tags: dict[Name, Name] = {}
     description: str | None = None
+    holdout: bool = False
+    """It measures other launches together, so it is not pooled and is no winner of its own."""
+    owner: Name | None = None
+    hypothesis: str | None = None
+    decision: Decision | None = None
+    """What was really done, as {shipped: new, date: 2026-03-20}. It can be set after archiving."""
 
     @property
     def named_metrics(self) -> list[str]:

@@ -104,6 +104,8 @@ class Config(Section):
     def _experiment_mistakes(self) -> Iterator[str]:
         if self.defaults.phases:
             yield "defaults.phases: a ramp has its own dates, so put it under its experiment"
+        if self.defaults.decision:
+            yield "defaults.decision: a decision is about one experiment, so put it there"
         places = {f"experiments.{name}": self.experiment(name) for name in self.experiments}
         for place, settings in ({"defaults": self.defaults} | places).items():
             start, end = settings.start, settings.end

@@ -39,6 +39,7 @@ ARCHIVED_TABLES = (
 _SHORTEST_PAUSE_DAYS, _FEWEST_A_DAY, _FEWEST_IN_AN_ARM = 7, 10, 50
 _SETTINGS_THAT_NAME_COLUMNS = {
     "segments",
+    "interactions",
     "covariates",
     "unit",
     "trigger",

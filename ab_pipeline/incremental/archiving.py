@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ab_pipeline.config.experiments import RECORD_KEYS
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
@@ -16,7 +17,7 @@ from ab_pipeline.warehouse.private_folder import taking_turns
 from ab_pipeline.warehouse.published import database_path
 from ab_pipeline.wording import listed
 
-_LABELS = ("tags", "description")
+_LABELS = ("tags", *RECORD_KEYS)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.logs.calendar import Calendar
-from ab_pipeline.config.experiments import Experiment
+from ab_pipeline.config.experiments import RECORD_KEYS, Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.config.zones import zone_named
@@ -23,8 +23,7 @@ from ab_pipeline.tables.runs import EXPERIMENT_DAYS, FINGERPRINTS
 from ab_pipeline.warehouse.models import shipped
 
 # Only steps that every run repeats read these. A key that is not listed makes its experiment stale.
-_LATER_SETTINGS = {"tags", "description", "margin", "planned_users", "priors", "economics"}
-_LATER_SETTINGS |= {"accept"}
+_LATER_SETTINGS = {"tags", "margin", "planned_users", "priors", "economics", "accept", *RECORD_KEYS}
 _LATER_WINDOW_COLUMNS = [
     "experiment_key",
     "trigger_key",

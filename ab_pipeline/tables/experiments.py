@@ -31,6 +31,16 @@ EXPERIMENTS = Table(
         Column("last_day", "DATE", "The last day that counts. NULL without dates."),
         Column("has_ended", "BOOLEAN", "The data reach its end and follow-up, or have no dates."),
         Column("description", "VARCHAR", "The description in ab.yaml, if any."),
+        Column("is_holdout", "BOOLEAN", "It measures other launches together, and is not pooled."),
+        Column("owner", "VARCHAR", "Who answers for it, if ab.yaml says."),
+        Column("hypothesis", "VARCHAR", "What the team expected, if ab.yaml says."),
+        Column(
+            "shipped_variant",
+            "VARCHAR",
+            "The arm that `decision` records as shipped: the control, if the team kept it.",
+        ),
+        Column("decision_day", "DATE", "The `date` of that decision, if any."),
+        Column("decision_note", "VARCHAR", "The `note` of that decision, if any."),
     ),
 )
 
