@@ -11,7 +11,7 @@ from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.metrics.types import WITH_TOTALS
 from ab_pipeline.stats.arrays import Floats
-from ab_pipeline.stats.families import holm, homogeneity_p
+from ab_pipeline.stats.families import holm, same_lift_p
 from ab_pipeline.tables.internal import EVERYONE
 from ab_pipeline.tables.results import DAILY_RESULTS, RESULTS, SEGMENT_RESULTS
 
@@ -107,10 +107,9 @@ def _heterogeneity(rows: pd.DataFrame) -> Floats:
     """Only segments large enough for a normal approximation take part."""
     estimate = estimate_of(rows).cautious()
     units = np.minimum(estimate.control_units, estimate.variant_units)
-    is_large = units >= _FEWEST_USERS_IN_A_SEGMENT
-    effect = np.where(is_large & ~rows["is_sparse"].to_numpy(bool), estimate.difference, np.nan)
+    is_large = (units >= _FEWEST_USERS_IN_A_SEGMENT) & ~rows["is_sparse"].to_numpy(bool)
     freedom = estimate.degrees_of_freedom
     allowance = np.where(rows["is_designed"], freedom / np.maximum(freedom - 2, 0.1), 1)
     family = group_numbers(rows, ["experiment", "metric", "variant", "method", "dimension_key"])
-    p_value = homogeneity_p(effect, estimate.variance * allowance, family)
+    p_value = same_lift_p(estimate, is_large, allowance, family)
     return np.where(rows["method"] == "sequential", np.nan, p_value)

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import special
 
-from ab_pipeline.stats.arrays import Floats, Ints
+from ab_pipeline.stats.arrays import Bools, Floats, Ints
+from ab_pipeline.stats.estimates import Estimate
 
 
 def holm(p: Floats, family: Ints) -> Floats:
@@ -21,11 +22,19 @@ def holm(p: Floats, family: Ints) -> Floats:
     return np.where(np.isnan(p), np.nan, adjusted)
 
 
-def homogeneity_p(effect: Floats, variance: Floats, family: Ints) -> Floats:
-    """Cochran's Q test that a family's effects are equal, on each row. NaN rows take no part."""
-    usable = np.isfinite(effect) & (variance > 0)
-    weight, effect = np.where(usable, 1 / variance, 0), np.where(usable, effect, 0)
-    mean = np.bincount(family, weight * effect) / np.bincount(family, weight)
-    q = np.bincount(family, weight * (effect - mean[family]) ** 2)
-    count = np.bincount(family, usable)
+def same_lift_p(estimate: Estimate, takes_part: Bools, inflation: Floats, family: Ints) -> Floats:
+    """Cochran's Q test that a family's lifts are equal, on each row.
+
+    Each lift's variance is taken at the common lift, as in Fieller's interval. At its own, a lift
+    that is low by chance would look precise. `inflation` multiplies the variances.
+    """
+    base = np.abs(estimate.control_value)
+    covariance = np.sign(estimate.control_value) * estimate.covariance
+    usable = takes_part & np.isfinite(estimate.lift) & (estimate.variance > 0)
+    lift, common = np.where(usable, estimate.lift, 0), np.zeros(len(family))
+    for _ in range(3):
+        spread = estimate.variance - 2 * common * covariance + common**2 * estimate.control_variance
+        weight = np.where(usable, base**2 / (spread * inflation), 0)
+        common = (np.bincount(family, weight * lift) / np.bincount(family, weight))[family]
+    q, count = np.bincount(family, weight * (lift - common) ** 2), np.bincount(family, usable)
     return np.where(count > 1, special.chdtrc(count - 1, q), np.nan)[family]

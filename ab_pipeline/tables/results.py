@@ -56,7 +56,7 @@ SEGMENT_RESULTS = Table(
         Column(
             "p_heterogeneity",
             "DOUBLE",
-            "Cochran's Q test of whether the difference is the same in all of the segments.",
+            "Cochran's Q test of whether the lift is the same in all of the segments.",
         ),
     ),
 )

@@ -141,12 +141,13 @@ def test_segments_equal_pandas(case):
             assert row.variant_value == pytest.approx(values[metric][case.treatment], abs=1e-9)
 
 
-def test_segments_are_tested_for_a_common_effect(case):
-    found = [
-        tea(tt.Mean("views"), users, case.treatment) for _, users in case.table.groupby("country")
-    ]
-    effect, weight = np.array([(f.effect_size, se**-2) for f, se in found]).T
-    q = np.sum(weight * (effect - np.average(effect, weights=weight)) ** 2)
+def test_segments_are_tested_for_a_common_lift(case):
+    arms = case.table.groupby(["variant", "country"])["views"].agg(["mean", "sem"])
+    old, new = arms.loc["a"], arms.loc[case.treatment]
+    ratios = np.linspace(0.2, 5, 4801)[:, None]
+    gaps = new["mean"].to_numpy() - ratios * old["mean"].to_numpy()
+    variances = new["sem"].to_numpy() ** 2 + (ratios * old["sem"].to_numpy()) ** 2
+    q = (gaps**2 / variances).sum(axis=1).min()
     row = case.row("views", "delta", "segment_results", segment="DE")
     assert row.p_heterogeneity == pytest.approx(stats.chi2.sf(q, 3), abs=0.03)
 
