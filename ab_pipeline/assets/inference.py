@@ -24,7 +24,7 @@ from ab_pipeline.analysis.summaries import summary_statistics
 from ab_pipeline.assets.logs import user_metrics
 from ab_pipeline.assets.step import Increment, assets_of, step
 from ab_pipeline.assets.workspace import Workspace
-from ab_pipeline.tables.results import DECISIONS, HEALTH
+from ab_pipeline.tables.results import HEALTH
 from ab_pipeline.tables.schema import InternalTable, Table
 
 _EXPERIMENTS = (
@@ -88,7 +88,7 @@ def health(work: Workspace) -> None:
     work.apply(run_checks, books=books, clock=_clock(work))
 
 
-@step(DECISIONS, after=assets_of(results, health), group="verdicts")
+@step(*decide.tables, after=assets_of(results, health), group="verdicts")
 def decisions(work: Workspace) -> None:
     """Gives each treatment its verdict."""
     work.apply(decide)

@@ -32,7 +32,7 @@ ARCHIVED_TABLES = (
     designs.PHASE_POPULATIONS,
     *(results.RESULTS, results.SEGMENT_RESULTS, results.DAILY_RESULTS),
     OVERALL_RESULTS,
-    *(results.HEALTH, results.DECISIONS),
+    *(results.HEALTH, results.DECISIONS, results.GUARDRAIL_RESULTS),
     *(bayesian.USER_EFFECT_SUMMARY, bayesian.USER_EFFECT_DRIVERS, bayesian.USER_EFFECT_GROUPS),
 )
 """No table here has user ids. All other tables of an experiment are computed from these."""

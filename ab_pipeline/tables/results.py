@@ -80,9 +80,27 @@ HEALTH = Table(
     ),
 )
 
+_DECIDING_ESTIMATE = (
+    Column("control_value", "DOUBLE", "The control's value, after CUPED where that helps."),
+    Column("variant_value", "DOUBLE", "The same for the variant."),
+    Column("difference", "DOUBLE", "Variant minus control."),
+    Column("ci_low", "DOUBLE", "The lower end of the difference's interval that decides."),
+    Column("ci_high", "DOUBLE", "The upper end of the difference's interval that decides."),
+    Column("lift", "DOUBLE", "The difference over the control's absolute value: 0.05 is +5%."),
+    Column("lift_ci_low", "DOUBLE", "The lower end of the lift's interval. NULL if unbounded."),
+    Column("lift_ci_high", "DOUBLE", "The upper end of the lift's interval. NULL if unbounded."),
+    Column(
+        "prob_better",
+        "DOUBLE",
+        "The chance that the variant is better, allowing for looks and comparisons as the interval"
+        " does. It passes 1 - alpha/2 when the interval shows a gain.",
+    ),
+    Column("level", "DOUBLE", "The intervals' confidence, for all days and comparisons together."),
+)
+
 DECISIONS = Table(
     "decisions",
-    "One row per experiment and treatment: what to do, and why.",
+    "One row per experiment and treatment: what to do, and why. The estimate is of `decided_on`.",
     (
         EXPERIMENT,
         VARIANT,
@@ -94,10 +112,25 @@ DECISIONS = Table(
         Column("reason", "VARCHAR", "The reason, in plain words and with the numbers."),
         Column("metric", "VARCHAR", "The primary metric."),
         Column("test", "VARCHAR", "The test that decides: `sequential` or `fixed_sample`."),
+        Column("decided_on", "DATE", "The day on which the verdict was reached, if it has one."),
         Column(
-            "lift", "DOUBLE", "The primary metric's lift, with CUPED where there is a pre-period."
+            "days_left",
+            "BIGINT",
+            "With keep_running: the likely days to a verdict. NULL if none is likely to come.",
         ),
-        Column("lift_ci_low", "DOUBLE", "The lower end of the interval that decides."),
-        Column("lift_ci_high", "DOUBLE", "The upper end of the interval that decides."),
+        *_DECIDING_ESTIMATE,
+    ),
+)
+
+GUARDRAIL_RESULTS = Table(
+    "guardrail_results",
+    "One row per experiment, treatment and guardrail, on the day that its verdict rests on.",
+    (
+        EXPERIMENT,
+        VARIANT,
+        METRIC,
+        Column("tolerance", "DOUBLE", "The worst lift that is tolerated."),
+        Column("status", "VARCHAR", "`held` inside the tolerance, `broken` beyond it, or `open`."),
+        *_DECIDING_ESTIMATE,
     ),
 )

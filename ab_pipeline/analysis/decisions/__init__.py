@@ -2,28 +2,30 @@
 
 from collections import defaultdict
 
+import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.decisions.findings import findings_of
 from ab_pipeline.analysis.decisions.reasons import Case, Finding, judge
+from ab_pipeline.analysis.frames import setting_of
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.analysis.overall_results import sentences_over_everyone
 from ab_pipeline.config.project import Config
 from ab_pipeline.tables.internal import EVERYONE, FIRST_VARIANTS
-from ab_pipeline.tables.results import DECISIONS
+from ab_pipeline.tables.results import DECISIONS, GUARDRAIL_RESULTS
 
 _WARN_IN_REASON = ("events_found", "enough_data", "windows_closed")
 _DILUTES = "dates_only"
 
 
-@produces(DECISIONS)
+@produces(DECISIONS, GUARDRAIL_RESULTS)
 def decisions(
     config: Config,
     experiments: pd.DataFrame,
     estimates: pd.DataFrame,
     health: pd.DataFrame,
     overall_results: pd.DataFrame,
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     findings = findings_of(config, experiments, estimates)
     cases = _cases(config, experiments, findings)
     faults, warnings = defaultdict(list), defaultdict(list)
@@ -51,10 +53,19 @@ def decisions(
             verdict, reason = case.open_verdict, f"{reason} But {diluted[name]}"
         if not faults[name] and (name, variant) in over_everyone:
             reason += f" {over_everyone[name, variant]}"
-        verdicts.append((verdict, " ".join([reason, *warnings[name]])))
+        verdicts.append((verdict, " ".join([reason, *warnings[name]]).replace("`", "")))
     judged = pd.DataFrame(verdicts, columns=["verdict", "reason"], index=primaries.index)
     test = primaries["is_fixed"].map({True: "fixed_sample", False: "sequential"})
-    return primaries.join(judged).assign(test=test)
+    is_decided = judged["verdict"].isin(["ship", "do_not_ship", "no_difference"])
+    decided_on = setting_of(primaries, experiments, "last_day").where(is_decided)
+    guardrails = findings[~findings["is_primary"] & (findings["dimension_key"] == EVERYONE)]
+    status = np.select(
+        [guardrails["is_worse"], guardrails["is_tolerated"]], ["broken", "held"], "open"
+    )
+    return (
+        primaries.join(judged).assign(test=test, decided_on=decided_on, days_left=None),
+        guardrails.assign(status=status),
+    )
 
 
 def _cases(

@@ -42,6 +42,8 @@ def findings_of(config: Config, experiments: pd.DataFrame, estimates: pd.DataFra
     is_breached = np.where(np.isfinite(best_lift), best_lift, best_share) < -tolerance
     numerator_change = rows["variant_numerator"] - rows["control_numerator"]
     is_opposed = numerator_change * estimate.difference < 0
+    gain_size = np.where(is_cost, -estimate.difference, estimate.difference)
+    reach = np.where(gain_size > 0, gain_size - worst, best - gain_size)
     return rows.assign(
         is_moved_by_denominator=is_opposed & (rows["numerator_p_value"] < alpha),
         difference=estimate.difference,
@@ -50,6 +52,8 @@ def findings_of(config: Config, experiments: pd.DataFrame, estimates: pd.DataFra
         ci_high=high,
         lift_ci_low=lift_low,
         lift_ci_high=lift_high,
+        prob_better=special.ndtr(-special.ndtri(alpha / 2) * gain_size / reach),
+        level=1 - alpha,
         is_primary=is_primary,
         is_better=worst > 0,
         is_worse=np.where(is_primary, best < 0, is_breached),

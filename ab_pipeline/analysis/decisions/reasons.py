@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from ab_pipeline.metrics.types import RATES
 from ab_pipeline.wording import counted, listed, number, p_value, percent
 
 Finding = Any
@@ -57,7 +58,8 @@ def judge(case: Case) -> tuple[str, str]:
 def _change(row: Finding) -> str:
     if math.isnan(row.difference):
         return f"{row.metric} cannot be compared"
-    values = f"{row.metric} is {number(row.variant_value)} against {number(row.control_value)}"
+    values = f"{row.metric} is {_value(row, row.variant_value)} against"
+    values += f" {_value(row, row.control_value)}"
     values += " after CUPED" if row.is_adjusted else ""
     if math.isfinite(row.lift_ci_low + row.lift_ci_high):
         interval = f"{percent(row.lift_ci_low)} to {percent(row.lift_ci_high)}"
@@ -76,6 +78,10 @@ def _moved_by_denominator(row: Finding) -> str:
         f" against {number(control)} ({lift}{p_value(row.numerator_p_value)}). The denominator"
         " changed, so make a metric over all users primary."
     )
+
+
+def _value(row: Finding, value: float) -> str:
+    return f"{number(100 * value)}%" if row.metric_type in RATES else number(value)
 
 
 def _size(share: float) -> str:
@@ -98,7 +104,7 @@ def _still_open(primary: Finding) -> str:
     allowance = (
         "the verdict shares the error rate among variants, guardrails and any daily looks"
         if primary.is_fixed
-        else "that holds for one look at a size set in advance (`planned_users`), and the verdict"
+        else "that holds for one look at a size set in advance (planned_users), and the verdict"
         " allows for looking every day"
     )
     return f"{reason} A fixed-sample test gives {p_value(primary.plain_p)}, but {allowance}."
