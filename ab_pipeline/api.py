@@ -1,4 +1,4 @@
-"""The statistics across experiments, for notebooks. docs/python-api.md has examples."""
+"""The analysis, for notebooks and scripts. docs/python-api.md has examples."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -19,19 +19,23 @@ from ab_pipeline.analysis.synthesis.learnt_priors import learnt_priors
 from ab_pipeline.analysis.synthesis.odds_ratios import odds_ratios
 from ab_pipeline.analysis.synthesis.selection import named_tags
 from ab_pipeline.analysis.synthesis.tables import synthesis
-from ab_pipeline.assets.graph import PUBLISHED, run_steps
+from ab_pipeline.assets.graph import PUBLISHED, STEP_OF, run_steps
+from ab_pipeline.assets.publishing import log_of_runs
 from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.config.project import Config
+from ab_pipeline.config.sources import SOURCES
 from ab_pipeline.config.synthesis import Synthesis
 from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.notebooks import Frame, Tables, as_arrow, project_of
 from ab_pipeline.stats.meta.calibrated import Calibrated
 from ab_pipeline.stats.meta.classic import Pooled
 from ab_pipeline.stats.meta.effects import Contrasts
 from ab_pipeline.tables.experiments import USER_METRICS
+from ab_pipeline.warehouse.engine import shortages_explained
 from ab_pipeline.warehouse.published import read_published
 
-__all__ = ["UserError", "plan", "pool", "synthesize"]
+__all__ = ["Tables", "UserError", "analyze", "plan", "pool", "report", "synthesize"]
 
 Names = str | Sequence[str]
 Settings = TypeVar("Settings", bound=BaseModel)
@@ -43,8 +47,39 @@ _FIX_BY_SETTING = {
 }
 
 
+def analyze(
+    config: Mapping[str, Any],
+    assignments: Frame = None,
+    events: Frame = None,
+    users: Frame = None,
+    identities: Frame = None,
+    summaries: Frame = None,
+) -> Tables:
+    """The whole analysis of pandas or Polars frames: the tables that a run would publish.
+
+    `config` is ab.yaml as a dict, without `sources`. Nothing is left on disk, or sent.
+    """
+    given = zip(SOURCES, (assignments, events, users, identities, summaries), strict=True)
+    frames = {source: frame for source, frame in given if frame is not None}
+    with TemporaryDirectory() as name, _messages_name_config():
+        folder = Path(name)
+        project = project_of(config, frames, folder)
+        with shortages_explained(folder), closing(Workspace(project, folder / "work")) as work:
+            run_steps(work, *STEP_OF)
+            tables = Tables({table.name: work[table.name] for table in PUBLISHED})
+            tables["runs"] = log_of_runs(work, tables)
+    return tables
+
+
+def report(tables: Mapping[str, pd.DataFrame], path: str | Path) -> None:
+    """Writes the HTML report of what `analyze` returned."""
+    from ab_pipeline.report import render_report
+
+    Path(path).write_text(render_report(tables, Path(path).stem), encoding="utf-8")
+
+
 def synthesize(
-    totals: pd.DataFrame | str | Path | Sequence[str | Path],
+    totals: Frame | str | Path | Sequence[str | Path],
     *,
     columns: Mapping[str, str] | None = None,
     query: str | None = None,
@@ -58,7 +93,7 @@ def synthesize(
     order_by: str | None = None,
     shipped: Mapping[str, str] | None = None,
     alpha: float | str = 0.05,
-) -> dict[str, pd.DataFrame]:
+) -> Tables:
     """Pools a table of test totals, and returns the tables that a project would publish.
 
     `totals` has one row per arm: experiment, variant, users, and conversions or mean and variance.
@@ -69,6 +104,8 @@ def synthesize(
         Synthesis, metric="", moderators=tags, tags=where, order_by=order_by, shipped=shipped
     )
     metrics = _all(metric)
+    if not isinstance(totals, pd.DataFrame | str | Path | Sequence):
+        totals = as_arrow(totals, "totals").to_pandas(types_mapper=pd.ArrowDtype)
     source = {
         "columns": columns,
         "query": query,
@@ -91,7 +128,7 @@ def synthesize(
     _require_metrics([*metrics, *config.metrics], known)
     chosen = {name: settings.model_copy(update={"metric": name}) for name in metrics or known}
     tables |= synthesis.run({**tables, "config": config.model_copy(update={"syntheses": chosen})})
-    return {table.name: tables[table.name] for table in PUBLISHED if table.name in tables}
+    return Tables({table.name: tables[table.name] for table in PUBLISHED if table.name in tables})
 
 
 def pool(effects: ArrayLike, variances: ArrayLike, alpha: float | str = 0.05) -> pd.DataFrame:
@@ -147,6 +184,15 @@ def _messages_name_keywords() -> Iterator[None]:
         yield
     except UserError as error:
         raise error.without_a_project(_FIX_BY_SETTING) from None
+
+
+@contextmanager
+def _messages_name_config() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        place = f"config: {error.key}: " if error.key else ""
+        raise UserError(place + error.cause, error.fix, setting=error.setting) from None
 
 
 def _pooled_row(fit: Pooled) -> dict[str, Any]:

@@ -57,14 +57,7 @@ def publish(work: Workspace, published: Sequence[Table]) -> Outcome:
         work.database.copy_results(
             draft.database, scrub=not before <= set(experiments["experiment"])
         )
-        tables[RUNS.name] = with_this_run(
-            work.last,
-            tables,
-            settings=work.settings.model_dump_json(exclude_unset=True),
-            started_at=state.started_at or datetime.now(UTC),
-            archived=len(work.archive.entries),
-            recomputed=[name for name in experiments["experiment"] if name in state.unpublished],
-        )
+        tables[RUNS.name] = log_of_runs(work, tables)
         _finish_databases(work, draft, tables[RUNS.name])
         move_stray_log(output)
         version = output.publish(draft)
@@ -78,6 +71,18 @@ def publish(work: Workspace, published: Sequence[Table]) -> Outcome:
     with suppress(OSError):
         notices = delete_old_versions(output, version, previous, [*tables, USER_METRICS.name])
     return Outcome(tables, changed_verdicts(work.last, tables["decisions"]), notices)
+
+
+def log_of_runs(work: Workspace, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    state, experiments = work.state, work[FINGERPRINTS.name]["experiment"]
+    return with_this_run(
+        work.last,
+        tables,
+        settings=work.settings.model_dump_json(exclude_unset=True),
+        started_at=state.started_at or datetime.now(UTC),
+        archived=len(work.archive.entries),
+        recomputed=[name for name in experiments if name in state.unpublished],
+    )
 
 
 def _finish_databases(work: Workspace, draft: Version, runs: pd.DataFrame) -> None:
