@@ -7,10 +7,14 @@ from difflib import get_close_matches
 class UserError(Exception):
     """A mistake in a user's files or settings. The message names the place, cause and fix."""
 
-    def __init__(self, cause: str, fix: str = "", *, key: str = "", setting: str = "") -> None:
-        """`key` is the place in ab.yaml, and `setting` is the one that the fix would change."""
+    def __init__(self, cause: str, fix: str = "", *, key: str = "", setting: str = "", is_shareable: bool = False) -> None:
+        """`key` is the place in ab.yaml, and `setting` is the one that the fix would change.
+
+        An alert carries the message only if it `is_shareable`: it can quote no row and no secret.
+        """
         super().__init__(cause)
         self.cause, self.fix, self.key, self.setting = cause, fix, key, setting
+        self.is_shareable = is_shareable
 
     def __str__(self) -> str:
         place = f"ab.yaml: {self.key}: " if self.key else ""

@@ -1,17 +1,15 @@
 """What starts a run by itself: the schedule, and the sensor that watches the files."""
 
 import os
-import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import dagster as dg
-import yaml
 from pydantic import BaseModel
 
-from ab_pipeline.config.loading import CONFIG_NAME, load_config
+from ab_pipeline.config.loading import CONFIG_NAME, block_of, load_config
 from ab_pipeline.config.operations import Schedule
 from ab_pipeline.config.sources import SOURCES
 from ab_pipeline.errors import UserError
@@ -51,11 +49,8 @@ def settings_of(folder: Path) -> Settings:
     except UserError:
         found = known
         # The same edit may have turned them off.
-        with suppress(UserError, OSError, ValueError, TypeError, yaml.YAMLError):
-            own = re.findall(
-                rb"(?ms)^schedule:.*?(?=^[^\s#]|\Z)", (folder / CONFIG_NAME).read_bytes()
-            )
-            written = yaml.load(b"".join(own), yaml.BaseLoader)["schedule"]
+        with suppress(UserError, ValueError):
+            written = block_of(folder, "schedule")
             block = {"cron": written} if isinstance(written, str) else written
             found = _with_schedule(known, Schedule.model_validate(block))
     if found != known:

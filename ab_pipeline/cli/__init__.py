@@ -8,6 +8,7 @@ from ab_pipeline.cli.archive import archive
 from ab_pipeline.cli.check import check
 from ab_pipeline.cli.demo import demo
 from ab_pipeline.cli.explain import explain
+from ab_pipeline.cli.export import export
 from ab_pipeline.cli.init import init
 from ab_pipeline.cli.plan import plan
 from ab_pipeline.cli.run import run
@@ -22,7 +23,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, init, check, run, ui, explain, synthesize, plan, archive):
+for command in (demo, init, check, run, ui, explain, export, synthesize, plan, archive):
     app.command()(command)
 
 

@@ -21,6 +21,7 @@ class Section(BaseModel):
         allow_inf_nan=False,
         use_attribute_docstrings=True,
         defer_build=True,
+        hide_input_in_errors=True,
     )
 
     @model_validator(mode="before")

@@ -94,8 +94,9 @@ class _Constructor(SafeConstructor):
         after = self._document.text_lines[key.end_mark.line][key.end_mark.column :]
         if not (after.lstrip().startswith(":") or before.rstrip().endswith("?")):
             return (
-                f"'{key.value}' is not a `key: value` pair. Put a space after the colon, write "
-                "a list as [a, b], and write numbers as 40000 or 0.05, with no comma."
+                f"'{re.sub('://.*', '://...', key.value)}' is not a `key: value` pair. Put a space "
+                "after the colon, write a list as [a, b], and write numbers as 40000 or 0.05, "
+                "with no comma."
             )
         if (name := _name(key.value)) in lines and name != "<<":
             return f"`{name}` is already set on line {lines[name]}. Keep one of them."

@@ -1,10 +1,13 @@
 """Reads a project's `ab.yaml`."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
+from ab_pipeline.config.alerts import Alerts, AlertsOrUrls
 from ab_pipeline.config.document import parse
 from ab_pipeline.config.encoding import encoding_of
 from ab_pipeline.config.mistakes import explain
@@ -26,6 +29,23 @@ def parse_config(text: str, name: str = CONFIG_NAME) -> Config:
         return Config.model_validate(document.values)
     except ValidationError as error:
         raise explain(error, document) from None
+
+
+def alerts_of(folder: Path) -> Alerts:
+    """A mistake elsewhere in ab.yaml fails a run, and somebody must hear of that."""
+    with suppress(UserError):
+        return load_config(folder).alerts
+    with suppress(ValidationError):
+        return TypeAdapter(AlertsOrUrls).validate_python(block_of(folder, "alerts"))
+    return Alerts()
+
+
+def block_of(folder: Path, key: str) -> Any:
+    """One top-level block as it is written, whatever mistakes the rest has. None if unreadable."""
+    with suppress(UserError):
+        own = re.findall(rf"(?ms)^{key}:.*?(?=^[^\s#-]|\Z)", _as_typed(_text_of(folder / CONFIG_NAME)))
+        return (parse("".join(own), CONFIG_NAME).values or {}).get(key)
+    return None
 
 
 def _text_of(path: Path) -> str:

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
+from ab_pipeline.config.alerts import Alerts, AlertsOrUrls
 from ab_pipeline.config.base import Moment, Name, Section, is_after
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.operations import Limits, Schedule, ScheduleOrCron, TimeZone
@@ -35,6 +36,8 @@ class Config(Section):
     syntheses: dict[Name, Synthesis] = Field(default_factory=dict)
     schedule: ScheduleOrCron = Schedule()
     limits: Limits = Limits()
+    # The URLs are secrets and change no result, so they stay out of what is stored or hashed.
+    alerts: AlertsOrUrls = Field(Alerts(), exclude=True)
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 

@@ -41,13 +41,15 @@ def shortages_explained(folder: Path) -> Iterator[None]:
         if any(sign in str(error) for sign in _SIGNS_OF_A_FULL_DISK):
             raise UserError(
                 f"{folder}: the disk is full. The last results stay as they are. Free some space,"
-                " and run again."
+                " and run again.",
+is_shareable=True,
             ) from error
         if isinstance(error, duckdb.OutOfMemoryException):
             raise UserError(
                 "the run needs more memory than it may use, even with spilling to"
                 " disk. Raise `limits.memory`, or lower `limits.threads`.",
                 key="limits",
+is_shareable=True,
             ) from error
         raise
 

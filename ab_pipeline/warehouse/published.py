@@ -1,6 +1,7 @@
 """Reads a project's published results."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -8,7 +9,7 @@ import pandas as pd
 
 from ab_pipeline.errors import UserError
 from ab_pipeline.tables.schema import Table
-from ab_pipeline.warehouse.database import read_table
+from ab_pipeline.warehouse.database import Connection, read_table
 from ab_pipeline.warehouse.quoting import identifier
 from ab_pipeline.warehouse.versions import DATABASE, REPORT, Output
 
@@ -23,12 +24,31 @@ def report_path(folder: Path) -> Path:
 
 def read_published(folder: Path, tables: Iterable[Table]) -> dict[str, pd.DataFrame]:
     """Tables of the last published run, all from the same one."""
-    path, version, names = database_path(folder), Output(folder).current(), [t.name for t in tables]
-    # An analyst may hold the published file open for writing, which locks readers out.
-    for database in [*([version.private_database] if version else ()), path]:
+    names = [table.name for table in tables]
+    for database in _copies(folder):
         if found := read_tables(database, names):
             return found
-    raise UserError(f"{path}: there are no results yet. Run `ab-pipeline run` first.")
+    raise _no_results(folder)
+
+
+def connect_published(folder: Path) -> Connection:
+    """It stays with the same run's results, whatever is published meanwhile."""
+    for database in _copies(folder):
+        with suppress(duckdb.Error):
+            return duckdb.connect(database.resolve(), read_only=True)
+    raise _no_results(folder)
+
+
+def _copies(folder: Path) -> list[Path]:
+    """An analyst may hold the published file open for writing, which locks readers out."""
+    version = Output(folder).current()
+    return [*([version.private_database] if version else ()), database_path(folder)]
+
+
+def _no_results(folder: Path) -> UserError:
+    return UserError(
+        f"{database_path(folder)}: there are no results yet.", "Run `ab-pipeline run` first."
+    )
 
 
 def read_tables(
