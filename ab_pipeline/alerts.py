@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,9 @@ class Message:
     kind: apprise.NotifyType = apprise.NotifyType.WARNING
 
 
+Send = Callable[[Message], None]
+
+
 def report_changes(
     config: Config, tables: Mapping[str, pd.DataFrame], archived: Collection[str]
 ) -> list[str]:
@@ -64,7 +68,7 @@ def report_changes(
     for name, fact in _facts(config, tables):
         facts.setdefault(name, []).append(fact)
 
-    def update(told: Told, send: Callable[[Message], None]) -> None:
+    def update(told: Told, send: Send) -> None:
         if "results" not in told.get(_RUNS, {}):
             # A new destination hears only what is wrong.
             for name, own in facts.items():
@@ -87,20 +91,27 @@ def report_changes(
     return _to_each(config.folder, config.alerts, update)
 
 
-def report_failure(folder: Path, alerts: Alerts, doing: str, error: Exception | None = None) -> list[str]:
+def report_failure(
+    folder: Path, alerts: Alerts, what: str, error: Exception | None = None, run: str = ""
+) -> list[str]:
     """Once, until a run succeeds or fails in another way. Gives the problems."""
-    key, cause = "", "The message can quote your data, so it is not sent."
-    if isinstance(error, UserError):
-        key = error.key
-        cause = str(error) if error.is_shareable else f"See {key} in ab.yaml. " * bool(key) + cause
-    body = f"{doing}. {cause if error else ''}".strip()
-    body += "\nThe published results are those of the last run that succeeded."
-    body += " Dagster's UI, or `ab-pipeline run`, shows the whole message." * bool(error)
+    mistake = error if isinstance(error, UserError) else UserError("")
+    lines = [what + f", at {mistake.key}" * (bool(mistake.key) and not mistake.is_shareable) + "."]
+    if mistake.is_shareable:
+        lines.append(str(mistake))
+    elif error:
+        lines.append(
+            "The message can quote your data, so it is not sent. Dagster's UI shows it, and so"
+            " does `ab-pipeline run`."
+        )
+    lines.append("The published results are still those of the last run that succeeded.")
 
-    def update(told: Told, send: Callable[[Message], None]) -> None:
-        if told.setdefault(_RUNS, {}).get("failure") != doing + key:
-            send(Message("a run failed", body, apprise.NotifyType.FAILURE))
-            told[_RUNS]["failure"] = doing + key
+    def update(told: Told, send: Send) -> None:
+        failures = told.setdefault(_RUNS, {})
+        # One cause, such as a database that is down, can fail several steps of a run.
+        if lines[0] not in failures and not (run and run in failures.values()):
+            send(Message("a run failed", _body(lines), apprise.NotifyType.FAILURE))
+        failures[lines[0]] = run
 
     return _to_each(folder, alerts, update)
 
@@ -167,21 +178,22 @@ def _body(lines: list[str]) -> str:
     return "\n".join([*map(printable, lines[:MOST_LINES]), *more])
 
 
-def _to_each(
-    folder: Path, alerts: Alerts, update: Callable[[Told, Callable[[Message], None]], None]
-) -> list[str]:
+def _to_each(folder: Path, alerts: Alerts, update: Callable[[Told, Send], None]) -> list[str]:
     """An alert never fails a run. A destination's first failure ends its turn."""
-    problems = []
+    # A service that is used again keeps to its rate limit.
+    problems, service = [], cache(_service)
     try:
         with _memory(folder) as (memory, save):
-            keys = [fingerprint(without_passwords(url)) for url in alerts.to]
+            # A weak password could be guessed from its hash.
+            masked = list(map(without_passwords, alerts.to))
+            keys = [fingerprint(url, str(masked[:at].count(url))) for at, url in enumerate(masked)]
             for gone in memory.keys() - set(keys):
                 del memory[gone]
             for place, (key, url) in enumerate(zip(keys, alerts.to, strict=True), 1):
 
                 def send(message: Message, url: str = url) -> None:
                     save()  # so that a kill repeats one message at most
-                    _send(_service(url), folder, alerts, message)
+                    _send(service(url), folder, alerts, message)
 
                 try:
                     update(memory.setdefault(key, {}), send)

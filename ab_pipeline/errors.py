@@ -7,7 +7,15 @@ from difflib import get_close_matches
 class UserError(Exception):
     """A mistake in a user's files or settings. The message names the place, cause and fix."""
 
-    def __init__(self, cause: str, fix: str = "", *, key: str = "", setting: str = "", is_shareable: bool = False) -> None:
+    def __init__(
+        self,
+        cause: str,
+        fix: str = "",
+        *,
+        key: str = "",
+        setting: str = "",
+        is_shareable: bool = False,
+    ) -> None:
         """`key` is the place in ab.yaml, and `setting` is the one that the fix would change.
 
         An alert carries the message only if it `is_shareable`: it can quote no row and no secret.

@@ -17,13 +17,14 @@ from ab_pipeline.assets.publishing import Outcome, publish
 from ab_pipeline.assets.run_storage import tending_history
 from ab_pipeline.assets.step import Step
 from ab_pipeline.assets.workspace import Workspace, open_workspace
-from ab_pipeline.config.loading import load_config
+from ab_pipeline.config.loading import alerts_of, load_config
 from ab_pipeline.config.sources import SOURCES
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.warehouse.engine import shortages_explained
 
 JOB, PUBLICATION = "analyse_experiments", "published_results"
 _GROUPS = [*dict.fromkeys(step.group for step in STEPS), "publishing"]
+START_FAILED = "The run could not start. Check ab.yaml and ab.archive"
 _WAITING = "Waiting for another run of this project"
 
 Results = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
@@ -56,6 +57,8 @@ class Project:
     upstream: Upstream = field(default_factory=dict)
     accept_loss: bool = False
     """Whether a run goes on when files that it needs have vanished."""
+    is_attended: bool = False
+    """Whether somebody watches the run at a terminal, so that its failure needs no alert."""
     on_start: Callable[[str], None] = lambda _: None
     """Called with what the run is about to do, for a progress display."""
     on_published: Callable[[Outcome], None] = lambda _: None
@@ -80,10 +83,20 @@ class Project:
 
     def _session(self, context: dg.InitResourceContext) -> Iterator["_Session"]:
         """Dagster makes one for each process, so the steps of one process share lock and files."""
-        with tending_history(context.instance, self.folder, context.run):
+        with tending_history(context.instance, self.folder, context.run) as found_killed:
+            if found_killed:
+                self.alert_failure("An earlier run was killed, perhaps for lack of memory")
             session = _Session(self)
             with session.cleanup:
                 yield session
+
+    def alert_failure(self, what: str, error: Exception | None = None, run: str = "") -> list[str]:
+        """Gives the problems of sending."""
+        if self.is_attended or not (alerts := alerts_of(self.folder)).to:
+            return []
+        from ab_pipeline.alerts import report_failure
+
+        return report_failure(self.folder, alerts, what, error, run)
 
     def _assets_of(self, step: Step) -> dg.AssetsDefinition:
         def deps_of(name: str) -> list[Any]:
@@ -147,13 +160,19 @@ class Project:
 
     @contextmanager
     def _workspace(self, context: dg.AssetExecutionContext, doing: str) -> Iterator[Workspace]:
+        failure = START_FAILED
         try:
             with shortages_explained(self.folder):
                 work = getattr(context.resources, self._resource).open(context)
+                failure = f"The run failed while {doing.lower()}"
                 self.on_start(doing)
                 yield work
-        except UserError as mistake:
-            raise dg.Failure(str(mistake), allow_retries=False) from mistake
+        except Exception as error:
+            for problem in self.alert_failure(failure, error, context.run.run_id):
+                context.log.warning(problem)
+            if isinstance(error, UserError):
+                raise dg.Failure(str(error), allow_retries=False) from error
+            raise
 
     def _op(
         self,

@@ -25,7 +25,11 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def run_project(
-    folder: Path, *, accept_loss: bool = False, on_start: Callable[[str], None] = lambda _: None
+    folder: Path,
+    *,
+    accept_loss: bool = False,
+    is_attended: bool = False,
+    on_start: Callable[[str], None] = lambda _: None,
 ) -> Outcome:
     published: list[Outcome] = []
     # The UI re-executes only a run that names its code location, and no public call sets that.
@@ -37,7 +41,11 @@ def run_project(
         on_start(doing)
 
     project = Project(
-        folder.resolve(), accept_loss=accept_loss, on_start=on_step, on_published=published.append
+        folder.resolve(),
+        accept_loss=accept_loss,
+        is_attended=is_attended,
+        on_start=on_step,
+        on_published=published.append,
     )
     job = project.definitions(automation=False).resolve_job_def(JOB)
     try:

@@ -70,6 +70,10 @@ def publish(work: Workspace, published: Sequence[Table]) -> Outcome:
     # The results are out, so what cannot be cleaned up now is left to the next run.
     with suppress(OSError):
         notices = delete_old_versions(output, version, previous, [*tables, USER_METRICS.name])
+    if work.config.alerts.to:
+        from ab_pipeline.alerts import report_changes
+
+        notices += report_changes(work.config, tables, work.archive.entries)
     return Outcome(tables, changed_verdicts(work.last, tables["decisions"]), notices)
 
 

@@ -87,30 +87,32 @@ def recording(folder: Path) -> Iterator[tuple[dg.DagsterInstance, Callable[[], N
 @contextmanager
 def tending_history(
     instance: dg.DagsterInstance | None, folder: Path, own: dg.DagsterRun | None
-) -> Iterator[None]:
+) -> Iterator[bool]:
     """Each run holds a lock of its own, so a file whose lock is free is a killed run's.
 
-    A team's own instance is left alone.
+    Gives whether there was one. A team's own instance is left alone.
     """
     home = Path(instance.root_directory).resolve() if instance and instance.is_persistent else None
     is_ours = home and (folder / CONFIG_NAME).exists() and home == dagster_home(folder).resolve()
     if not (instance and own and is_ours):
-        yield
+        yield False
         return
     marks = work_folder(folder) / "running"
     marks.mkdir(exist_ok=True)
+    found_killed = False
     for mark in marks.iterdir():
         with suppress(Timeout):
             FileLock(mark, blocking=False).acquire().lock.release()
             if (run := instance.get_run_by_id(mark.name)) and not run.is_finished:
                 instance.report_run_failed(run, "The run's process was killed.")
+                found_killed = True
             _remove(mark)
     if (surplus := instance.get_runs_count() - RUNS_KEPT) > 0:
         for record in instance.get_run_records(limit=surplus, ascending=True):
             instance.delete_run(record.dagster_run.run_id)
     try:
         with FileLock(marks / own.run_id, thread_local=False):
-            yield
+            yield found_killed
     finally:
         _remove(marks / own.run_id)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ab_pipeline.cli.options import ProjectFolder
+from ab_pipeline.errors import UserError
 from ab_pipeline.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -23,6 +24,9 @@ def check(
     schema: Annotated[
         bool, typer.Option("--schema", help="Print the JSON Schema of ab.yaml instead.")
     ] = False,
+    test_alerts: Annotated[
+        bool, typer.Option("--test-alerts", help="Send a test message to each of `alerts` instead.")
+    ] = False,
 ) -> None:
     """Validate ab.yaml, and show how a sample of each file is read. Nothing is written."""
     from ab_pipeline.config.loading import load_config
@@ -32,6 +36,16 @@ def check(
         print(schema_text(), end="")
         return
     config = load_config(project)
+    if config.alerts.to or test_alerts:
+        from ab_pipeline.alerts import check_destinations
+
+        problems = "\n".join(check_destinations(config, send=test_alerts))
+        if test_alerts:
+            if problems or not config.alerts.to:
+                raise UserError(problems or "ab.yaml has no `alerts`. Add `alerts: {to: [URL]}`.")
+            print(f"Sent to {counted(len(config.alerts.to), 'destination')}.")
+            return
+        print(problems, end="\n" * bool(problems))
     if config.schedule.cron and "cron" in config.schedule.model_fields_set:
         from ab_pipeline.assets.automation import require_valid_cron
 

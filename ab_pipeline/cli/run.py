@@ -1,12 +1,14 @@
 """`ab-pipeline run`."""
 
 import gc
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ab_pipeline.cli.options import ProjectFolder
+from ab_pipeline.errors import UserError
 
 
 def run(
@@ -17,10 +19,19 @@ def run(
     ] = False,
 ) -> None:
     """Analyse every experiment, publish the results, and print the verdicts."""
-    from ab_pipeline.config.loading import load_config
+    from ab_pipeline.config.loading import alerts_of, load_config
 
     # A mistake in ab.yaml is reported before the slow imports, and leaves no files behind.
-    load_config(project)
+    is_attended = sys.stderr.isatty()
+    try:
+        load_config(project)
+    except UserError as mistake:
+        if not is_attended and alerts_of(project).to:
+            from ab_pipeline.assets.definitions import START_FAILED, Project
+
+            for problem in Project(project).alert_failure(START_FAILED, mistake):
+                print(problem, file=sys.stderr)
+        raise
 
     # The libraries make a million objects that live to the end. Walking them again and again,
     # while importing and on exit, took a third of a small run.
@@ -32,7 +43,9 @@ def run(
     gc.freeze()
     gc.enable()
     with progress() as on_start:
-        outcome = run_project(project, accept_loss=accept_loss, on_start=on_start)
+        outcome = run_project(
+            project, accept_loss=accept_loss, is_attended=is_attended, on_start=on_start
+        )
     if json:
         print_json(outcome.tables["decisions"])
     print_summary(project, outcome, only_problems=json)

@@ -43,7 +43,9 @@ def alerts_of(folder: Path) -> Alerts:
 def block_of(folder: Path, key: str) -> Any:
     """One top-level block as it is written, whatever mistakes the rest has. None if unreadable."""
     with suppress(UserError):
-        own = re.findall(rf"(?ms)^{key}:.*?(?=^[^\s#-]|\Z)", _as_typed(_text_of(folder / CONFIG_NAME)))
+        own = re.findall(
+            rf"(?ms)^{key}:.*?(?=^[^\s#-]|\Z)", _as_typed(_text_of(folder / CONFIG_NAME))
+        )
         return (parse("".join(own), CONFIG_NAME).values or {}).get(key)
     return None
 

@@ -25,7 +25,7 @@ def expanded(text: str, key: str = "") -> str:
                 f"the environment variable {found[1]} is not set.",
                 f"Set it where ab-pipeline runs, as in `export {found[1]}=...`.",
                 key=key,
-is_shareable=True,
+                is_shareable=True,
             )
         is_password = password and password.start(2) <= found.start() < password.end(2)
         return quote(given, safe="") if is_password else given

@@ -40,7 +40,7 @@ def require_no_loss(config: Config, now: Tables, last: LastRun, archived: Collec
             f" {listed(names)}. The last results stay as they are.",
             f"Put the files back; or freeze {_how(last, names)}; or go on without these rows with"
             " `ab-pipeline run --accept-loss`.",
-is_shareable=True,
+            is_shareable=True,
         )
 
 
@@ -65,7 +65,7 @@ def require_archive(archive: Archive, files: pd.DataFrame, last: LastRun) -> Non
             f" {listed(names)}. The last results stay as they are.",
             f"Put the file back; or freeze {_how(last, names)}; or go on with the logs that remain"
             " with `ab-pipeline run --accept-loss`.",
-is_shareable=True,
+            is_shareable=True,
         )
 
 
@@ -83,7 +83,7 @@ def require_sources(
                 f"no file matches {listed(paths)}.",
                 f"Put the files there, or archive what needs them: {listed(names)}.",
                 key=f"sources.{source}.path",
-is_shareable=True,
+                is_shareable=True,
             )
 
 

@@ -42,14 +42,14 @@ def shortages_explained(folder: Path) -> Iterator[None]:
             raise UserError(
                 f"{folder}: the disk is full. The last results stay as they are. Free some space,"
                 " and run again.",
-is_shareable=True,
+                is_shareable=True,
             ) from error
         if isinstance(error, duckdb.OutOfMemoryException):
             raise UserError(
                 "the run needs more memory than it may use, even with spilling to"
                 " disk. Raise `limits.memory`, or lower `limits.threads`.",
                 key="limits",
-is_shareable=True,
+                is_shareable=True,
             ) from error
         raise
 

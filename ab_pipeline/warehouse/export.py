@@ -183,7 +183,7 @@ def _write_sheet(connection: Connection, book: Any, table: Table) -> bool:
     by_type = {"VARCHAR": write_text, "BOOLEAN": sheet.write_boolean}
     by_type |= dict.fromkeys(_DATES, sheet.write_datetime)
     writers = [by_type.get(column.type, sheet.write_number) for column in table.columns]
-    rows = connection.sql(f"from {identifier(table.name)}")
+    rows = connection.execute(f"from {identifier(table.name)}")
     batch, bold = rows.fetchmany(1000), book.add_format({"bold": True})
     for place, column in enumerate(table.columns):
         shown = _DATES.get(column.type) or ("0.00%" if _is_lift(column) else "")

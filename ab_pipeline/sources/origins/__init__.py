@@ -71,7 +71,9 @@ def parts_at(folder: Path, pattern: str, key: str = "", may_be_empty: bool = Tru
         store = kind(location)
         parts = logs.live_parts(store)
         if not parts and not may_be_empty:
-            raise UserError(f"no file matches '{pattern}'.", store.hint(), key=key, is_shareable=True)
+            raise UserError(
+                f"no file matches '{pattern}'.", store.hint(), key=key, is_shareable=True
+            )
         return parts
 
 
