@@ -210,7 +210,8 @@ def _to_each(folder: Path, alerts: Alerts, update: Callable[[Told, Send], None])
 @contextmanager
 def _memory(folder: Path) -> Iterator[tuple[dict[str, Told], Callable[[], None]]]:
     """It lies in `output`, so that deleting `.ab` repeats no alert."""
-    path, memory = Output(folder).folder / ".alerts.json", {}
+    path = Output(folder).folder / ".alerts.json"
+    memory: dict[str, Told] = {}
 
     def save() -> None:
         with written_whole(path) as draft:

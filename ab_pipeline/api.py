@@ -60,7 +60,7 @@ def analyze(
     `config` is ab.yaml as a dict, without `sources`. Nothing is left on disk, or sent.
     """
     given = zip(SOURCES, (assignments, events, users, identities, summaries), strict=True)
-    frames = {source: frame for source, frame in given if frame is not None}
+    frames: dict[str, Frame] = {source: frame for source, frame in given if frame is not None}
     with TemporaryDirectory() as name, _messages_name_config():
         folder = Path(name)
         project = project_of(config, frames, folder)

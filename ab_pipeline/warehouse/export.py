@@ -189,7 +189,7 @@ def _write_sheet(connection: Connection, book: Any, table: Table) -> bool:
         shown = _DATES.get(column.type) or ("0.00%" if _is_lift(column) else "")
         texts = [row[place] or "" for row in batch if column.type == "VARCHAR"]
         width = min(max(map(len, [column.name, shown, 10 * "0", *texts])) + 3, _WIDEST_COLUMN)
-        sheet.set_column(place, place, width, shown and book.add_format({"num_format": shown}))
+        sheet.set_column(place, place, width, book.add_format({"num_format": shown or 0}))
         write_text(0, place, column.name, bold)
         if column.comment:
             sheet.write_comment(0, place, column.comment, {"x_scale": 2.5})
