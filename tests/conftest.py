@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,7 +8,31 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Idle BLAS threads spin, and take the core of the other worker.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 CHECKOUT = Path(__file__).parent.parent
+SLOW = (
+    "spark/",
+    "operations/",
+    "report/",
+    "connectors/test_runs",
+    "experiments/test_calibration",
+    "experiments/test_examples",
+    "experiments/test_scale",
+    "reading/test_drafts",
+    "reading/test_exports",
+    "reading/test_init",
+    "reading/test_results",
+    "designs/test_recipes",
+    "links/test_drafted_links",
+    "links/test_ids_match",
+    "links/test_late_links",
+    "synthesis/test_commands",
+    "synthesis/test_public_data",
+    "test_project.py::test_the_wheel",
+)
+"""How the names of the slow tests begin: those of Spark, servers, browsers and many whole runs."""
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +44,21 @@ def shared_data():
     return folder
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The slowest files go first, so that no worker is left alone with them at the end."""
-    slow = {"spark": 0, "operations": 1}
-    items.sort(key=lambda item: slow.get(item.path.parent.name, len(slow)))
+    """Marks the slow tests, and puts them first, so that no worker is left alone with them."""
+
+    def place(item):
+        name = item.nodeid.removeprefix("tests/")
+        return next((at for at, start in enumerate(SLOW) if name.startswith(start)), len(SLOW))
+
+    items.sort(key=place)
+    for item in items:
+        if place(item) < len(SLOW):
+            item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    """The libraries' million objects live to the end, so the collector need not walk them."""
+    gc.freeze()
+    gc.set_threshold(20_000)

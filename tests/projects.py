@@ -4,7 +4,8 @@ import pandas as pd
 import yaml
 
 from ab_pipeline.assets.graph import PUBLISHED, STEP_OF, STEPS, run_step, steps_for
-from ab_pipeline.assets.workspace import Workspace
+from ab_pipeline.assets.publishing import publish
+from ab_pipeline.assets.workspace import Workspace, open_workspace
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.config.sources import SOURCES
 from ab_pipeline.warehouse.models import models
@@ -65,3 +66,11 @@ class Tables:
 
 def run_project(folder, config, **files):
     return Tables(write_project(folder, config, **files))
+
+
+def run_and_publish(folder, accept_loss=False):
+    """What the job does, without Dagster's bookkeeping, which is half of a small run's time."""
+    with open_workspace(folder.resolve(), accept_loss=accept_loss) as work:
+        for step in STEPS:
+            run_step(step, work)
+        return publish(work, PUBLISHED)

@@ -8,12 +8,11 @@ import pytest
 from scipy import stats
 
 from ab_pipeline import api
-from ab_pipeline.assets.launch import run_project
 from ab_pipeline.incremental.archiving import archive_experiments
 from tests.conftest import CHECKOUT
 from tests.designs import test_checks as checks
 from tests.operations.shop import assert_same, built_afresh, published
-from tests.projects import Tables, write_project
+from tests.projects import Tables, run_and_publish, write_project
 
 
 def test_the_switchback_recipe_is_a_t_test_of_its_slots(tmp_path):
@@ -48,12 +47,12 @@ def test_units_are_refreshed_archived_and_planned_for(tmp_path):
     rows = pd.concat(checks.assigned(users, f"t{n}", "Clinic", seed=n) for n in range(4))
     config = {"metrics": checks.BOUGHT}
     folder = write_project(tmp_path / "project", config, assignments=rows, users=users)
-    run_project(folder)
+    run_and_publish(folder)
     assert set(published(folder)["decisions"]["verdict"]) == {"invalid"}
 
     named = {f"t{n}": {"unit": "Clinic"} for n in range(3)}
     write_project(folder, config | {"experiments": named}, assignments=rows, users=users)
-    run_project(folder)
+    run_and_publish(folder)
     before = published(folder)
     assert_same(before, built_afresh(folder, tmp_path / "fresh"))
     assert list(before["decisions"]["verdict"] == "invalid") == [False, False, False, True]
@@ -69,7 +68,7 @@ def test_units_are_refreshed_archived_and_planned_for(tmp_path):
     write_project(
         folder, config | {"experiments": named}, assignments=rows[-len(users) :], users=users
     )
-    run_project(folder)
+    run_and_publish(folder)
     pooled = ["odds_ratios", "bayesian_results", "synthesis", "phase_populations"]
     after = published(folder)
     assert_same({name: after[name] for name in pooled}, {name: before[name] for name in pooled})

@@ -2,11 +2,10 @@
 
 import pytest
 
-from ab_pipeline.assets.launch import run_project
 from ab_pipeline.errors import UserError
 from ab_pipeline.incremental.archiving import archive_experiments
 from tests.operations import shop
-from tests.projects import write_project
+from tests.projects import run_and_publish, write_project
 
 CONFIG = """
 sources: {identities: {path: links/*.csv}}
@@ -33,9 +32,9 @@ def link(folder, cookie, login, day):
 def test_a_late_link_changes_an_ended_test_and_its_file_is_needed(tmp_path):
     folder = write_project(tmp_path / "shop", CONFIG, assignments=ASSIGNMENTS, events=EVENTS)
     link(folder, "a", "ann", 1)
-    run_project(folder)
+    run_and_publish(folder)
     link(folder, "b", "bob", 2)
-    run_project(folder)
+    run_and_publish(folder)
     found = shop.published(folder)
     assert list(found["user_metrics"].sort_values("user_id").revenue) == [1, 6]
     shop.assert_same(found, shop.built_afresh(folder, tmp_path / "new"))
@@ -44,5 +43,5 @@ def test_a_late_link_changes_an_ended_test_and_its_file_is_needed(tmp_path):
     (folder / "links" / "1.csv").unlink()
     link(folder, "c", "cy", 3)
     with pytest.raises(UserError, match=r"1\.csv': gone or emptied"):
-        run_project(folder)
+        run_and_publish(folder)
     assert sorted(archive_experiments(folder).spare_files) == ["assignments.csv", "events.csv"]

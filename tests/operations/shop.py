@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from ab_pipeline.assets.launch import run_project
+from tests.projects import run_and_publish
 
 START = pd.Timestamp("2026-01-05")
 WEEKS = {"early": (0, 1), "middle": (3, 4), "late": (6, 7)}
@@ -105,7 +105,7 @@ def published(folder):
 def built_afresh(folder, scratch):
     shutil.rmtree(scratch, ignore_errors=True)
     shutil.copytree(folder, scratch, ignore=shutil.ignore_patterns("output", ".ab"))
-    run_project(scratch)
+    run_and_publish(scratch)
     return published(scratch)
 
 
@@ -117,7 +117,7 @@ def assert_same(tables, expected):
 
 def refresh(folder, **options):
     """Runs, and gives the experiments that were computed from the logs."""
-    last = run_project(folder, **options).tables["runs"].fillna("").iloc[-1]
+    last = run_and_publish(folder, **options).tables["runs"].fillna("").iloc[-1]
     return last["recomputed"].split()
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from ab_pipeline.assets.launch import run_project
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.errors import UserError
 from ab_pipeline.incremental.archive import Archive
@@ -23,7 +22,7 @@ from tests.operations.shop import (
     settings,
     write_settings,
 )
-from tests.projects import write_project
+from tests.projects import run_and_publish, write_project
 
 
 def results_of(tables):
@@ -44,7 +43,7 @@ def test_finished_experiments_keep_every_result_after_their_logs_are_deleted(sho
     ]
     for name in done.spare_files:
         (shop / name).unlink()
-    run_project(shop)
+    run_and_publish(shop)
     assert len(before["synthesis"].dropna(subset="ssmu")) > 0
     assert_same(results_of(published(shop)), results_of(before))
     assert query(shop, "select distinct experiment from user_metrics") == [("late",)]
@@ -54,7 +53,7 @@ def test_finished_experiments_keep_every_result_after_their_logs_are_deleted(sho
 def test_an_experiment_with_no_verdict_is_not_frozen_and_its_logs_are_still_needed(tmp_path):
     rows = "experiment,variant,y\n" + "a,control,1\na,new,2\nb,old,1\nb,new,2\n" * 2
     write_project(tmp_path, "metrics: {y: {type: mean, column: y}}", assignments=rows)
-    run_project(tmp_path)
+    run_and_publish(tmp_path)
     done = archive_experiments(tmp_path)
     assert (done.added, done.undecided, done.spare_files) == (["a"], ["b"], [])
     assert archive_experiments(tmp_path, ["b"]).spare_files == ["assignments.csv"]
@@ -68,7 +67,7 @@ def test_the_archive_alone_is_enough_even_after_the_logs_vanished_first(shop, tm
     config = settings()
     del config["experiments"]
     write_settings(shop, config)
-    run_project(shop)
+    run_and_publish(shop)
     assert_same(results_of(published(shop)), results_of(before))
     assert_same(built_afresh(shop, tmp_path / "clone"), published(shop))
 
@@ -94,7 +93,7 @@ def test_archived_results_are_published_beside_an_experiment_with_no_control(sho
     config = settings()
     config["experiments"]["late"]["control"] = "absent"
     write_settings(shop, config)
-    run_project(shop)
+    run_and_publish(shop)
     assert query(shop, "select experiment from decisions") == [("early",), ("middle",)]
 
 
@@ -109,12 +108,12 @@ def test_an_experiment_is_not_restored_once_its_logs_are_gone(shop):
 def test_a_vanished_archive_stops_the_run_and_can_be_written_again(shop, lose):
     before, done = published(shop), archive_experiments(shop)
     (shop / "events/1.csv").unlink()
-    run_project(shop)
+    run_and_publish(shop)
     lose(done.path)
     with pytest.raises(UserError, match=r"ab\.archive: gone .* logs of 'early'\."):
-        run_project(shop)
+        run_and_publish(shop)
     archive_experiments(shop)
-    run_project(shop)
+    run_and_publish(shop)
     assert_same(results_of(published(shop)), results_of(before))
     with pytest.raises(UserError, match=r"events/1\.csv: it is gone"):
         restore_experiments(shop, ["early"])
@@ -122,14 +121,14 @@ def test_a_vanished_archive_stops_the_run_and_can_be_written_again(shop, lose):
 
 def test_the_archive_may_be_deleted_while_its_logs_remain(shop):
     path = archive_experiments(shop).path
-    run_project(shop)
+    run_and_publish(shop)
     path.unlink()
     assert {"early", "middle"} <= set(refresh(shop))
 
 
 def test_the_files_of_an_experiment_that_was_just_restored_are_not_spare(shop):
     archive_experiments(shop)
-    run_project(shop)
+    run_and_publish(shop)
     restore_experiments(shop, ["early"])
     spare = archive_experiments(shop, ["late"]).spare_files
     assert "events/7.csv" in spare and "events/0.csv" not in spare
@@ -140,13 +139,13 @@ def test_vanished_totals_stop_the_run_and_can_be_archived_by_name(tmp_path):
     folder = write_project(tmp_path, {"sources": {"summaries": {"path": "*.csv"}}})
     for name, conversions in (("a", 99), ("b", 120)):
         (folder / f"{name}.csv").write_text(rows.format(name, conversions))
-    run_project(folder)
+    run_and_publish(folder)
     before = published(folder)
     (folder / "a.csv").unlink()
     with pytest.raises(UserError, match=r"needed by 'a'\..*archive --experiment NAME"):
-        run_project(folder)
+        run_and_publish(folder)
     archive_experiments(folder, ["a"])
-    run_project(folder)
+    run_and_publish(folder)
     assert_same(results_of(published(folder)), results_of(before))
 
 
@@ -215,7 +214,7 @@ def test_a_new_test_under_an_archived_name_stops_the_run_until_it_is_renamed(sho
     archive_experiments(shop)
     assignments("Early", 7, count=300).to_csv(shop / "assignments/again.csv", index=False)
     with pytest.raises(UserError, match=f"'early' is archived, but has 300 new .* from {day(49)}"):
-        run_project(shop)
+        run_and_publish(shop)
     assignments("early_2", 7, count=300).to_csv(shop / "assignments/again.csv", index=False)
     assert "early_2" in refresh(shop)
 
@@ -244,4 +243,4 @@ def test_an_archived_experiment_cannot_be_extended_unnoticed(shop):
     config["experiments"]["middle"]["end"] = day(48)
     write_settings(shop, config)
     with pytest.raises(UserError, match=f"archived with its end on {day(34)}.*--restore middle"):
-        run_project(shop)
+        run_and_publish(shop)

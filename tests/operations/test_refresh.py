@@ -4,7 +4,6 @@ import shutil
 import pandas as pd
 import pytest
 
-from ab_pipeline.assets.launch import run_project
 from ab_pipeline.errors import UserError
 from ab_pipeline.incremental.archiving import archive_experiments
 from tests.operations.shop import (
@@ -19,7 +18,7 @@ from tests.operations.shop import (
     write_settings,
     write_shop,
 )
-from tests.projects import write_project
+from tests.projects import run_and_publish, write_project
 
 
 def test_with_no_change_only_the_history_grows(shop):
@@ -60,7 +59,7 @@ def test_a_refresh_follows_every_setting_that_could_be_taken_for_a_later_one(sho
     percentile = {"type": "percentile", "percentile": 75, "event": "buy", "value": "amount"}
     config["metrics"]["large_order"] = percentile
     write_settings(shop, config)
-    run_project(shop)
+    run_and_publish(shop)
     config["experiments"]["early"]["alpha"] = 0.3
     config["experiments"]["middle"] |= {
         "margin": "20%",
@@ -75,7 +74,7 @@ def test_a_refresh_follows_every_setting_that_could_be_taken_for_a_later_one(sho
 
 def test_an_event_id_that_was_seen_long_before_counts_once_in_a_refresh(tmp_path):
     folder = write_shop(tmp_path / "shop", ids=True)
-    run_project(folder)
+    run_and_publish(folder)
     total = "select sum(revenue) from user_metrics where experiment = 'late'"
     before = query(folder, total)
     again = events(0, ids=True).assign(timestamp=pd.Timestamp(day(55)))
@@ -97,10 +96,10 @@ def test_a_new_file_that_settles_the_decimal_mark_of_an_old_one_recomputes_it(tm
         assignments="user_id,experiment,variant\na,test,control\nb,test,new",
         events=header + "a,buy,2026-01-01,1.250\nb,view,2026-01-03,",
     )
-    run_project(folder)
+    run_and_publish(folder)
     assert query(folder, "select sum(revenue) from user_metrics") == [(1.25,)]
     (folder / "events_2.csv").write_text(header + 'a,buy,2026-01-09,"1.250,50"\n')
-    run_project(folder)
+    run_and_publish(folder)
     assert query(folder, "select sum(revenue) from user_metrics") == [(1250,)]
 
 
@@ -109,7 +108,7 @@ def test_vanished_files_stop_the_run_until_the_loss_is_accepted(shop):
     (shop / "events/4.csv").unlink()
     message = r"'events/4.csv': gone .* needed by 'middle'\..*ab-pipeline archive.*--accept-loss"
     with pytest.raises(UserError, match=message):
-        run_project(shop)
+        run_and_publish(shop)
     assert_same(published(shop), before)
     assert refresh(shop, accept_loss=True) == ["middle"]
     assert refresh(shop) == []
@@ -120,7 +119,7 @@ def test_emptied_files_stop_the_run_as_vanished_ones_do(shop, content):
     for week in (3, 4):
         (shop / f"events/{week}.csv").write_text(content)
     with pytest.raises(UserError, match=r"3\.csv' and 'events/4\.csv': gone or emptied"):
-        run_project(shop)
+        run_and_publish(shop)
 
 
 @pytest.mark.parametrize(
@@ -134,15 +133,15 @@ def test_the_stop_names_the_experiments_that_needed_the_files(shop, pattern, nee
     for path in shop.glob(pattern):
         path.unlink()
     with pytest.raises(UserError, match=f"needed by {needed_by}\\."):
-        run_project(shop)
+        run_and_publish(shop)
 
 
 def test_a_column_that_went_with_its_file_is_only_needed_until_archiving(shop):
     (shop / "users.csv").unlink()
     with pytest.raises(UserError, match=r"column 'country'.*Gone since the last run: 'users.csv'"):
-        run_project(shop)
+        run_and_publish(shop)
     archive_experiments(shop)
-    run_project(shop)
+    run_and_publish(shop)
     assert query(shop, "select count(distinct segment) from segment_results") == [(3,)]
 
 
@@ -153,7 +152,7 @@ def test_files_that_were_compressed_or_merged_are_not_lost(shop):
     pd.concat(map(pd.read_csv, weeks)).to_csv(shop / "events/month.csv", index=False)
     for path in (old, *weeks):
         path.unlink()
-    run_project(shop)
+    run_and_publish(shop)
     pd.testing.assert_frame_equal(published(shop)["results"], before)
 
 
@@ -162,4 +161,4 @@ def test_a_mistyped_path_is_refused_even_though_others_may_be_empty(shop):
     config["sources"]["events"]["path"] = ["events/*", "evnets/*"]
     write_settings(shop, config)
     with pytest.raises(UserError, match="no file matches 'evnets/"):
-        run_project(shop)
+        run_and_publish(shop)

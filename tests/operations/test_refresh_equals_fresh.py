@@ -7,10 +7,10 @@ import shutil
 import pandas as pd
 import pytest
 
-from ab_pipeline.assets.launch import run_project
 from ab_pipeline.incremental.archive import Archive
 from ab_pipeline.incremental.archiving import archive_experiments
 from tests.operations import shop
+from tests.projects import run_and_publish
 
 
 def any_file(folder, rng):
@@ -114,12 +114,12 @@ def test_a_refresh_equals_a_fresh_build_after_every_kind_of_change(tmp_path, see
     """Each sequence has every kind, in its own order. Odd seeds make two at a time."""
     rng, at_once = random.Random(seed), 1 + seed % 2
     folder, config = shop.write_shop(tmp_path / "shop", ids=bool(seed % 2)), shop.settings()
-    run_project(folder)
+    run_and_publish(folder)
     changes = rng.sample(CHANGES, len(CHANGES))
     for first in range(0, len(changes), at_once):
         # Archiving comes first in its turn, since it refuses edits that no run has seen.
         for change in sorted(changes[first : first + at_once], key=lambda c: c is not archive):
             change(folder, config, rng)
         shop.write_settings(folder, config)
-        run_project(folder, accept_loss=True)
+        run_and_publish(folder, accept_loss=True)
         shop.assert_same(shop.published(folder), shop.built_afresh(folder, tmp_path / "new"))

@@ -2,7 +2,6 @@
 
 import pytest
 
-from ab_pipeline.assets.launch import run_project
 from ab_pipeline.errors import UserError
 from ab_pipeline.incremental.archiving import archive_experiments
 from tests.operations.shop import (
@@ -15,6 +14,7 @@ from tests.operations.shop import (
     settings,
     write_settings,
 )
+from tests.projects import run_and_publish
 
 LATE = "from results where experiment = 'late'"
 
@@ -40,4 +40,4 @@ def test_designs_are_refreshed_alone_and_archived_when_their_follow_up_is_over(s
     config["experiments"]["early"]["follow_up"] = "14d"
     write_settings(shop, config)
     with pytest.raises(UserError, match=r"follow-up of 7 days.*--restore early"):
-        run_project(shop)
+        run_and_publish(shop)

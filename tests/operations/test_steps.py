@@ -11,7 +11,6 @@ import pytest
 from ab_pipeline.assets import build_definitions
 from ab_pipeline.assets.definitions import JOB
 from ab_pipeline.assets.graph import STEPS, run_step
-from ab_pipeline.assets.launch import run_project
 from ab_pipeline.assets.workspace import open_workspace
 from ab_pipeline.errors import UserError
 from tests.operations import mishaps
@@ -26,6 +25,7 @@ from tests.operations.shop import (
     write_settings,
     write_shop,
 )
+from tests.projects import run_and_publish
 
 
 def materialize(folder, *names):
@@ -51,7 +51,7 @@ def shown(done):
 @pytest.fixture
 def shop(shop):
     """In a copy of a project, the steps must first find the files at their new place."""
-    run_project(shop)
+    run_and_publish(shop)
     return shop
 
 
@@ -125,7 +125,7 @@ def zero_a_part(path):
 def test_a_damaged_private_file_is_made_again_and_the_log_of_runs_goes_on(shop, name):
     before = published(shop)
     zero_a_part(shop / name)
-    run_project(shop)
+    run_and_publish(shop)
     assert_same(published(shop), before)
     assert query(shop, "select max(run) from runs") == [(3,)]
 

@@ -3,11 +3,10 @@
 import pandas as pd
 import pytest
 
-from ab_pipeline.assets.launch import run_project
 from ab_pipeline.errors import UserError
 from ab_pipeline.tables.results import RESULTS
 from ab_pipeline.warehouse.published import read_published
-from tests.projects import write_project
+from tests.projects import run_and_publish, write_project
 from tests.reading.commands import arms, command, drafted
 from tests.reading.helpers import load, write
 
@@ -72,11 +71,11 @@ def test_ids_of_text_that_arrive_after_whole_numbers_stay_apart_from_them(tmp_pa
     metrics = {"bought": {"type": "conversion", "event": "purchase"}}
     write_project(tmp_path, {"sources": sources, "metrics": metrics})
     write(tmp_path, {"assignments/a.csv": ASSIGNMENTS.to_csv(), "events/a.csv": EVENTS.to_csv()})
-    run_project(tmp_path)
+    run_and_publish(tmp_path)
     late = "user_id,variant,event,timestamp\n"
     late += "".join(f"{user},new,purchase,2026-03-01 09:00\n" for user in ("021", "013", "abc"))
     write(tmp_path, {f"{late_source}/b.csv": late})
-    run_project(tmp_path)
+    run_and_publish(tmp_path)
     results = read_published(tmp_path, [RESULTS])["results"]
     row = results.query("method == 'delta'").iloc[0]
     assert row.variant_users == (23 if late_source == "assignments" else 20)

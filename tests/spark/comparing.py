@@ -7,7 +7,7 @@ import pandas as pd
 import yaml
 
 from ab_pipeline.assets.graph import PUBLISHED
-from ab_pipeline.assets.launch import run_project
+from tests.projects import run_and_publish
 
 
 def reconfigure(folder, **changes):
@@ -25,7 +25,7 @@ def spark_twin(folder, **changes):
 
 def published(folder):
     """Runs the project. `user_metrics` comes from wherever its engine left it."""
-    run_project(folder)
+    run_and_publish(folder)
     return read_published(folder)
 
 

@@ -12,8 +12,10 @@ def with_spark():
 
 @pytest.fixture(scope="module")
 def spark(with_spark, request, tmp_path_factory):
-    """The test module's `MASTER`."""
-    from tests.spark.cluster import running
+    """The test module's `MASTER`. Only a cluster pays for planning each stage anew."""
+    from tests.spark.cluster import QUICK, running
 
-    with running(request.module.MASTER, tmp_path_factory.mktemp("spark")) as session:
+    master = request.module.MASTER
+    settings = QUICK | {"spark.sql.adaptive.enabled": str("cluster" in master)}
+    with running(master, tmp_path_factory.mktemp("spark"), settings) as session:
         yield session

@@ -14,11 +14,10 @@ from typer.testing import CliRunner
 
 from ab_pipeline.assets.graph import run_steps
 from ab_pipeline.assets.inference import users_of
-from ab_pipeline.assets.launch import run_project
 from ab_pipeline.assets.workspace import open_workspace
 from ab_pipeline.cli import app
 from ab_pipeline.errors import UserError
-from tests.projects import write_project
+from tests.projects import run_and_publish, write_project
 from tests.reading.helpers import write
 from tests.spark.comparing import assert_same, published, read_published, spark_twin
 
@@ -172,7 +171,7 @@ def test_a_nested_property_is_found_by_its_path(spark, tmp_path, cart):
 def test_a_column_that_names_several_currencies_stops_the_run(spark, tmp_path):
     cells = {"user_id": [1, 1], "timestamp": [NOON] * 2, "amount": [5, 7], "currency": ["$", "€"]}
     with pytest.raises(UserError, match="'amount' is in several currencies"):
-        run_project(with_events(tmp_path, cells))
+        run_and_publish(with_events(tmp_path, cells))
 
 
 def test_rejected_rows_are_all_counted_though_only_some_are_listed(spark, tmp_path):
@@ -229,17 +228,17 @@ def test_a_catalog_table_is_refreshed_by_what_changed_in_it(spark, tmp_path):
     # Neither the number of rows nor their times change, and the rows come in another order.
     events.loc[399, "amount"] = 1000
     deliver(events[::-1].reset_index(drop=True))
-    assert run_project(twin).tables["runs"]["recomputed"].iloc[-1] == "late's"
+    assert run_and_publish(twin).tables["runs"]["recomputed"].iloc[-1] == "late's"
     assert_same(read_published(twin), published(folder), but=["source_files"])
 
     shutil.rmtree(twin / "output" / "spark")
     shutil.rmtree(twin / ".ab" / "spark")
-    assert run_project(twin).tables["runs"]["recomputed"].iloc[-1] == "010\nlate's"
+    assert run_and_publish(twin).tables["runs"]["recomputed"].iloc[-1] == "010\nlate's"
     assert_same(read_published(twin), published(folder), but=["source_files"])
 
     deliver(events[200:].reset_index(drop=True))
     with pytest.raises(UserError, match=r"events \(2026-01-01\).*gone or emptied since.*'010'"):
-        run_project(twin)
+        run_and_publish(twin)
 
 
 def test_a_users_own_folder_named_user_metrics_is_not_replaced(spark, tmp_path):
@@ -247,7 +246,7 @@ def test_a_users_own_folder_named_user_metrics_is_not_replaced(spark, tmp_path):
     (tmp_path / "lake" / "user_metrics").mkdir(parents=True)
     events.to_parquet(theirs := tmp_path / "lake" / "user_metrics" / "theirs.parquet")
     with pytest.raises(UserError, match="user_metrics was not written by ab-pipeline"):
-        run_project(spark_twin(folder, spark={"folder": "../lake"}))
+        run_and_publish(spark_twin(folder, spark={"folder": "../lake"}))
     assert theirs.exists()
 
 
