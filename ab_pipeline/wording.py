@@ -53,6 +53,10 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
+def more_days(days: float) -> str:
+    return f"about {counted(days, 'more day')}"
+
+
 def duration(length: timedelta) -> str:
     """As ab.yaml writes it, in the largest unit that it is a whole number of: 28d, 90s."""
     seconds = round(length.total_seconds(), 3)
@@ -67,6 +71,11 @@ def listed(names: Iterable[str]) -> str:
     if len(quoted) > MOST_LISTED:
         quoted[MOST_LISTED:] = [f"{len(quoted) - MOST_LISTED:,} more"]
     return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def without_backticks(sentence: str) -> str:
+    """Messages mark the keys of ab.yaml as Markdown does, which a page or a terminal would show."""
+    return re.sub(r"`([^`]+)`", r'"\1"', sentence)
 
 
 def printable(text: str) -> str:

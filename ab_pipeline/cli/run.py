@@ -13,7 +13,12 @@ from ab_pipeline.errors import UserError
 
 def run(
     project: ProjectFolder = Path(),
-    json: Annotated[bool, typer.Option("--json", help="Print the verdicts as JSON.")] = False,
+    json: Annotated[
+        bool, typer.Option("--json", help="Print the verdicts and the failed checks as JSON.")
+    ] = False,
+    details: Annotated[
+        bool, typer.Option("--details", help="Also print the reasons, all metrics and syntheses.")
+    ] = False,
     accept_loss: Annotated[
         bool, typer.Option("--accept-loss", help="Go on without files that have vanished.")
     ] = False,
@@ -37,8 +42,8 @@ def run(
     # while importing and on exit, took a third of a small run.
     gc.disable()
     from ab_pipeline.assets.launch import run_project
-    from ab_pipeline.cli.summary import print_summary
-    from ab_pipeline.cli.terminal import print_json, progress
+    from ab_pipeline.cli.summary import print_for_scripts, print_summary
+    from ab_pipeline.cli.terminal import progress
 
     gc.freeze()
     gc.enable()
@@ -47,5 +52,6 @@ def run(
             project, accept_loss=accept_loss, is_attended=is_attended, on_start=on_start
         )
     if json:
-        print_json(outcome.tables["decisions"])
-    print_summary(project, outcome, only_problems=json)
+        print_for_scripts(outcome)
+    else:
+        print_summary(project, outcome, details=details)

@@ -1,7 +1,8 @@
-"""What `run` prints: the verdicts first, then the numbers, then what needs attention."""
+"""What `run` prints: a line for each verdict, then what needs attention, and more on request."""
 
 from collections.abc import Iterator, Sized
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from rich.console import RenderableType
@@ -9,37 +10,55 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ab_pipeline.assets.publishing import Outcome
-from ab_pipeline.cli.synthesis_text import SCALE_NAMES
-from ab_pipeline.cli.terminal import Tables, cell, console, rejections, span_cell, table, text
+from ab_pipeline.cli.synthesis_text import show_syntheses
+from ab_pipeline.cli.terminal import Tables, console, print_json, rejections, table, text
+from ab_pipeline.report.comparisons import Comparisons
+from ab_pipeline.report.display import interval, levels, prose, texts
+from ab_pipeline.report.terms import VERDICTS
 from ab_pipeline.warehouse.published import database_path, report_path
-from ab_pipeline.wording import bare_p_value, counted, number, p_value, percent
+from ab_pipeline.wording import counted, percent
 
 MOST_ROWS = 60
+_WIDEST_PADDED = 44
+"""A longer name pushes its own line out, rather than all of them."""
 _STYLES = {"ship": "bold green", "do_not_ship": "bold red", "invalid": "bold yellow"}
 
 
-def print_summary(folder: Path, outcome: Outcome, *, only_problems: bool) -> None:
-    tables = outcome.tables
-    problems = [
-        *_failed_checks(tables["health"]),
-        *_rejections(tables),
-        *_changes(outcome.changed_verdicts),
-        *(text(notice, "yellow") for notice in outcome.notices),
-    ]
-    if only_problems:
-        console(stderr=True).print(*problems, sep="\n", end="\n" * bool(problems))
-        return
-    out = console()
-    for part in [
-        *_verdicts(tables["decisions"]),
-        *_results(tables),
-        *_syntheses(tables),
-        *problems,
-    ]:
-        out.print(part)
+def print_summary(folder: Path, outcome: Outcome, *, details: bool) -> None:
+    out, tables, comparisons = console(), outcome.tables, Comparisons(outcome.tables)
+    for line in _verdicts(comparisons, details):
+        out.print(line, soft_wrap=isinstance(line, Text))
+    out.print()
+    if details:
+        out.print(*_metrics(comparisons.headlines), sep="\n")
+        show_syntheses(tables)
+    elif pooled := _syntheses(tables):
+        out.print(*pooled, "", sep="\n", soft_wrap=True)
+    if problems := _problems(outcome, comparisons.failures):
+        for part in (text("Needs attention", "bold"), *problems, ""):
+            out.print(part)
     out.print(text(_work_done(tables["runs"].iloc[-1]), "dim"))
+    if not details:
+        out.print(text("Add --details for the reasons, all metrics and the syntheses.", "dim"))
     out.print(text(f"Results: {database_path(folder)}"), soft_wrap=True)
     out.print(text(f"Report: {report_path(folder)}"), soft_wrap=True)
+
+
+def print_for_scripts(outcome: Outcome) -> None:
+    """The rows of `decisions`, each with its experiment's failed checks.
+
+    An experiment that failed a check and has no verdict gets a row too, or a script would miss it.
+    """
+    decisions, failures = outcome.tables["decisions"], Comparisons(outcome.tables).failures
+    checks: dict[str, list[dict[str, Any]]] = {}
+    for check in failures[["experiment", "check_name", "invalidates", "detail"]].to_dict("records"):
+        checks.setdefault(check.pop("experiment"), []).append(check)
+    unjudged = failures[~failures["experiment"].isin(decisions["experiment"])]
+    unjudged = unjudged.drop_duplicates("experiment").rename(columns={"detail": "reason"})
+    rows = pd.concat([decisions, unjudged[["experiment", "reason"]].assign(verdict="no_verdict")])
+    print_json(rows.assign(failed_checks=[checks.get(name, []) for name in rows["experiment"]]))
+    for problem in _problems(outcome, failures):
+        console(stderr=True).print(problem)
 
 
 def _work_done(run: pd.Series) -> str:
@@ -54,64 +73,82 @@ def _work_done(run: pd.Series) -> str:
     )
 
 
+def _verdicts(comparisons: Comparisons, with_reasons: bool) -> Iterator[RenderableType]:
+    rank = {verdict: at for at, verdict in enumerate(VERDICTS)}
+    verdicts = comparisons.verdicts.sort_values("experiment", kind="stable").sort_values(
+        "verdict", key=lambda words: words.map(rank), kind="stable"
+    )
+    counts = verdicts["verdict"].value_counts(sort=False)
+    tally = ", ".join(f"{n:,} {verdict}" for verdict, n in counts.items())
+    yield text(f"Verdicts: {tally or 'none. The failed health checks below say why.'}", "bold")
+    shown, experiments = verdicts[:MOST_ROWS], comparisons.tables["experiments"]
+    holdouts = experiments.loc[experiments["is_holdout"].fillna(False), "experiment"]
+    marks = shown["experiment"].isin(holdouts).map({True: " (holdout)", False: ""})
+    names = [f"{r.experiment} / {r.variant}{marks[r.Index]}" for r in shown.itertuples()]
+    width = min(max(map(len, names), default=0), _WIDEST_PADDED)
+    for row, name, lift in zip(shown.itertuples(), names, _lifts(shown), strict=True):
+        finding = "a health check failed" if row.is_invalid else f"{row.metric} {lift}"
+        yield Text.assemble(
+            text(f"{row.verdict:<14}", _STYLES.get(row.verdict, "bold")),
+            text(f"{name:<{width}}  {finding}"),
+            text(f"; {row.remark}" if row.remark else "", "dim"),
+        )
+        if with_reasons:
+            yield Padding(text(prose(row.reason), "dim"), (0, 0, 0, 14), expand=False)
+    yield from _more(verdicts, "decisions")
+
+
+def _lifts(headlines: pd.DataFrame) -> list[str]:
+    lifts, ends = texts(headlines["lift"], percent), interval(headlines, "lift_ci")
+    return [
+        f"{lift} ({span or 'no interval'})" if lift else "has no lift"
+        for lift, span in zip(lifts, ends, strict=True)
+    ]
+
+
+def _metrics(headlines: pd.DataFrame) -> Iterator[RenderableType]:
+    valid = headlines[~headlines["is_invalid"]]
+    shown = valid.sort_values(["experiment", "variant"], kind="stable")[:MOST_ROWS]
+    columns = {
+        "experiment": shown["experiment"] + " / " + shown["variant"],
+        "metric": shown["metric"],
+        "control": levels(shown, "control_value"),
+        "variant": levels(shown, "variant_value"),
+        "lift": _lifts(shown),
+        "guardrail": texts(shown["status"]),
+    }
+    rows = zip(*columns.values(), strict=True)
+    yield table("All metrics, by the verdict's own test", list(columns), rows)
+    yield from _more(valid, "results")
+
+
+def _syntheses(tables: Tables) -> list[Text]:
+    pooled = tables["synthesis"].query("model == 'calibrated' and k > 1")
+    return [text(f"Synthesis: {reason.split('. ')[0]}.") for reason in pooled["reason"][:MOST_ROWS]]
+
+
+def _problems(outcome: Outcome, failures: pd.DataFrame) -> list[RenderableType]:
+    return [
+        *_failed_checks(failures),
+        *_rejections(outcome.tables),
+        *_changes(outcome.changed_verdicts),
+        *(text(notice, "yellow") for notice in outcome.notices),
+    ]
+
+
+def _failed_checks(failures: pd.DataFrame) -> Iterator[RenderableType]:
+    for row in failures[:MOST_ROWS].itertuples():
+        style = "red" if row.invalidates else "yellow"
+        failed = text(f"{row.experiment} failed {row.check_name}. ", style)
+        yield Text.assemble(failed, prose(row.detail))
+    yield from _more(failures, "health")
+
+
 def _changes(verdicts: list[str]) -> Iterator[RenderableType]:
     if verdicts:
         yield text(f"{counted(len(verdicts), 'verdict')} changed since the last run", "bold yellow")
         yield from (text(f"  {line}") for line in verdicts[:MOST_ROWS])
         yield from _more(verdicts, "runs")
-
-
-def _verdicts(decisions: pd.DataFrame) -> Iterator[RenderableType]:
-    counts = [f"{n:,} {verdict}" for verdict, n in decisions["verdict"].value_counts().items()]
-    tally = ", ".join(counts) or "none. The failed health checks below say why."
-    yield text(f"Verdicts: {tally}", "bold")
-    for row in decisions[:MOST_ROWS].itertuples():
-        verdict = text(f"{row.verdict:<14}", _STYLES.get(row.verdict, "bold"))
-        yield Text.assemble(verdict, text(f"{row.experiment} / {row.variant}"))
-        yield Padding(text(row.reason, "dim"), (0, 0, 0, 14), expand=False)
-    yield from _more(decisions, "decisions")
-    yield ""
-
-
-def _results(tables: Tables) -> Iterator[RenderableType]:
-    results = tables["results"]
-    plain = results[results["method"].isin(["delta", "proportion_z"])]
-    rows = [
-        (
-            f"{row.experiment} / {row.variant}",
-            row.metric,
-            cell(row.control_value, number),
-            cell(row.variant_value, number),
-            cell(row.lift, percent),
-            span_cell(row.lift_ci_low, row.lift_ci_high),
-            cell(row.p_value, bare_p_value),
-        )
-        for row in plain[:MOST_ROWS].itertuples()
-    ]
-    headers = ("experiment", "metric", "control", "variant", "lift", "interval", "p")
-    if rows:
-        yield table("Results, for one look and without CUPED", headers, rows)
-    yield from _more(plain, "results")
-
-
-def _syntheses(tables: Tables) -> Iterator[RenderableType]:
-    synthesis = tables["synthesis"]
-    pooled = synthesis[(synthesis["model"] == "dersimonian_laird") & (synthesis["k"] > 1)]
-    calibrated = synthesis[synthesis["model"] == "calibrated"].set_index("synthesis")
-    for row in pooled[:MOST_ROWS].itertuples():
-        yield text(f"Synthesis of {row.synthesis}, over {counted(row.k, 'test')}", "bold")
-        figures = f"{number(row.ssmu)} ({number(row.ci_low)} to {number(row.ci_high)})"
-        yield text(f"ABSynthesis: {SCALE_NAMES[row.scale]} {figures}, {p_value(row.p_value)}.")
-        yield text(calibrated.loc[row.synthesis, "reason"])
-        yield ""
-
-
-def _failed_checks(health: pd.DataFrame) -> Iterator[RenderableType]:
-    failed = health[~health["passed"]].sort_values("invalidates", ascending=False, kind="stable")
-    if len(failed):
-        rows = failed[:MOST_ROWS][["experiment", "check_name", "detail"]].to_numpy()
-        yield table("Failed health checks", ("experiment", "check", "detail"), rows)
-        yield from _more(failed, "health")
 
 
 def _rejections(tables: Tables) -> Iterator[RenderableType]:

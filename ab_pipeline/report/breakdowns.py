@@ -1,5 +1,8 @@
 """An experiment's effect taken apart: by day, by segment, and by who benefits."""
 
+import re
+
+import numpy as np
 import pandas as pd
 
 from ab_pipeline import wording
@@ -10,8 +13,12 @@ from ab_pipeline.report.display import (
     changes,
     count,
     levels,
+    plain,
+    prose,
+    short_day,
     spans,
     texts,
+    unmarked,
     view,
 )
 from ab_pipeline.report.embedding import keys
@@ -33,17 +40,18 @@ def _days(comparisons: Comparisons) -> View:
     frame = frame[frame["method"] == "sequential"].sort_values("day", kind="stable")
     if frame.groupby(COMPARISON).ngroups > MOST_BANDS:
         frame = frame[frame["is_primary"]]
-    values, days = frame[LIFT].to_numpy(float), texts(frame["day"], _short_day)
+    frame = frame.merge(comparisons.verdicts[["experiment", "variant", "decided_on"]], how="left")
+    values, days = frame[LIFT].to_numpy(float), texts(frame["day"], short_day)
+    decides = frame["is_primary"] | frame["guardrail_tolerance"].notna()
+    is_decisive = (decides & (frame["day"] == frame["decided_on"])).to_numpy()
+    limits = (frame["guardrail_tolerance"] * np.where(frame["better"] == "lower", 1, -1)).to_numpy()
     plots = {}
     for key, at in frame.groupby(COMPARISON).indices.items():
-        if plot := band(values[at], [days[row] for row in at].__getitem__):
+        label = [days[row] for row in at].__getitem__
+        if plot := band(values[at], label, np.flatnonzero(is_decisive[at]).tolist(), limits[at[0]]):
             plots[key] = str(plot_macros().plot(plot, "The lift and its interval, day by day"))
     drawn = pd.DataFrame(list(plots), columns=COMPARISON)
     return keys(drawn, "metric", "variant") | {"plot": list(plots.values())}
-
-
-def _short_day(moment: pd.Timestamp) -> str:
-    return f"{moment.day} {moment:%b}"
 
 
 def _segments(comparisons: Comparisons) -> dict[str, View]:
@@ -52,28 +60,40 @@ def _segments(comparisons: Comparisons) -> dict[str, View]:
     frame = frame.assign(users=frame["control_users"] + frame["variant_users"])
     split = [*COMPARISON, "dimension"]
     # The sequential rows carry no test of whether the segments differ.
-    tested = every.dropna(subset="p_heterogeneity").sort_values("method").drop_duplicates(split)
+    tested = every[every["p_heterogeneity"].notna() & ~every["is_invalid"]]
+    # CUPED's test is of the lifts that are shown, unless it lacks a segment.
+    tested = tested.assign(covers=tested.groupby([*split, "method"])["segment"].transform("size"))
+    tested = tested.sort_values(["covers", "method"], ascending=[False, True]).drop_duplicates(
+        split
+    )
     splits = frame.groupby([*split, "is_primary"], sort=False, as_index=False).size()
     splits = splits.merge(tested[[*split, "p_heterogeneity", "alpha"]], on=split, how="left")
+    splits["differs"] = splits["p_heterogeneity"] < splits["alpha"]
+    frame = frame.merge(splits[[*split, "differs"]])
+    frame["tone"] = np.where(frame["differs"], frame["tone"], unmarked(frame))
     place = frame["users"].astype(float).groupby([frame[name] for name in split])
     frame = frame[place.rank(method="first", ascending=False) <= MOST_SEGMENTS]
     return {
         "splits": keys(splits, *split[1:])
-        | view(splits, *split[1:], p_heterogeneity=wording.p_value)
+        | view(splits, "metric", "variant", dimension=_dimension, p_heterogeneity=wording.p_value)
         | {
             "is_primary": splits["is_primary"].tolist(),
-            "differs": (splits["p_heterogeneity"] < splits["alpha"]).tolist(),
+            "differs": splits["differs"].tolist(),
             "unshown": texts((splits["size"] - MOST_SEGMENTS).where(lambda n: n > 0), count),
         },
         "segments": keys(frame, *split[1:])
         | view(frame, "segment", "tone", users=count)
         | lifts(frame, split)
         | {
-            "note": texts(frame["note"].where(frame["lift_ci_low"].isna())),
+            "note": texts(frame["note"].where(frame["lift_ci_low"].isna()), prose),
             "control_value": levels(frame, "control_value"),
             "variant_value": levels(frame, "variant_value"),
         },
     }
+
+
+def _dimension(name: str) -> str:
+    return plain(re.sub("^experiment:", "the variant in ", name))
 
 
 def _benefits(comparisons: Comparisons) -> dict[str, View]:
@@ -87,7 +107,7 @@ def _benefits(comparisons: Comparisons) -> dict[str, View]:
         groups["metric_type"].isin(RATES).map({True: 100, False: 1}), axis=0
     )
     return {
-        "benefits": keys(summary, "variant") | view(summary, "variant", "sentence", "note"),
+        "benefits": keys(summary, "variant") | view(summary, "variant", "sentence", note=prose),
         "groups": keys(groups, "variant")
         | view(groups, "covariate", "user_group", "tone", users=count)
         | bars(groups.assign(**in_points), list(in_points), COMPARISON, wording.brief)

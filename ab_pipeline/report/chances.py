@@ -9,6 +9,7 @@ from ab_pipeline.report.display import (
     chance,
     changes,
     interval,
+    prose,
     texts,
     view,
 )
@@ -20,7 +21,9 @@ _DECISIVE = 1000
 
 
 def chances(comparisons: Comparisons) -> dict[str, View]:
+    """An invalid experiment gets none: a chance or a sum of money would be quoted all the same."""
     frame = comparisons.described("bayesian_results")
+    frame = frame[~frame["is_invalid"]]
     drawn = frame["is_primary"] & frame[["prob_better", "lift"]].notna().all(axis=1)
     return {
         "chances": _chances(frame),
@@ -33,7 +36,7 @@ def _chances(frame: pd.DataFrame) -> View:
     columns = view(frame, "metric", "variant", prob_better=chance, learnt_lift=percent)
     return (keys(frame, "metric", "variant") | columns) | {
         "has_rivals": frame.duplicated(["experiment", "metric"], keep=False).tolist(),
-        "note": texts(frame["note"].where(frame["prob_better"].isna())),
+        "note": texts(frame["note"].where(frame["prob_better"].isna()), prose),
         "loss": changes(frame, "expected_loss", _loss),
         "loss_of_control": changes(frame, "expected_loss_control", _loss),
         "bayes_factor": texts(frame["log_bf10"], _bayes_factor),
@@ -45,17 +48,16 @@ def _posteriors(frame: pd.DataFrame) -> View:
     zero = place_on_bell(frame["prob_better"].where(is_lower, 1 - frame["prob_better"]))
     ends = place_on_bell(frame["alpha"] / 2)
     columns = view(frame, "metric", "variant", lift=percent, lift_low=percent, lift_high=percent)
-    side = np.where(is_lower, "better-left", "better-right")
     return (keys(frame, "metric", "variant") | columns | view(frame, prob_better=chance)) | {
         "places": [f"--zero:{z}%;--end:{e}%" for z, e in zip(zero, ends, strict=True)],
         "zero_place": np.select([zero == 0, zero == 100], ["below", "above"], "on").tolist(),
-        "side": np.where(frame["is_invalid"], "void", side).tolist(),
+        "side": np.where(is_lower, "better-left", "better-right").tolist(),
     }
 
 
 def _profits(frame: pd.DataFrame) -> View:
     columns = view(frame, "metric", "variant", expected_profit=signed, prob_loss=chance)
-    return keys(frame) | columns | {"interval": interval(frame, "profit", signed)}
+    return keys(frame, "variant") | columns | {"interval": interval(frame, "profit", signed)}
 
 
 def _loss(value: float) -> str:

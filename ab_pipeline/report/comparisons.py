@@ -1,15 +1,25 @@
-"""The published comparisons, joined with what it takes to read them."""
+"""The published comparisons, joined with what it takes to read them.
 
+The top of an experiment's page, the overview and the terminal all show `headlines`, so that none of
+them can contradict a verdict.
+"""
+
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.report.display import Tables, tones
+from ab_pipeline.report.display import Tables, day, tones
 from ab_pipeline.report.terms import VERDICTS
+from ab_pipeline.wording import more_days, percent
 
 LIFT = ["lift_ci_low", "lift", "lift_ci_high"]
 COMPARISON = ["experiment", "metric", "variant"]
+_TREATMENT = ["experiment", "variant"]
+_VALUES = ["control_value", "variant_value", "difference"]
+_ESTIMATE = [*_VALUES, "ci_low", "ci_high", *LIFT]
+_VERDICT = ["verdict", "reason", "test", "level", "prob_better", "decided_on", "days_left"]
 
 
 class Comparisons:
@@ -69,27 +79,81 @@ class Comparisons:
 
     @cached_property
     def headlines(self) -> pd.DataFrame:
-        """One row per comparison. The primary metric has its verdict's interval."""
-        frame = self.by_deciding_method(self.results).merge(
-            self.tables["decisions"], on=COMPARISON, how="left", suffixes=("_of_method", "")
+        """One row per comparison, with its variant's verdict.
+
+        The primary metric and the guardrails have the estimates that the verdict rests on, and
+        those of the latest data in the columns that end in `_latest`.
+        """
+        decisions, guardrails = self.tables["decisions"], self.tables["guardrail_results"]
+        deciding = pd.concat([table[COMPARISON + _ESTIMATE] for table in (decisions, guardrails)])
+        deciding = deciding.drop_duplicates(COMPARISON).assign(decides=True)
+        frame = (
+            self.by_deciding_method(self.results)
+            .merge(deciding, on=COMPARISON, how="left", suffixes=("_latest", ""))
+            .merge(guardrails[[*COMPARISON, "status"]], on=COMPARISON, how="left")
+            .merge(decisions[_TREATMENT + _VERDICT], on=_TREATMENT, how="left")
         )
-        is_judged = frame["verdict"].notna()
-        for name in LIFT:
-            frame[name] = frame[name].where(is_judged, frame[f"{name}_of_method"])
-        # A lift can be unbounded although the difference is clear, as when the control is 0.
-        is_decided = frame["verdict"].isin(["ship", "do_not_ship"]) & frame["lift_ci_low"].isna()
-        keeps_tone = ~is_judged | is_decided | frame["is_invalid"]
-        tone = tones(frame["lift_ci_low"], frame["lift_ci_high"], frame["better"])
-        return frame.assign(tone=frame["tone"].where(keeps_tone, tone))
+        decides = frame["decides"] = frame["decides"].notna()
+        for name in _ESTIMATE:
+            # The first release's archives hold a verdict's lift, but not its values.
+            is_own = frame[name].notna() if name in _VALUES else decides
+            frame[name] = frame[name].where(is_own, frame[f"{name}_latest"])
+        has_moved = ~np.isclose(frame["difference"], frame["difference_latest"], 1e-9, 0, True)
+        frame["has_moved"] = has_moved & frame["decided_on"].notna()
+        frame["status"] = frame["status"].mask(frame["is_invalid"])
+        return _marked(frame)
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
         """The primary metric's rows, with each experiment's most promising variant first."""
-        frame = self.headlines[self.headlines["verdict"].notna()]
+        rows = self.headlines
+        frame = rows[rows["is_primary"] & rows["verdict"].notna()]
         standing = frame["verdict"].map({"ship": 0, "do_not_ship": 2}).fillna(1)
         loss = frame["difference"].where(frame["better"] == "lower", -frame["difference"])
         frame = frame.iloc[np.lexsort([loss.fillna(np.inf), standing])]
-        return frame.assign(label=frame["verdict"].map(VERDICTS))
+        remarks = _remarks(frame, rows[rows["is_blocking"]])
+        return frame.assign(label=frame["verdict"].map(VERDICTS), remark=remarks)
+
+
+def _marked(frame: pd.DataFrame) -> pd.DataFrame:
+    """A metric that decides is marked better or worse only where the verdict says so."""
+    low, high = (frame[end].fillna(frame[f"lift_{end}"]) for end in ("ci_low", "ci_high"))
+    side = tones(low, high, frame["better"])
+    is_primary, verdict = frame["is_primary"], frame["verdict"]
+    is_broken = frame["status"] == "broken"
+    tone = np.select(
+        [
+            frame["is_invalid"],
+            is_primary & (verdict == "ship"),
+            is_broken | is_primary & (verdict == "do_not_ship") & (side == "worse"),
+            is_primary | frame["guardrail_tolerance"].notna(),
+        ],
+        ["void", "better", "worse", "unclear"],
+        side,
+    )
+    gains = (is_primary & (side == "better")).groupby([frame[name] for name in _TREATMENT])
+    is_awaited = (frame["status"] == "open") & (verdict != "do_not_ship") & gains.transform("any")
+    return frame.assign(side=side, tone=tone, is_blocking=is_broken | is_awaited)
+
+
+def _remarks(verdicts: pd.DataFrame, blocking: pd.DataFrame) -> list[str]:
+    """In a few words, what a verdict turns on that its primary lift does not show."""
+    guardrails = defaultdict(list)
+    for row in blocking.itertuples():
+        lift = f" ({percent(row.lift)})" if pd.notna(row.lift) else ""
+        state = "broken" if row.status == "broken" else "still open"
+        guardrails[row.experiment, row.variant].append(f"guardrail {row.metric} {state}{lift}")
+    remarks = []
+    for name, variant, decided_on, days_left in verdicts[
+        [*_TREATMENT, "decided_on", "days_left"]
+    ].to_numpy():
+        parts = guardrails.get((name, variant), [])
+        if pd.notna(days_left):
+            parts.append(more_days(days_left))
+        elif pd.notna(decided_on):
+            parts.append(f"decided on {day(decided_on)}")
+        remarks.append(", ".join(parts))
+    return remarks
 
 
 def _is_cuped_test(frame: pd.DataFrame) -> pd.Series:

@@ -21,6 +21,10 @@ def plain(text: str) -> str:
     return text if text.isprintable() else wording.printable(" ".join(text.split()))
 
 
+def prose(sentence: str) -> str:
+    return plain(wording.without_backticks(sentence))
+
+
 def slug(name: str) -> str:
     return quote(name, safe="")
 
@@ -46,6 +50,10 @@ def share(fraction: float) -> str:
 
 def day(moment: pd.Timestamp) -> str:
     return f"{moment.day} {moment:%b %Y}"
+
+
+def short_day(moment: pd.Timestamp) -> str:
+    return f"{moment.day} {moment:%b}"
 
 
 def texts(values: pd.Series, form: Form = plain) -> list[str]:
@@ -94,6 +102,11 @@ def tones(low: pd.Series, high: pd.Series, better: pd.Series | str) -> np.ndarra
     side = (low > 0).to_numpy(int) - (high < 0).to_numpy(int)
     side = np.where(np.asarray(better == "lower"), -side, side)
     return np.array(["unclear", "better", "worse"], object)[side]
+
+
+def unmarked(frame: pd.DataFrame) -> list[str]:
+    """The tones of a method that does not decide: a mark on it could contradict the verdict."""
+    return np.where(frame["is_invalid"], "void", "unclear").tolist()
 
 
 def rows(columns: View) -> list[dict[str, Any]]:

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ab_pipeline.report.comparisons import COMPARISON, Comparisons
-from ab_pipeline.report.display import View, changes, count, levels, share, view
+from ab_pipeline.report.display import View, changes, count, levels, share, unmarked, view
 from ab_pipeline.report.embedding import keys
 from ab_pipeline.report.intervals import lifts
 from ab_pipeline.wording import duration
@@ -48,8 +47,7 @@ def _overall(comparisons: Comparisons) -> View:
     if comparisons.tables["overall_results"].empty:
         return {"experiment_key": []}
     frame = comparisons.described("overall_results")
-    # Marked as better or worse, an interval for one look could contradict the verdict.
-    frame["tone"] = np.where(frame["is_invalid"], "void", "unclear")
+    frame["tone"] = unmarked(frame)
     is_spare = (frame["method"] == "direct") & frame.duplicated(COMPARISON, keep=False)
     frame = frame[~is_spare].reset_index(drop=True)
     columns = view(

@@ -6,7 +6,7 @@ import pandas as pd
 from ab_pipeline.report import display
 from ab_pipeline.report.breakdowns import breakdowns
 from ab_pipeline.report.chances import chances
-from ab_pipeline.report.comparisons import Comparisons
+from ab_pipeline.report.comparisons import LIFT, Comparisons
 from ab_pipeline.report.designs import design_views
 from ab_pipeline.report.display import (
     View,
@@ -14,27 +14,32 @@ from ab_pipeline.report.display import (
     count,
     interval,
     levels,
+    prose,
     spans,
     texts,
+    unmarked,
     view,
 )
 from ab_pipeline.report.embedding import keys
 from ab_pipeline.report.entries import entry_views
 from ab_pipeline.report.intervals import lifts
+from ab_pipeline.report.record import record
 from ab_pipeline.report.terms import METHODS, check_title, fault_title
-from ab_pipeline.wording import bare_p_value, signed
+from ab_pipeline.wording import bare_p_value, more_days, percent, signed
+
+_UNITS = {"time_to": "hours", "active_days": "days"}
 
 
 def experiment_views(comparisons: Comparisons) -> dict[str, View]:
     tables, failures = comparisons.tables, comparisons.failures
     is_grave = failures["invalidates"].astype(bool)
     return {
-        "experiments": _experiments(tables["experiments"], tables["bayesian_results"]),
+        "experiments": _experiments(comparisons),
         "tags": keys(tables["experiment_tags"]) | view(tables["experiment_tags"], "tag", "value"),
         "faults": _checks(failures[is_grave]),
         "warnings": _checks(failures[~is_grave]),
         "checks": _checks(tables["health"].sort_values("passed", kind="stable")),
-        "verdicts": _verdicts(comparisons.verdicts),
+        "verdicts": _verdicts(comparisons.verdicts, tables["experiments"]),
         "headlines": _headlines(comparisons.headlines),
         "methods": _methods(comparisons.results),
         "populations": _populations(tables["populations"]),
@@ -47,59 +52,84 @@ def experiment_views(comparisons: Comparisons) -> dict[str, View]:
     }
 
 
-def _experiments(frame: pd.DataFrame, bayesian: pd.DataFrame) -> View:
-    priced = bayesian.loc[bayesian["expected_profit"].notna(), "experiment"]
+def _experiments(comparisons: Comparisons) -> View:
+    frame, verdicts = comparisons.tables["experiments"], comparisons.verdicts
+    names, bayesian = frame["experiment"], comparisons.tables["bayesian_results"]
+
+    def has(rows: pd.DataFrame, condition: pd.Series) -> list[bool]:
+        return names.isin(rows.loc[condition, "experiment"]).tolist()
+
     first = frame["first_entry_day"].fillna(frame["start_day"])
-    columns = view(frame, "experiment", "description", "control", users=count, planned_users=count)
-    return (keys(frame) | columns) | {
+    columns = view(frame, "experiment", "control", users=count, planned_users=count)
+    return (keys(frame) | columns | record(frame)) | {
         "dates": spans(texts(first, display.day), texts(frame["last_day"], display.day)),
         "state": np.where(frame["has_ended"].astype(bool), "Ended", "Running").tolist(),
-        "level": texts(1 - frame["alpha"], display.rate),
-        "has_economics": frame["experiment"].isin(priced).tolist(),
+        "one_look_level": texts(1 - frame["alpha"], display.rate),
+        "has_economics": has(bayesian, bayesian["expected_profit"].notna()),
         "has_logs": (frame["source"] == "logs").tolist(),
+        "has_days": frame["last_day"].notna().tolist(),
+        "uses_cuped": has(verdicts, verdicts["is_adjusted"]),
+        "is_invalid": has(verdicts, verdicts["is_invalid"]),
     }
 
 
 def _checks(frame: pd.DataFrame) -> View:
     passed, invalidates = frame["passed"].astype(bool), frame["invalidates"].astype(bool)
-    return (keys(frame) | view(frame, "detail", check_name=check_title)) | {
+    return (keys(frame) | view(frame, detail=prose, check_name=check_title)) | {
         "health": np.select([passed, invalidates], ["ok", "failed"], "warning").tolist(),
         "fault": texts(frame["check_name"].mask(passed), fault_title),
         "outcome": np.select([passed, invalidates], ["Passed", "Failed"], "Warning").tolist(),
     }
 
 
-def _verdicts(frame: pd.DataFrame) -> View:
-    return keys(frame, "metric", "variant") | view(frame, "variant", "verdict", "label", "reason")
+def _verdicts(frame: pd.DataFrame, experiments: pd.DataFrame) -> View:
+    shipped = frame["experiment"].map(experiments.set_index("experiment")["shipped_variant"])
+    columns = view(frame, "variant", "verdict", "label", reason=prose, days_left=more_days)
+    # Where something else overrules the primary metric, its chance would argue with the verdict.
+    is_overruled = frame["side"].ne(frame["tone"]) | (
+        frame["verdict"].eq("do_not_ship") & frame["tone"].ne("worse")
+    )
+    return (keys(frame, "variant") | columns) | {
+        "prob_better": texts(frame["prob_better"].mask(is_overruled), display.chance),
+        "needed": texts((1 + frame["level"]) / 2, display.rate),
+        "is_shipped": (frame["variant"] == shipped).tolist(),
+    }
 
 
 def _headlines(frame: pd.DataFrame) -> View:
-    columns = view(frame, "metric", "variant", "tone", "note", total_impact=signed)
+    columns = view(frame, "metric", "variant", "tone", "status", note=prose, decided_on=display.day)
     users = view(frame, control_users=count, variant_users=count)
+    flags = ("is_primary", "is_adjusted", "is_blocking", "has_moved")
+    totals = frame.filter(like="total_impact").mask(frame["is_invalid"], axis=0)
+    latest = frame[[f"{name}_latest" for name in LIFT]].set_axis(LIFT, axis=1)
+    latest = latest.where(frame["has_moved"], axis=0)
     return (keys(frame, "metric", "variant") | columns | users | lifts(frame, ["experiment"])) | {
-        "is_primary": frame["is_primary"].tolist(),
+        **{name: frame[name].tolist() for name in flags},
+        "level": texts(frame["level"].where(frame["is_primary"]), display.rate),
         "tolerance": texts(frame["guardrail_tolerance"], display.rate),
+        "unit": texts(frame["metric_type"].map(_UNITS)),
         "lower_is_better": (frame["better"] == "lower").tolist(),
         "has_rivals": frame.duplicated(["experiment", "metric"], keep=False).tolist(),
-        "basis": texts(frame["method"], METHODS.__getitem__),
-        "is_adjusted": frame["is_adjusted"].tolist(),
-        "is_invalid": frame["is_invalid"].tolist(),
-        "decides": frame["verdict"].notna().tolist(),
         "control_value": levels(frame, "control_value"),
         "variant_value": levels(frame, "variant_value"),
-        "total_interval": interval(frame, "total_impact", signed),
+        "latest_lift": texts(latest["lift"], percent),
+        "latest_interval": interval(latest, "lift_ci"),
+        "total_impact": texts(totals["total_impact"], signed),
+        "total_interval": interval(totals, "total_impact", signed),
     }
 
 
 def _methods(frame: pd.DataFrame) -> View:
     place = frame["method"].map({name: at for at, name in enumerate(METHODS)})
     frame = frame.iloc[np.argsort(place.to_numpy(), kind="stable")]
-    tests = view(frame, "tone", p_value=bare_p_value, p_adjusted=bare_p_value)
+    tests = view(frame, p_value=bare_p_value, p_adjusted=bare_p_value)
     repeats_note = frame.duplicated(["experiment", "metric", "variant", "note"])
     return (keys(frame, "metric", "variant") | tests | lifts(frame, ["experiment"])) | {
-        "method": texts(frame["method"], METHODS.__getitem__),
+        "tone": unmarked(frame),
+        "method": texts(frame["method"], lambda method: METHODS[method][0]),
+        "about": texts(frame["method"], lambda method: METHODS[method][1]),
         "difference": changes(frame, "difference"),
-        "note": texts(frame["note"].mask(repeats_note)),
+        "note": texts(frame["note"].mask(repeats_note), prose),
     }
 
 

@@ -1,14 +1,26 @@
 """The first page: every experiment on a line, under what they add up to."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ab_pipeline.report.comparisons import Comparisons
-from ab_pipeline.report.display import Tables, count, day, plain, rows, slug, texts, view
+from ab_pipeline.report.display import (
+    Form,
+    Tables,
+    count,
+    day,
+    plain,
+    prose,
+    rows,
+    slug,
+    texts,
+    view,
+)
 from ab_pipeline.report.intervals import lifts
+from ab_pipeline.report.record import record
 from ab_pipeline.report.terms import VERDICTS, fault_title
 
 MOST_REASONS = 2000
@@ -17,16 +29,21 @@ MOST_REASONS = 2000
 
 def overview(comparisons: Comparisons) -> dict[str, Any]:
     tables, failures, leaders = comparisons.tables, comparisons.failures, _leaders(comparisons)
-    tally = leaders["verdict"].value_counts()
+    lines = _lines(comparisons, leaders)
+    tests = [line for line in lines if not line["is_holdout"]]
+    found = Counter(verdict for line in lines for verdict in line["verdicts"])
     last_day = tables["experiments"]["last_day"].max()
     return {
-        "experiments": _lines(comparisons, leaders),
-        "tally": {verdict: int(tally[verdict]) for verdict in VERDICTS if verdict in tally},
+        "experiments": lines,
+        "tests": len(tests),
+        "tally": Counter(line["verdict"] for line in tests),
+        "harmful": sum("do_not_ship" in line["verdicts"] for line in tests),
+        "filters": {verdict: found[verdict] for verdict in VERDICTS if verdict in found},
         "variants": len(comparisons.verdicts),
         "has_reasons": len(comparisons.verdicts) <= MOST_REASONS,
         "last_day": "" if pd.isna(last_day) else day(last_day),
         "warned": int((leaders["health"] == "warning").sum()),
-        "absent": texts(failures.loc[failures["check_name"] == "experiment_found", "detail"]),
+        "absent": texts(failures.query("check_name == 'experiment_found'")["detail"], prose),
         "rejected": _rejected(tables),
     }
 
@@ -34,9 +51,8 @@ def overview(comparisons: Comparisons) -> dict[str, Any]:
 def _leaders(comparisons: Comparisons) -> pd.DataFrame:
     """Each experiment with its most promising variant. One with no comparison has no verdict."""
     experiments = comparisons.tables["experiments"]
-    frame = experiments[["experiment", "users", "description", "first_entry_day"]].merge(
-        comparisons.verdicts.drop_duplicates("experiment"), on="experiment", how="left"
-    )
+    best = comparisons.verdicts.drop_duplicates("experiment")
+    frame = experiments.merge(best, on="experiment", how="left", suffixes=("", "_of_verdict"))
     gravest = comparisons.failures.drop_duplicates("experiment")
     frame = frame.merge(
         gravest[["experiment", "check_name", "invalidates", "detail"]], on="experiment", how="left"
@@ -52,33 +68,40 @@ def _leaders(comparisons: Comparisons) -> pd.DataFrame:
 
 
 def _lines(comparisons: Comparisons, leaders: pd.DataFrame) -> list[dict[str, Any]]:
-    names = leaders["experiment"].tolist()
-    variants = _by_experiment(comparisons.verdicts, "variant", "label", "reason")
+    variants = _by_experiment(
+        comparisons.verdicts, "variant", "verdict", "label", "remark", reason=prose
+    )
     tags = _by_experiment(comparisons.tables["experiment_tags"], "value")
-    words = ("experiment", "verdict", "metric", "variant", "tone", "health", "detail")
-    columns = view(leaders, *words, "description", users=count, check_name=fault_title)
-    by_guardrail = (leaders["verdict"] == "do_not_ship") & (leaders["tone"] != "worse")
-    verdicts = comparisons.verdicts
-    harmed = verdicts.loc[verdicts["verdict"] == "do_not_ship", "experiment"]
-    by_others = leaders["experiment"].isin(harmed) & (leaders["verdict"] != "do_not_ship")
-    harm = np.select([by_guardrail, by_others], ["harms a guardrail", "another does harm"], "")
-    return rows(
-        columns
+    checks = _by_experiment(comparisons.failures, "check_name")
+    words = ("experiment", "verdict", "remark", "metric", "variant", "tone", "health")
+    lines = rows(
+        view(leaders, *words, detail=prose, users=count, check_name=fault_title)
+        | record(leaders)
         | lifts(leaders)
         | {
             "slug": texts(leaders["experiment"], slug),
             "lift_order": texts(leaders["lift"], "{:.6g}".format),
-            "harm": harm.tolist(),
-            "variants": [variants[name] for name in names],
-            "tags": [[value for (value,) in tags[name]] for name in names],
         }
     )
+    for name, line in zip(leaders["experiment"].tolist(), lines, strict=True):
+        verdicts = [row["verdict"] for row in variants[name]] or [line["verdict"]]
+        failed = [row["check_name"] for row in checks[name]]
+        remarks = [row["remark"] for row in variants[name][1:]]
+        line |= {
+            "variants": variants[name],
+            "verdicts": sorted(set(verdicts)),
+            "harmful": verdicts[1:].count("do_not_ship"),
+            "tags": [row["value"] for row in tags[name]],
+            "keywords": " ".join(filter(None, [*failed, *map(fault_title, failed[1:]), *remarks])),
+        }
+    return lines
 
 
-def _by_experiment(frame: pd.DataFrame, *columns: str) -> dict[str, list[tuple[str, ...]]]:
-    grouped = defaultdict(list)
-    values = zip(*view(frame, *columns).values(), strict=True)
-    for name, row in zip(frame["experiment"].tolist(), values, strict=True):
+def _by_experiment(
+    frame: pd.DataFrame, *columns: str, **forms: Form
+) -> dict[str, list[dict[str, str]]]:
+    grouped, shown = defaultdict(list), rows(view(frame, *columns, **forms))
+    for name, row in zip(frame["experiment"].tolist(), shown, strict=True):
         grouped[name].append(row)
     return grouped
 

@@ -26,6 +26,8 @@ class Plot:
     line: str
     dots: str
     zero: str
+    marks: str = ""
+    limit: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,28 +48,37 @@ class _Axis:
         return list(zip(places.tolist(), map(form, values.tolist()), strict=True))
 
 
-def band(lifts: Floats, label: Callable[[int], str]) -> Plot | None:
-    """An estimate and its interval as evidence grows. A row holds low, estimate and high."""
+def band(
+    lifts: Floats, label: Callable[[int], str], marked: Sequence[int] = (), limit: float = np.nan
+) -> Plot | None:
+    """An estimate and its interval as evidence grows. A row holds low, estimate and high.
+
+    The `marked` rows get an upright line, and the lift at `limit` a level one.
+    """
     known = np.flatnonzero(np.isfinite(lifts[:, 1]))
     if known.size < 2:
         return None
     shown = known[np.unique(np.linspace(0, known.size - 1, _MOST_POINTS).round().astype(int))]
+    marked = np.intersect1d(known, marked).astype(int).tolist()
+    shown = np.union1d(shown, marked).astype(int)
     low, lift, high = lifts[shown].T
     # The first intervals are far wider than the last, and would flatten the rest.
-    settled = np.r_[0, lifts[shown[shown.size // 3 :]].ravel()]
+    settled = np.r_[0, limit, lifts[[*marked, *shown[shown.size // 3 :]]].ravel()]
     down = _padded(np.nanmax(settled), np.nanmin(settled))
     across = _Axis(shown[0], shown[-1])
     x, y = across.place(shown), down.place(lift)
     top = down.place(np.nan_to_num(high, nan=2 * down.start - down.end))
     bottom = down.place(np.nan_to_num(low, nan=2 * down.end - down.start))
-    marks = np.unique(np.linspace(shown[0], shown[-1], 3).astype(int)).tolist()
+    ticks = np.unique(np.linspace(shown[0], shown[-1], 3).astype(int)).tolist()
     return Plot(
-        across=[(round(float(across.place(at)) * 100 / SIDE, 1), label(at)) for at in marks],
+        across=[(round(float(across.place(at)) * 100 / SIDE, 1), label(at)) for at in ticks],
         down=down.ticks(lambda value: "+" * (value > 0) + rate(value)),
         area=_path(np.r_[x, x[::-1]], np.r_[top, bottom[::-1]]),
         line=_path(x, y),
         dots=_dots(x[-1:], y[-1:]),
         zero=f"M0 {down.place(0):.0f}H{SIDE}",
+        marks="".join(f"M{across.place(at):.0f} 0V{SIDE}" for at in marked),
+        limit=f"M0 {down.place(limit):.0f}H{SIDE}" if np.isfinite(limit) else "",
     )
 
 

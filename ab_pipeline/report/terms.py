@@ -19,12 +19,13 @@ POOLED_VERDICTS = {
 }
 
 METHODS = {
-    "delta": "Delta method",
-    "proportion_z": "Proportion Z-test",
-    "bootstrap": "Bootstrap",
-    "cuped": "CUPED",
-    "sequential": "Sequential",
+    "sequential": ("The verdict's test", "On the latest data"),
+    "cuped": ("CUPED", "One look, adjusted for what users did before"),
+    "delta": ("Delta method", "One look, on the plain values"),
+    "proportion_z": ("Proportion Z-test", "One look, on the plain values"),
+    "bootstrap": ("Bootstrap", "One look, on the plain values, by redrawing users"),
 }
+"""Each method's name, and what sets it apart from the others."""
 
 MODELS = {
     "calibrated": "Calibrated",
@@ -39,11 +40,16 @@ TERMS = {
     "lift": "The variant's change as a share of the control's value. From 10% to 11% is a lift of "
     "+10%, and a difference of 1 percentage point (pp).",
     "interval": "The true values that fit the data. One that includes 0 leaves open whether the "
-    "variant helps or hurts. A verdict's interval is wider for several variants and guardrails.",
+    "variant helps or hurts. A verdict's interval holds for all daily looks, variants and "
+    "guardrails together, so it is wider than one for a single look at one comparison.",
     "p": "How often chance alone would give a gap this large if there were no effect. It is not "
     "the chance that there is no effect.",
     "adjusted p": "The p-value after allowing for all of the experiment's metrics and variants.",
-    "guardrail": "A metric that must not get worse by more than a set tolerance.",
+    "guardrail": "A metric that must not get worse by more than a set tolerance. It has held if "
+    "its whole interval is within the tolerance, is broken if all of it is beyond, and is "
+    "otherwise open.",
+    "holdout": "An experiment that keeps some users from many launches, to measure them together. "
+    "It is no winner of its own.",
     "health": "Checks of whether the numbers can be believed, such as whether users were split "
     "between the arms as planned.",
     "delta method": "The usual formula for the uncertainty of a mean or a ratio, with each user "
@@ -54,8 +60,9 @@ TERMS = {
     "interval.",
     "sequential": "An interval that stays valid however often you look and whenever you stop. It "
     "is wider for that reason.",
-    "chance to be better": "The Bayesian probability that the variant beats the control. It does "
-    "not allow for stopping when the numbers look good, so it can be high while the verdict waits.",
+    "chance to be better": "The probability that the variant beats the control. Beside a verdict, "
+    "it allows for daily looks and several comparisons, as the verdict does. The Bayesian model's "
+    "does not, so it can be high while the verdict waits.",
     "posterior": "How likely each size of the lift is, given the data.",
     "expected loss": "What a choice costs on average, in the metric's unit, counting nothing where "
     "it turns out right.",

@@ -25,13 +25,12 @@ def browser():
         yield playwright.chromium.launch(executable_path=path)
 
 
-@pytest.fixture
-def read(browser, tmp_path):
+def reports(browser, tmp_path_factory):
     """Opens a build's report, or a page. Any console message or request fails the test."""
     readers = []
 
     def open_report(source, **options):
-        path = tmp_path / f"report_{len(readers)}.html"
+        path = tmp_path_factory.mktemp("report") / "report.html"
         html = source if isinstance(source, str) else report_of(source)
         path.write_text(html, encoding="utf-8")
         readers.append(Reader(browser, path, **options))
@@ -41,6 +40,10 @@ def read(browser, tmp_path):
     for reader in readers:
         reader.page.close()
         assert not reader.problems
+
+
+read = pytest.fixture(reports, name="read")
+read_for_module = pytest.fixture(reports, name="read_for_module", scope="module")
 
 
 @pytest.fixture(scope="session")

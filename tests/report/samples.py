@@ -33,11 +33,19 @@ experiments:
   winner:
     tags: {area: checkout}
     description: One click to buy.
+    owner: payments team
+    hypothesis: Fewer steps, more orders
+    decision: {shipped: new, date: 2026-03-26, note: Rolled out to all.}
     economics: {bought: {value: 20, users: 100000, cost: 5000}}
   faster: {primary: wait, tags: {area: search}}
-  slower: {guardrails: {wait: 5%}, tags: {area: search}}
+  slower:
+    guardrails: {wait: 5%, p90_wait: 80%}
+    tags: {area: search}
+    decision: {shipped: control}
   three_arms: {tags: {area: checkout}}
-  broken: {tags: {area: checkout}}
+  broken:
+    tags: {area: checkout}
+    economics: {bought: {value: 20, users: 100000}}
 syntheses:
   bought: {metric: bought, moderators: [area]}
 """

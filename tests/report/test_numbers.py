@@ -2,31 +2,18 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtr
 
 from ab_pipeline.report import render_report
 from ab_pipeline.tables.bayesian import USER_EFFECT_DRIVERS, USER_EFFECT_GROUPS, USER_EFFECT_SUMMARY
-from tests.experiments.small import converting, one_row_per_user
+from tests.experiments.small import converting, normal, one_row_per_user
 from tests.report import samples
+from tests.report.reader import assert_shows
 
 LIFT = ["lift", "lift_ci_low", "lift_ci_high"]
-NUMBER = re.compile(r"([<>]?) ?([+-]?\d[\d,]*(?:\.(\d+))?)(%| pp)?")
-
-
-def assert_shows(text, values):
-    """Each number in the text is a value rounded, or a bound that the value keeps."""
-    found = NUMBER.findall(text)
-    assert len(found) == len(values), (text, values)
-    for (bound, digits, decimals, unit), value in zip(found, values, strict=True):
-        shown, value = float(digits.replace(",", "")), value * (100 if unit else 1)
-        if bound:
-            assert (value < shown) if bound == "<" else (value > shown), (text, value)
-        else:
-            zeros = 0 if decimals or abs(shown) < 1000 else len(str(int(abs(shown)))) - 3
-            zeros *= digits[0] in "+-" and not unit
-            assert abs(shown - value) <= 0.5001 * 10.0 ** (zeros - len(decimals)), (text, value)
 
 
 def one(frame, **where):
@@ -49,7 +36,7 @@ def test_the_overview_and_the_verdicts_equal_decisions(read, shop):
         assert_shows(lines[name], own.iloc[0][LIFT])
         reader.go("experiment", name)
         assert reader.texts(".current .reason") == list(own["reason"])
-        figures = reader.texts(".current .figures > .figure:first-child")
+        figures = reader.texts(".current .primary .figure:first-child")
         assert_shows(" ".join(figures), own[LIFT].to_numpy().ravel())
 
 
@@ -68,7 +55,8 @@ def test_metrics_and_methods_equal_results(read, shop):
         methods = reader.rows(f"#methods details:nth-of-type({at + 1}) tr:has(td)")
         assert len(methods) == len(own)
         for method, *cells in methods:
-            key = method.split()[0].lower().replace("proportion", "proportion_z")
+            key = method.split()[0].lower()
+            key = {"proportion": "proportion_z", "the": "sequential"}.get(key, key)
             row = one(own, method=key)
             assert_shows(" ".join(cells), row[["difference", "p_value", "p_adjusted", *LIFT]])
     total = one(results, metric="revenue", method="sequential").filter(like="total_impact")
@@ -174,11 +162,55 @@ def test_a_fall_is_a_win_where_lower_is_better_and_a_sign_says_so(read, shop):
         assert lift.evaluate(sign) == expected
 
 
-def test_a_guardrail_is_marked_with_its_tolerance(read, shop):
+def test_a_guardrail_is_marked_with_its_tolerance_and_whether_it_held(read, shop):
     reader = read(shop)
     reader.go("experiment", "slower")
     marked = [row[0] for row in reader.rows("#metrics tr:has(td)") if "guardrail" in row[0]]
-    assert len(marked) == 1 and marked[0].startswith("wait guardrail, tolerance 5%")
+    assert marked[0].startswith("wait guardrail, tolerance 5% broken")
+    assert marked[1].startswith("p90_wait guardrail, tolerance 80% held")
+    assert len(reader.texts("#metrics td .lift.worse")) == 1
+    assert reader.texts(".current .figure")[0].startswith("Guardrail wait +")
+    assert reader.texts(".current .decision :is(.better, .chance)") == []
+
+
+@pytest.mark.parametrize(
+    ("p", "words", "marks"), [(0.3, "no clear difference", 0), (0.01, "the lifts differ", 2)]
+)
+def test_segments_are_marked_only_where_their_lifts_differ(read, shop, p, words, marks):
+    segments = shop.frames["segment_results"].assign(p_heterogeneity=p)
+    reader = read(
+        render_report(shop.frames | {"segment_results": segments}, "Shop"), at="#experiment/winner"
+    )
+    assert reader.text("#segments [open] .chip") == f"{words}, p = {p}"
+    assert len(reader.texts("#segments [open] .lift.better")) == marks
+
+
+def test_the_page_has_the_owner_the_hypothesis_and_the_decision(read, shop):
+    reader = read(shop, at="#experiment/winner")
+    assert "Owner: payments team" in reader.text(".current .facts")
+    assert reader.texts("#hypothesis, #decision, .decision .chip") == [
+        "Hypothesis: Fewer steps, more orders",
+        "Decision: Shipped new on 26 Mar 2026. Rolled out to all.",
+        "shipped",
+    ]
+    reader.go("experiment", "slower")
+    assert reader.texts("#hypothesis, #decision, .decision .chip") == ["Decision: Kept control."]
+
+
+def test_where_the_arms_differed_before_entry_the_cards_chance_is_the_verdicts(read, tmp_path):
+    before = normal(2000, 100, 30), normal(2000, 98.5, 30, seed=1)
+    arms = {
+        "control": before[0] + normal(2000, 0, 5, 2),
+        "new": before[1] + normal(2000, 1.3, 5, 3),
+    }
+    users = one_row_per_user(arms, before=np.concatenate(before))
+    config = "metrics: {y: {type: mean, column: y, history: before}}"
+    reader = read(samples.built(tmp_path, config, assignments=users))
+    assert reader.texts(".decision :is(.verdict, .lift, .chance b)") == ["Ship", "+1.3%", ">99.9%"]
+    assert reader.text("#chances figcaption").endswith(
+        "by this model, the chance that it is better is 42%"
+    )
+    assert "without CUPED" in reader.text("#other ~ #chances .lead")
 
 
 @pytest.mark.parametrize("dates", [{}, {"timestamp": pd.Timestamp("2026-03-01")}])
@@ -199,6 +231,16 @@ def test_an_invalid_experiment_warns_first_and_marks_nothing_as_better(read, sho
     assert reader.page.locator(".current .alert").bounding_box()["y"] < 300
     assert one(shop.frames["decisions"], experiment="broken")["lift_ci_low"] > 0
     assert reader.page.locator(".current :is(td, .figure) .better, .better-right").count() == 0
+    assert (
+        one(shop.frames["bayesian_results"], experiment="broken", metric="bought")[
+            "expected_profit"
+        ]
+        > 0
+    )
+    assert not re.search(
+        r">99|Expected profit|the lifts differ|no clear difference", reader.text("#experiment")
+    )
+    assert reader.text("#withheld").endswith("because the experiment is invalid.")
 
 
 def test_what_cannot_be_computed_is_blank_and_says_why(read, awkward):

@@ -1,4 +1,7 @@
+import re
+
 import pandas as pd
+import pytest
 import yaml
 
 from ab_pipeline.report import render_report
@@ -8,11 +11,15 @@ from tests.report import samples
 
 def test_each_experiment_has_its_verdict_and_health(read, shop):
     rows = {row[0].split()[0]: row for row in read(shop).rows("#experiments tbody tr")}
-    assert {name: (row[1], row[4], row[5]) for name, row in rows.items()} == {
+    verdicts = {
+        name: re.sub(r",? decided on \d+ Mar 2026| \(.*\)", "", row[1])
+        for name, row in rows.items()
+    }
+    assert {name: (verdicts[name], row[4], row[5]) for name, row in rows.items()} == {
         "winner": ("Ship", "3,000", "Passed"),
         "faster": ("Ship", "1,800", "Passed"),
-        "slower": ("Do not ship harms a guardrail", "2,000", "Passed"),
-        "three_arms": ("Inconclusive another does harm", "2,400", "Passed"),
+        "slower": ("Do not ship guardrail wait broken", "2,000", "Passed"),
+        "three_arms": ("Inconclusive 1 other variant did harm", "2,400", "Passed"),
         "broken": ("Invalid", "1,500", "Sample ratio mismatch"),
     }
     assert rows["three_arms"][0].endswith("best of 2: same")
@@ -20,11 +27,12 @@ def test_each_experiment_has_its_verdict_and_health(read, shop):
 
 def test_the_overview_begins_with_what_was_learnt_and_what_failed(read, shop):
     reader = read(shop)
-    tally, pooled, impact = reader.texts(".learnt li")
+    tally, harm, pooled, impact = reader.texts(".learnt li")
     assert tally == (
-        "Of 5 experiments, each judged by its best variant, 2 found a variant to ship, 1 did harm,"
-        " 1 ended without a clear answer and 1 cannot be trusted."
+        "Of 5 experiments, each judged by its best variant, 2 found a variant to ship, 1 did only"
+        " harm, 1 ended without a clear answer and 1 cannot be trusted."
     )
+    assert harm == "Counting every variant, 2 experiments had one that did harm."
     assert pooled.startswith(shop.frames["synthesis"]["reason"].dropna().item())
     assert impact == shop.frames["synthesis_impact"]["reason"].item()
     assert reader.text("#overview .alert.failed").endswith("the numbers of broken.")
@@ -67,7 +75,7 @@ def test_settings_for_an_experiment_that_is_in_no_file_get_a_warning(read, tmp_p
     assert "No file has an experiment 'tset 0'" in reader.text("#overview .alert")
 
 
-def test_search_finds_names_tags_variants_and_descriptions(read, shop):
+def test_search_finds_names_tags_verdicts_checks_and_the_record(read, shop):
     reader = read(shop)
     for words, found in {
         "WINN": {"winner"},
@@ -75,6 +83,14 @@ def test_search_finds_names_tags_variants_and_descriptions(read, shop):
         "search slow": {"slower"},
         "bad": {"three_arms"},
         "one click": {"winner"},
+        "do_not_ship": {"slower", "three_arms"},
+        "do not ship": {"slower", "three_arms"},
+        "guardrail": {"slower"},
+        "sample_ratio": {"broken"},
+        "payments": {"winner"},
+        "fewer steps": {"winner"},
+        "rolled out": {"winner"},
+        "kept control": {"slower"},
         ".*": set(),
     }.items():
         reader.page.fill("#search", words)
@@ -82,50 +98,81 @@ def test_search_finds_names_tags_variants_and_descriptions(read, shop):
     assert reader.text("#shown") == "No experiment matches."
 
 
-def test_a_filter_and_a_search_survive_a_visit_to_an_experiment(read, shop):
+def test_a_harmful_variant_is_found_beside_a_harmless_one(read, shop):
     reader = read(shop)
-    reader.page.click("#filters [value=ship]")
-    reader.page.fill("#search", "search")
-    reader.follow(lambda: reader.page.click("#experiments tbody .verdict"), "faster")
-    reader.follow(reader.page.go_back, "Shop")
-    assert reader.listed() == ["faster"]
+    reader.page.click(".learnt a:has-text('had one that did harm')")
+    assert reader.text("#filters [aria-pressed=true]:has-text('Do not')") == "Do not ship 2"
+    assert reader.listed() == ["slower", "three_arms"]
 
 
-def test_an_address_that_names_nothing_shows_the_overview(read, shop):
+def test_the_search_filter_and_sort_are_in_the_address(read, shop):
     reader = read(shop)
-    reader.go("experiment", "winner")
-    reader.follow(lambda: reader.page.evaluate("location.hash = 'experiment/%'"), "Shop")
+    page = reader.page
+    page.click("#filters [value=ship]")
+    page.fill("#search", "er")
+    page.click("[data-sort=name]")
+    page.click("[data-sort=name]")
+    assert page.url.endswith("#overview?verdict=ship&search=er&sort=-name")
+
+    def state():
+        chosen = reader.texts("[aria-pressed=true], [aria-sort=descending]")
+        return page.input_value("#search"), chosen, reader.listed()
+
+    expected = ("er", ["Ship 2", "Experiment"], ["winner", "faster"])
+    for leave, heading, come_back in (
+        ("#experiments tbody .verdict", "winner", page.go_back),
+        ("#experiments tbody a", "winner", lambda: page.click(".back")),
+        ("nav >> text=Terms", "Terms", lambda: page.click("nav >> text=Experiments")),
+    ):
+        reader.follow(page.locator(leave).first.click, heading)
+        reader.follow(come_back, "Shop")
+        assert state() == expected
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_selector("#overview.current")
+    assert state() == expected
+
+
+def test_choices_that_the_report_does_not_offer_are_ignored(read, shop):
+    reader = read(shop, at="#overview?verdict=maybe&sort=constructor&rows=-1&search=%")
+    assert reader.page.input_value("#search") == "%"
+    reader.page.fill("#search", "")
     assert len(reader.listed()) == 5
 
 
-def test_with_scripts_off_every_verdict_and_reason_can_be_read(read, shop):
-    text = read(shop, scripts=False).text("main")
-    for decision in shop.frames["decisions"].itertuples():
-        verdict = decision.verdict.replace("_", " ").capitalize()
-        assert f"{decision.variant}: {verdict}. {decision.reason}" in text
-    assert "Forest plot" in text
+@pytest.mark.parametrize(
+    ("address", "named"),
+    [
+        ("experiment/%3Cb%3Egone", "experiment named “<b>gone”"),
+        ("synthesis/%", "synthesis named “%”"),
+    ],
+)
+def test_an_address_that_names_nothing_says_so_over_the_overview(read, shop, address, named):
+    reader = read(shop, at=f"#{address}")
+    assert reader.text("#missing").startswith(f"This report has no {named}.")
+    assert len(reader.listed()) == 5
+    reader.go("experiment", "winner")
+    assert not reader.page.is_visible("#missing")
 
 
-def test_a_term_explains_itself_where_it_stands(read, shop):
+def test_the_keyboards_focus_follows_the_reader_there_and_back(read, shop):
     reader = read(shop)
-    reader.page.click("#overview .term:text-is('lift')")
-    assert "share of the control's value" in reader.text(":popover-open")
+    reader.page.focus("#experiments a:text-is('slower')")
+    reader.follow(lambda: reader.page.keyboard.press("Enter"), "slower")
+    assert reader.text("h1:focus") == "slower"
+    reader.follow(reader.page.go_back, "Shop")
+    assert reader.text("#experiments a:focus") == "slower"
 
 
-def test_print_all_lays_out_every_page(read, shop):
-    reader = read(shop)
-    reader.page.evaluate("() => { window.print = () => document.body.id = 'printed' }")
-    reader.page.click("#print-all")
-    reader.page.wait_for_selector("#printed")
-    reader.page.emulate_media(media="print")
-    reader.page.set_viewport_size({"width": 718, "height": 1000})
-    assert set(reader.texts("h1")) == {
-        "Shop",
-        *shop.frames["experiments"].experiment,
-        "bought",
-        "Terms",
-    }
-    assert reader.layout_faults() == []
+def test_a_holdout_is_marked_and_is_no_winner(read, shop):
+    experiments = shop.frames["experiments"].eval("is_holdout = experiment == 'faster'")
+    reader = read(render_report(shop.frames | {"experiments": experiments}, "Shop"))
+    tally = reader.texts(".learnt li")[0]
+    assert tally.startswith("Of 4 experiments besides 1 holdout") and " 1 found a" in tally
+    reader.page.fill("#search", "holdout")
+    assert reader.listed() == ["faster"]
+    reader.go("experiment", "faster")
+    assert reader.text("#holdout").startswith("This is a holdout.")
 
 
 def test_a_single_experiment_is_shown_in_full_at_once(read, tmp_path):
@@ -141,6 +188,10 @@ def test_a_long_list_comes_in_pages_and_is_searched_whole(read, tmp_path):
     assert reader.listed() == ["test 129"]
     reader.page.fill("#search", "")
     reader.page.click("#more")
+    assert reader.text("a:focus") == reader.listed()[100]
+    reader.follow(lambda: reader.page.keyboard.press("Enter"), reader.listed()[100])
+    reader.follow(reader.page.go_back, "Shop")
+    assert reader.text("a:focus") == reader.listed()[100]
     reader.page.click("[data-sort=name]")
     assert reader.listed()[:11] == [f"test {at}" for at in range(11)]
 
@@ -161,11 +212,14 @@ def test_upworthy_stays_under_10_mb_and_any_of_its_tests_opens(read, shared_data
     config = yaml.safe_load((CHECKOUT / "examples" / "upworthy" / "ab.yaml").read_text())
     path = shared_data / "upworthy" / "packages.parquet"
     config["sources"]["summaries"]["path"] = str(path)
-    html = render_report(samples.built(tmp_path, config).frames, "Upworthy")
+    tables = samples.built(tmp_path, config).frames
+    html = render_report(tables, "Upworthy")
     assert len(html.encode()) < 10_000_000
     arms = pd.read_parquet(path)["clickability_test_id"].value_counts()
     reader = read(html)
     assert reader.text("#shown") == "Showing 100 of 4,873."
+    harmed = tables["decisions"].query("verdict == 'do_not_ship'")["experiment"].nunique()
+    assert harmed > 900 and reader.text("#filters [value=do_not_ship] b") == f"{harmed:,}"
     reader.page.fill("#search", arms.index[0])
     reader.follow(lambda: reader.page.click("#experiments tbody a"), arms.index[0])
     assert len(reader.texts("#experiment .decision")) == arms.iloc[0] - 1

@@ -1,3 +1,5 @@
+import json
+
 from typer.testing import CliRunner
 
 from ab_pipeline.cli import app
@@ -16,3 +18,47 @@ def test_names_reach_the_terminal_and_the_published_report_as_text(tmp_path):
         assert "".join(escaped.split()) in "".join(printed.split())
     report = (tmp_path / "output" / "report.html").read_text(encoding="utf-8")
     assert "&lt;img src=x" in report and "<img" not in report
+
+
+def test_a_run_is_brief_unless_asked_and_gives_scripts_the_failed_checks(tmp_path):
+    totals = """
+        experiment,variant,users,conversions
+        good,control,10000,1000
+        good,b,10000,1334
+        flat,control,10000,1000
+        flat,b,10000,1010
+        lopsided,control,10000,1000
+        lopsided,b,7000,1000
+        alone,control,100,10
+    """
+    write_project(
+        tmp_path, "experiments: {lopsided: {split: {control: 1, b: 1}}}", summaries=totals
+    )
+
+    def run(*options):
+        return (
+            CliRunner().invoke(app, ["run", str(tmp_path), *options], catch_exceptions=False).stdout
+        )
+
+    brief, details = run(), run("--details")
+    verdicts, pooled, attention, _ = (part.splitlines() for part in brief.split("\n\n"))
+    assert [line.split()[:2] for line in verdicts[1:]] == [
+        ["ship", "good"],
+        ["invalid", "lopsided"],
+        ["inconclusive", "flat"],
+    ]
+    assert len(pooled) == 1 and "SSMU" not in brief and "`" not in brief + details
+    assert attention[0] == "Needs attention" and attention[1].startswith(
+        "lopsided failed sample_ratio."
+    )
+    assert "13.34% against 10" in details and "13.34%" not in brief and "0.1334" not in details
+    rows = json.loads(run("--json"))
+    assert {
+        row["experiment"]: (row["verdict"], [check["check_name"] for check in row["failed_checks"]])
+        for row in rows
+    } == {
+        "good": ("ship", []),
+        "flat": ("inconclusive", []),
+        "lopsided": ("invalid", ["sample_ratio"]),
+        "alone": ("no_verdict", ["variants_compared"]),
+    }
