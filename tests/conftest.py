@@ -25,6 +25,8 @@ SLOW = (
     "reading/test_init",
     "reading/test_results",
     "designs/test_recipes",
+    "sharing/test_alerts.py::test_a_week",
+    "sharing/test_export",
     "links/test_drafted_links",
     "links/test_ids_match",
     "links/test_late_links",

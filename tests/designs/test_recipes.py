@@ -9,8 +9,8 @@ from scipy import stats
 
 from ab_pipeline import api
 from ab_pipeline.incremental.archiving import archive_experiments
-from tests.conftest import CHECKOUT
 from tests.designs import test_checks as checks
+from tests.manual import page
 from tests.operations.shop import assert_same, built_afresh, published
 from tests.projects import Tables, run_and_publish, write_project
 
@@ -31,8 +31,7 @@ def test_the_switchback_recipe_is_a_t_test_of_its_slots(tmp_path):
     schedule.to_csv(tmp_path / "schedule.csv", index=False)
     columns = ["request_id", "city", "requested_at", "completed", "fare"]
     requests[columns].to_csv(tmp_path / "requests.csv", index=False)
-    page = (CHECKOUT / "docs" / "switchbacks.md").read_text(encoding="utf-8")
-    (tmp_path / "ab.yaml").write_text(re.search(r"(?s)```yaml\n(.*?)```", page)[1])
+    (tmp_path / "ab.yaml").write_text(re.search(r"(?s)```yaml\n(.*?)```", page("switchbacks"))[1])
 
     tables = Tables(tmp_path)
     means = requests.query("at >= 10").groupby(["variant", "city", "slot_start"])["fare"].mean()

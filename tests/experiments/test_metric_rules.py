@@ -11,8 +11,8 @@ from ab_pipeline.config.loading import load_config
 from ab_pipeline.config.project import MOST_METRICS
 from ab_pipeline.errors import UserError
 from ab_pipeline.explanation import explain_user
-from tests.conftest import CHECKOUT
 from tests.experiments.small import DAY, delta, logs, run_values
+from tests.manual import page
 from tests.projects import run_project, write_project
 
 
@@ -206,8 +206,7 @@ def test_too_many_metrics_are_refused_before_any_file_is_read(tmp_path):
 
 
 def test_every_recipe_in_the_docs_gives_a_result(tmp_path):
-    page = (CHECKOUT / "docs" / "metrics.md").read_text(encoding="utf-8")
-    recipes = "".join(re.findall(r"(?s)```yaml\n(.*?)```", page))
+    recipes = "".join(re.findall(r"(?s)```yaml\n(.*?)```", page("metrics")))
     names = "view click cart trial paid signup login purchase refund review visit plan_change game"
     days = (1, 7.5, 15)
     sources = logs(3, *(e for n in names.split() for d in days for e in in_both([0, 1], n, d, 5)))

@@ -1,12 +1,12 @@
 """From files to results."""
 
 import re
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from ab_pipeline.errors import UserError
+from tests.manual import page
 from tests.projects import Tables, run_project
 from tests.reading import forms
 from tests.reading.forms import FORMS, SHOP
@@ -93,8 +93,7 @@ def test_an_event_that_never_occurs_is_reported_with_the_nearest(tmp_path):
 
 
 def recipe(number):
-    page = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text("utf-8")
-    return re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)[number] + BUY
+    return re.findall(r"```yaml\n(.*?)```", page("recipes"), re.DOTALL)[number] + BUY
 
 
 RECIPE_FILES = {
@@ -120,3 +119,16 @@ def test_with_exposures_as_assignments_only_later_events_count(tmp_path):
     write(tmp_path, RECIPE_FILES | {"ab.yaml": recipe(2)})
     row = Tables(tmp_path).row("results", method="delta")
     assert (row.control_value, row.variant_value) == (1, 0)
+
+
+def test_the_recipe_for_the_latest_row_reads_across_files(tmp_path):
+    changes = {
+        f"data/plan_changes/{day}.csv": f"user_id,changed_at,mrr\n4,2026-03-0{day},{mrr}\n"
+        for day, mrr in [(2, 90), (3, 20)]
+    }
+    metric = "  plan: {type: mean, event: latest_plan, value: mrr}\n"
+    write(
+        tmp_path,
+        RECIPE_FILES | changes | {"ab.yaml": recipe(3).removesuffix(BUY) + "metrics:\n" + metric},
+    )
+    assert Tables(tmp_path).row("user_metrics", user_id="4")["plan"] == 20

@@ -1,23 +1,24 @@
-"""The tutorial is followed step by step, and the queries are run on what it leaves."""
+"""The tutorial is followed step by step, and the other examples are run on what it leaves."""
 
 import io
 import re
 import shlex
+import shutil
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
+import dagster as dg
 import duckdb
+import pandas as pd
 import pytest
+import typer
 from typer.testing import CliRunner
 
 from ab_pipeline.cli import app
-from tests.conftest import CHECKOUT
+from tests.manual import BLOCK, examples, page
 from tests.report.reader import one_line
 
-TUTORIAL, QUERIES = (
-    (CHECKOUT / "docs" / name).read_text(encoding="utf-8") for name in ("tutorial.md", "queries.md")
-)
-BLOCK = re.compile(r"(?ms)^```(\w+)\n(.*?)^```")
+TUTORIAL, QUERIES = page("tutorial"), page("queries")
 
 
 def follow(language, text):
@@ -82,6 +83,44 @@ def test_every_query_finds_rows(results):
     queries = [text for _, text in BLOCK.findall(QUERIES)]
     assert queries
     assert [query for query in queries if not results.sql(query).fetchall()] == []
+
+
+@pytest.mark.parametrize(("name", "sql"), examples("sql", but="queries"))
+def test_the_sql_of_other_pages_runs(results, name, sql):
+    assert all(results.sql(query).columns for query in sql.split(";") if query.strip())
+
+
+def test_every_command_runs_or_at_least_parses(followed, tmp_path, monkeypatch):
+    """Those that need a server or a public data set are only parsed."""
+    shutil.copytree(followed[0], tmp_path, symlinks=True, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    logs = pd.read_csv("shop/data/assignments.csv").query("experiment == 'one_click_checkout'")
+    logs[:1000].to_csv("assignments.csv", index=False)
+    events = pd.read_parquet("shop/data/events.parquet")
+    events[events["user_id"].isin(logs["user_id"][:1000])].to_csv("events.csv", index=False)
+    pd.read_csv("past.csv").assign(area="cart").to_csv("past.csv", index=False)
+    lines = [line for _, text in examples("sh", but="tutorial") for line in text.splitlines()]
+    commands = [shlex.split(line, comments=True) for line in lines if line[:12] == "ab-pipeline "]
+    done = set()
+    for _, name, *arguments in commands:
+        typer.main.get_command(app).commands[name].make_context(name, list(arguments))
+        is_elsewhere = re.search(r"://|\$|examples/|\.duckdb", " ".join(arguments))
+        if is_elsewhere or name == "ui" or (name, *arguments) in {*done, ("run", "shop")}:
+            continue
+        done.add((name, *arguments))
+        with chdir("shop" if name == "plan" and "shop" not in arguments else "."):
+            follow("sh", shlex.join(["ab-pipeline", name, *arguments]))
+    assert {"init", "check", "run", "export", "plan", "archive"} <= {each[0] for each in done}
+
+
+def test_the_embedding_example_loads(followed, tmp_path, monkeypatch):
+    shutil.copytree(followed[0] / "shop", tmp_path / "experiments" / "shop", symlinks=True)
+    monkeypatch.chdir(tmp_path)
+    ((_, script),), names = BLOCK.findall(page("embedding")), {}
+    exec(script, names)
+    graph = names["defs"].resolve_asset_graph()
+    assert dg.AssetKey("exported_events") in graph.get(dg.AssetKey(["shop", "events"])).parent_keys
+    assert graph.get(dg.AssetKey(["shop", "published_results"])).is_materializable
 
 
 def test_the_query_for_harm_finds_the_harm_that_was_simulated(results):

@@ -25,7 +25,7 @@ from ab_pipeline.cli import app
 from ab_pipeline.config.loading import load_config, parse_config
 from ab_pipeline.errors import UserError
 from ab_pipeline.tables.results import GUARDRAIL_RESULTS, HEALTH
-from tests.projects import write_project
+from tests.projects import run_and_publish, write_project
 
 SECRET, NAME = "s3cr3t-t0ken", "<!channel> @here"
 
@@ -116,7 +116,9 @@ def test_a_week_of_runs(tmp_path, hook, mail, monkeypatch):
     lopsided, winner = users(NAME, 1000, 600), users("wallet", 1000, 1000, bought=(0.1, 0.2))
 
     # The first run tells only what is wrong.
-    tables = run_project(project(folder, to, lopsided, winner, users("video", 1000, 1000))).tables
+    tables = run_and_publish(
+        project(folder, to, lopsided, winner, users("video", 1000, 1000))
+    ).tables
     (posted,), (letter,) = taken(hook), taken(mail)
     reason = tables["decisions"].set_index("experiment").loc[NAME, "reason"]
     assert reason in posted.replace("\u200b", "") and posted.count("sample_ratio failed") == 2
@@ -127,7 +129,7 @@ def test_a_week_of_runs(tmp_path, hook, mail, monkeypatch):
     # A guardrail breaks while the hook is down.
     hook.is_down = True
     broken = users("video", 1000, 1000, crashed=(0.1, 0.3))
-    (notice,) = run_project(project(folder, to, lopsided, winner, broken)).notices
+    (notice,) = run_and_publish(project(folder, to, lopsided, winner, broken)).notices
     assert "destination 1" in notice and SECRET not in notice
     assert [letter["Subject"] for letter in taken(mail)] == ["[shop] video: new is do_not_ship"]
 
@@ -155,7 +157,7 @@ def test_a_week_of_runs(tmp_path, hook, mail, monkeypatch):
     assert [path for path in stored if SECRET.encode() in path.read_bytes()] == []
     assert b"person_" not in (folder / "output" / ".alerts.json").read_bytes()
     shutil.rmtree(folder / ".ab")
-    assert run_project(folder).notices == []
+    assert run_and_publish(folder).notices == []
     assert taken(hook) == taken(mail) == []
 
 

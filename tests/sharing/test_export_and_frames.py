@@ -13,11 +13,10 @@ from typer.testing import CliRunner
 
 from ab_pipeline import api
 from ab_pipeline.assets.graph import PUBLISHED
-from ab_pipeline.assets.launch import run_project
 from ab_pipeline.cli import app
 from ab_pipeline.warehouse import export as exporting
 from tests.operations.shop import assert_same, published
-from tests.projects import write_project
+from tests.projects import run_and_publish, write_project
 
 NAMES = ["=1+1", "@SUM(A1)", "<r><t>x</t></r>", "<script>$1 or $2"]
 SETTINGS = """
@@ -67,7 +66,7 @@ def frames():
 @pytest.fixture(scope="module")
 def shop(frames, tmp_path_factory):
     folder = write_project(tmp_path_factory.mktemp("shop"), SETTINGS, **frames)
-    run_project(folder)
+    run_and_publish(folder)
     return folder
 
 

@@ -3,7 +3,6 @@
 import doctest
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from typer.testing import CliRunner
 from ab_pipeline import api
 from ab_pipeline.cli import app
 from ab_pipeline.errors import UserError
+from tests.manual import PAGES
 from tests.synthesis.helpers import METAFOR, conversion_arms, mean_arms, metafor_arms
 
 
@@ -184,6 +184,7 @@ def test_plan_reads_a_published_project(tmp_path):
 
 
 def test_the_examples_of_the_api_page_hold():
-    page = Path(__file__).parents[2] / "docs" / "python-api.md"
-    result = doctest.testfile(str(page), False, optionflags=doctest.NORMALIZE_WHITESPACE)
+    result = doctest.testfile(
+        str(PAGES["python-api"]), False, optionflags=doctest.NORMALIZE_WHITESPACE
+    )
     assert result.attempted and not result.failed
