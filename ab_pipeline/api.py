@@ -17,6 +17,7 @@ from ab_pipeline.analysis.planning.question import Question
 from ab_pipeline.analysis.synthesis.fit import CALIBRATED, CLASSIC_MODELS
 from ab_pipeline.analysis.synthesis.learnt_priors import learnt_priors
 from ab_pipeline.analysis.synthesis.odds_ratios import odds_ratios
+from ab_pipeline.analysis.synthesis.review import review
 from ab_pipeline.analysis.synthesis.selection import named_tags
 from ab_pipeline.analysis.synthesis.tables import synthesis
 from ab_pipeline.assets.graph import PUBLISHED, STEP_OF, run_steps
@@ -92,6 +93,7 @@ def synthesize(
     where: Mapping[str, Names] | None = None,
     order_by: str | None = None,
     shipped: Mapping[str, str] | None = None,
+    holdouts: Names = (),
     alpha: float | str = 0.05,
 ) -> Tables:
     """Pools a table of test totals, and returns the tables that a project would publish.
@@ -118,6 +120,7 @@ def synthesize(
             Config,
             sources={"summaries": {**source, "path": _as_files(totals, Path(folder))}},
             defaults={"control": control, "split": split, "alpha": alpha, "primary": primary},
+            experiments={name: {"holdout": True} for name in _all(holdouts)},
             # Totals show their own type; it is named here only because a metric must have one.
             metrics={name: {"type": "mean", "better": "lower"} for name in _all(lower_is_better)},
         )
@@ -126,6 +129,12 @@ def synthesize(
         tables = _up_to_verdicts(config, Path(folder) / "work")
     known = list(tables["arm_statistics"].metric.unique())
     _require_metrics([*metrics, *config.metrics], known)
+    names = tables["experiments"].experiment
+    for name in config.experiments:
+        if name.casefold() not in set(names.str.casefold()):
+            raise UserError(
+                f"The holdout '{name}' is not in the totals.{did_you_mean(name, names)}"
+            )
     chosen = {name: settings.model_copy(update={"metric": name}) for name in metrics or known}
     tables |= synthesis.run({**tables, "config": config.model_copy(update={"syntheses": chosen})})
     return Tables({table.name: tables[table.name] for table in PUBLISHED if table.name in tables})
@@ -170,7 +179,7 @@ def _up_to_verdicts(config: Config, private: Path) -> dict[str, pd.DataFrame]:
     """Which syntheses there are depends on the metrics that the totals turn out to have."""
     with closing(Workspace(config, private)) as work:
         run_steps(work, "decisions")
-        work.apply(odds_ratios, learnt_priors)
+        work.apply(odds_ratios, review, learnt_priors)
         return {
             t.name: rows
             for t in PUBLISHED

@@ -20,6 +20,7 @@ SLOW = (
     "experiments/test_calibration",
     "experiments/test_examples",
     "experiments/test_scale",
+    "synthesis/test_record",
     "reading/test_drafts",
     "reading/test_exports",
     "reading/test_init",

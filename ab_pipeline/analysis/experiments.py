@@ -1,5 +1,6 @@
 """Experiments from logs and from summaries, as one set of tables."""
 
+from collections.abc import Collection
 from datetime import timedelta
 
 import pandas as pd
@@ -8,7 +9,7 @@ from ab_pipeline.analysis.logs.calendar import as_dates
 from ab_pipeline.analysis.logs.populations import ignored_arms
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.analysis.summaries import named_summaries
-from ab_pipeline.config.experiments import Experiment
+from ab_pipeline.config.experiments import RECORD_KEYS, Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 from ab_pipeline.metrics.fields import Need
@@ -77,18 +78,21 @@ def experiments(
     ).reset_index()
 
 
-def record_of(settings: Experiment) -> dict[str, object]:
-    """The columns of `experiments` that say what the team meant and did."""
+def record_of(settings: Experiment, keys: Collection[str] = RECORD_KEYS) -> dict[str, object]:
+    """The columns of `experiments` that say what the team meant and did, for these keys."""
     decision = settings.decision
-    return {
-        "description": settings.description,
-        "is_holdout": settings.holdout,
-        "owner": settings.owner,
-        "hypothesis": settings.hypothesis,
-        "shipped_variant": decision and decision.shipped,
-        "decision_day": decision and decision.date and decision.date.isoformat()[:10],
-        "decision_note": decision and decision.note,
+    columns: dict[str, dict[str, object]] = {
+        "description": {"description": settings.description},
+        "holdout": {"is_holdout": settings.holdout},
+        "owner": {"owner": settings.owner},
+        "hypothesis": {"hypothesis": settings.hypothesis},
+        "decision": {
+            "shipped_variant": decision and decision.shipped,
+            "decision_day": decision and decision.date and decision.date.isoformat()[:10],
+            "decision_note": decision and decision.note,
+        },
     }
+    return {name: value for key in columns if key in keys for name, value in columns[key].items()}
 
 
 @produces(EXPERIMENT_TAGS)

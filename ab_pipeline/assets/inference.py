@@ -21,6 +21,7 @@ from ab_pipeline.analysis.logs.books import event_counts
 from ab_pipeline.analysis.outputs import Analysis
 from ab_pipeline.analysis.overall_results import overall_results
 from ab_pipeline.analysis.summaries import summary_statistics
+from ab_pipeline.analysis.synthesis.review import require_shipped_arms
 from ab_pipeline.assets.logs import user_metrics
 from ab_pipeline.assets.step import Increment, assets_of, step
 from ab_pipeline.assets.workspace import Workspace
@@ -58,6 +59,7 @@ def experiments(work: Workspace) -> None:
     """Puts the experiments from logs, from totals and from the archive into one set of tables."""
     work.apply(*_EXPERIMENTS)
     require_a_comparison(work.config, work["experiments"], work["populations"])
+    require_shipped_arms(work["experiments"], work["populations"])
 
 
 @step(*_published(*_RESULTS), after=assets_of(experiments), group="results")
@@ -101,6 +103,8 @@ def decisions(work: Workspace) -> None:
     made_from={
         "synthesis_variants": "odds_ratios",
         "synthesis_impact": "synthesis",
+        "synthesis_holdouts": "synthesis_impact",
+        "metric_relation_tests": "metric_relations",
         "synthesis_left_out": "synthesis_tests",
         **dict.fromkeys(_DIAGNOSTICS, "synthesis_tests"),
     },

@@ -16,6 +16,7 @@ from ab_pipeline.analysis.logs.populations import (
     dimensions,
     log_populations,
 )
+from ab_pipeline.analysis.logs.shared_noise import noise_correlations
 from ab_pipeline.analysis.logs.tallies import Tallies, count_events, dates_among
 from ab_pipeline.analysis.logs.triggers import trigger_rates
 from ab_pipeline.analysis.logs.variant_changes import variant_changes
@@ -45,6 +46,7 @@ from ab_pipeline.tables.internal import (
     USER_DAYS,
     user_covariates,
 )
+from ab_pipeline.tables.learning import NOISE_CORRELATIONS
 from ab_pipeline.tables.runs import EVENT_DAYS, EXPERIMENT_DAYS, FINGERPRINTS
 
 
@@ -132,6 +134,7 @@ def analysis_windows(work: Workspace) -> None:
     DAILY_ENTRIES,
     FUNNEL_STEPS,
     PHASE_POPULATIONS,
+    NOISE_CORRELATIONS,
     after=[USER_DAYS.name],
     group="logs",
     kind="sql",
@@ -162,6 +165,7 @@ def user_metrics(work: Workspace) -> None:
     for analysis in (log_statistics, daily_statistics, bootstrap_variances, funnel_steps):
         increment.apply(analysis)
     increment.apply(span_counts)
+    increment.apply(noise_correlations)
     increment.save([UNIT_CANDIDATES], unit_candidates(work) if increment.stale else {})
     for analysis in (stray_ids, link_counts):
         increment.apply(analysis, ask=work.ask)

@@ -71,7 +71,10 @@ class Workspace:
     ) -> None:
         """Unless it `is_lasting`, it leaves nothing in the `private` folder but the cache."""
         private.mkdir(parents=True, exist_ok=True)
-        self.archive, self.last = archive or Archive(private / "none", {}), last
+        self.archive, self.last = (
+            (archive or Archive(private / "none", {})).with_records(config),
+            last,
+        )
         self.settings, self.config = config, self.archive.applied_to(config)
         self.private, self.accept_loss, self._is_lasting = private, accept_loss, is_lasting
         self.engine = open_engine(self.config, private)

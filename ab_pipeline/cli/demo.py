@@ -13,7 +13,7 @@ def demo(
         "demo"
     ),
 ) -> None:
-    """Write a simulated shop with a dozen experiments and known effects, and run it."""
+    """Write a simulated shop with 16 experiments and known effects, and run it."""
     from ab_pipeline.demo import write_demo
 
     write_demo(folder)

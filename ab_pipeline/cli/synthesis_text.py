@@ -24,32 +24,36 @@ def show_syntheses(tables: Tables) -> None:
         own = {key: t[t.synthesis == name] for key, t in tables.items() if "synthesis" in t}
         calibrated = {key: t[t.model == "calibrated"] for key, t in own.items() if "model" in t}
         verdict = calibrated["synthesis"].iloc[0]
-        out.print(text(f"{name}: {verdict.verdict.replace('_', ' ')}", "bold"))
+        out.print(text(f"Synthesis of {name}: {verdict.verdict.replace('_', ' ')}", "bold"))
         for part in (
             *verdict[["reason", "note"]].dropna(),
-            _models(own["synthesis"]),
+            "",
+            *_winners(own),
+            *own["synthesis_holdouts"][["reason", "note"]].stack().dropna(),
             *_moderators(calibrated),
             *_robustness(calibrated),
-            *_winners(own),
+            *_relations(tables, verdict.metric),
+            "",
+            *([_models(own["synthesis"])] if verdict.k > 1 else []),
         ):
             out.print(text(part) if isinstance(part, str) else part)
 
 
 def _models(rows: pd.DataFrame) -> Table:
     return table(
-        "",
-        ["Model", "Tests", SCALE_NAMES[rows.scale.iloc[0]], "p", "I²", "Lift", "Interval"],
+        "The models side by side. The calibrated one gives the verdict.",
+        ["Model", "Tests", "Lift", "Interval", "p", "I²", SCALE_NAMES[rows.scale.iloc[0]]],
         (
             [
                 MODEL_NAMES[row.model],
                 f"{row.k:,}",
-                cell(row.ssmu, number),
-                cell(row.p_value, bare_p_value),
-                cell(row.i2, "{:.0%}".format),
                 cell(row.lift, percent),
                 span_cell(row.lift_ci_low, row.lift_ci_high),
+                cell(row.p_value, bare_p_value),
+                cell(row.i2, "{:.0%}".format),
+                cell(row.ssmu, number),
             ]
-            for row in rows.itertuples()
+            for row in rows[::-1].itertuples()
         ),
     )
 
@@ -110,23 +114,27 @@ def _robustness(tables: Tables) -> Iterable[str]:
         yield f"Funnel asymmetry: {p_value(row.p_value)}. {finding}"
 
 
+def _relations(tables: Tables, goal: str) -> Iterable[str]:
+    if (relations := tables.get("metric_relations")) is not None:
+        is_found = (relations.ci_low > 0) | (relations.ci_high < 0)
+        yield from relations.reason[is_found & (relations.goal == goal)]
+
+
 def _winners(tables: Tables) -> Iterable[str | Table]:
     impact, variants = tables["synthesis_impact"].iloc[0], tables["synthesis_variants"]
-    if not impact.winners:
+    if variants.empty:
         return
-    shipped = variants[variants.shipped]
-    largest = shipped.loc[shipped.shrunk_lift.abs().nlargest(MOST_WINNERS).index]
-    yield impact.reason
-    yield table(
-        "",
-        ["Largest winners", "Observed", "Expected", "Interval"],
-        (
-            [
-                f"{row.experiment}: {row.variant}",
-                cell(row.lift, percent),
-                cell(row.shrunk_lift, percent),
-                span_cell(row.shrunk_lift_low, row.shrunk_lift_high),
-            ]
-            for row in largest.itertuples()
-        ),
-    )
+    yield " ".join(impact[["reason", "note"]].dropna())
+    chosen = variants[variants.winner | variants.shipped]
+    largest = chosen.loc[chosen.corrected_lift.abs().nlargest(MOST_WINNERS).index]
+    rows = [
+        [
+            f"{row.experiment}: {row.variant}",
+            cell(row.claimed_lift, percent),
+            cell(row.corrected_lift, percent),
+            span_cell(row.corrected_lift_low, row.corrected_lift_high),
+        ]
+        for row in largest.itertuples()
+    ]
+    if rows and variants.experiment.nunique() > 1:
+        yield table("", ["Largest lifts", "Claimed", "Corrected", "Interval"], rows)

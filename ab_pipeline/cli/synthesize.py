@@ -51,6 +51,12 @@ def synthesize(
     order_by: Annotated[
         str | None, Option(metavar="COLUMN", help="The tests' dates. Default: the file's order.")
     ] = None,
+    shipped: Annotated[
+        Many, Option(metavar="TEST=VARIANT", help="What was really shipped, for the total impact.")
+    ] = None,
+    holdout: Annotated[
+        Many, Option(metavar="TEST", help="A test that measures other launches together.")
+    ] = None,
     alpha: Annotated[str, Option(help="The false-positive rate.")] = "0.05",
     as_json: Annotated[bool, Option("--json", help="Print the `synthesis` rows as JSON.")] = False,
     table: Annotated[
@@ -78,6 +84,8 @@ def synthesize(
             tags=tag or (),
             where=_pairs("--where", where),
             order_by=order_by,
+            shipped={test: arms[-1] for test, arms in _pairs("--shipped", shipped).items()},
+            holdouts=holdout or (),
             alpha=alpha,
         )
     except UserError as error:

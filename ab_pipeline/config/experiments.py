@@ -1,5 +1,6 @@
 """The `experiments:` and `defaults:` blocks."""
 
+import re
 from datetime import timedelta
 from itertools import pairwise
 from typing import Annotated, Any, Self
@@ -182,6 +183,12 @@ class Experiment(BayesianSettings):
     def _tolerances_are_sizes(cls, guardrails: dict[str, float]) -> dict[str, float]:
         # `better` gives the direction, so -5% and 5% are the same tolerance.
         return {metric: _checked_share(abs(size)) for metric, size in guardrails.items()}
+
+
+def is_named_as_holdout(name: str) -> bool:
+    """As q1_holdout, GlobalHoldback or hold-out 2026, and not household_outreach."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    return bool(re.search(r"(?<![a-z])(hold|held)[-_ ]?(out|back)s?(?![a-z])", words))
 
 
 def _checked_share(share: float) -> float:

@@ -1,6 +1,6 @@
 """The whole of `ab.yaml`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -40,6 +40,7 @@ class Config(Section):
     alerts: AlertsOrUrls = Field(Alerts(), exclude=True)
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _archived_goals: frozenset[str] = frozenset()
 
     @property
     def folder(self) -> Path:
@@ -50,6 +51,17 @@ class Config(Section):
         located = self.model_copy()
         located._folder = folder
         return located
+
+    def with_archived_goals(self, goals: Iterable[str]) -> Self:
+        extended = self.model_copy()
+        extended._archived_goals = frozenset(goals)
+        return extended
+
+    @property
+    def goals(self) -> frozenset[str]:
+        """The primary metrics of the logs and the archive. Each metric is related to each."""
+        firsts = ([s.primary] if s.primary else self.metrics_of(s)[:1] for s in self.all_settings)
+        return self._archived_goals.union(*firsts)
 
     def with_local_sources(self) -> Self:
         """Without the blocks that only Spark can read."""

@@ -20,6 +20,6 @@ class Synthesis(Section):
     order_by: Name | None = None
     """A tag with a date or a number, for the cumulative synthesis. Default: the last day."""
     shipped: dict[Name, Name] | None = None
-    """For each experiment, the variant that was shipped. Default: the best `ship` verdict."""
+    """For each experiment, the variant that was shipped. Default: the one in its `decision`."""
     alpha: Fraction | None = Field(None, gt=0, lt=0.5)
     """Default: the one in `defaults`."""

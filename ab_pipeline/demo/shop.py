@@ -1,6 +1,8 @@
 """A simulated shop whose experiments have known effects."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,10 @@ from ab_pipeline.stats.arrays import Bools, Floats, Ints
 
 FIRST_DAY = np.datetime64("2026-01-05T00:00:00", "s")
 DAYS = 84
-USERS = 60_000
+USERS, APP_USERS = 60_000, 15_000
+APP_FIRST_DAY = 42
 PURCHASE_WINDOW_DAYS = 7
+CLASH = 0.75
 _DAY = 86_400
 
 
@@ -26,6 +30,10 @@ class Change:
     clicking: float = 1.0
     loading: float = 1.0
     treated_share: float = 0.5
+    fades_to: float | None = None
+    """What `clicking` becomes as the weeks since a user's entry go by."""
+    clashes: bool = False
+    """Users who have all such changes at once click less."""
 
 
 CHANGES = (
@@ -42,6 +50,13 @@ CHANGES = (
     # A bug loses some of this treatment's assignments, which the health checks must catch.
     Change("trust_badges", 49, buying=1.02, treated_share=0.47),
     Change("saved_baskets", 70, buying=1.05),
+)
+APP_CHANGES = (
+    # The first three changes of the site, which reached the app together.
+    Change("march_holdout", 56, buying=1.25 * 1.18 * 0.78),
+    Change("animated_badges", 56, clicking=1.6, fades_to=0.85),
+    Change("compact_list", 56, clicking=1.15, clashes=True),
+    Change("sticky_filters", 56, clicking=1.15, clashes=True),
 )
 
 
@@ -62,28 +77,54 @@ class _Exposure:
     is_treated: Bools
     seconds_since_entry: Floats
     """For each view; NaN outside the experiment."""
+    treated_views: Ints
+
+    @property
+    def click_factors(self) -> Floats:
+        """For each treated view."""
+        first, last = self.change.clicking, self.change.fades_to or self.change.clicking
+        weeks = self.seconds_since_entry[self.treated_views] / (7 * _DAY)
+        return last + (first - last) * np.exp(-weeks)
 
 
 def simulate_shop(seed: int = 0) -> Shop:
+    """The site and the app have their own users, and their own experiments."""
     random = np.random.default_rng(seed)
-    user = np.repeat(np.arange(USERS), random.poisson(random.gamma(1.2, 16, USERS)))
+    site = _simulate(CHANGES, USERS, random)
+    app = _simulate(APP_CHANGES, APP_USERS, random)
+    for table in (app.users, app.assignments, app.events):
+        table["user_id"] += USERS
+    is_logged = app.events["timestamp"] >= FIRST_DAY + APP_FIRST_DAY * _DAY
+    events = pd.concat([site.events, app.events[is_logged]])
+    return Shop(
+        users=pd.concat([site.users, app.users]),
+        assignments=pd.concat([site.assignments, app.assignments]),
+        events=events.sort_values("timestamp", kind="stable"),
+        true_effects=pd.concat([site.true_effects, app.true_effects]),
+    )
+
+
+def _simulate(changes: Sequence[Change], users: int, random: np.random.Generator) -> Shop:
+    user = np.repeat(np.arange(users), random.poisson(random.gamma(1.2, 16, users)))
     second = np.sort(user * DAYS * _DAY + random.integers(DAYS * _DAY, size=len(user))) % (
         DAYS * _DAY
     )
-    is_mobile = random.random(USERS) < 0.6
-    buying = (random.gamma(1.5, 0.03, USERS) * np.where(is_mobile, 0.8, 1.3))[user]
-    clicking = random.beta(3, 12, USERS)[user]
-    spending = random.lognormal(3.4, 0.4, USERS)[user] * random.lognormal(0, 0.5, len(user))
-    loading = np.where(is_mobile, 700, 450)[user] * random.lognormal(0, 0.3, USERS)[user]
+    is_mobile = random.random(users) < 0.6
+    buying = (random.gamma(1.5, 0.03, users) * np.where(is_mobile, 0.8, 1.3))[user]
+    clicking = random.beta(3, 12, users)[user]
+    spending = random.lognormal(3.4, 0.4, users)[user] * random.lognormal(0, 0.5, len(user))
+    loading = np.where(is_mobile, 700, 450)[user] * random.lognormal(0, 0.3, users)[user]
 
-    exposures = [_expose(change, user, second, random) for change in CHANGES]
+    exposures = [_expose(change, users, user, second, random) for change in changes]
+    clashing = [each.treated_views for each in exposures if each.change.clashes]
+    clash = np.ones(len(user))
+    if clashing:
+        clash[reduce(np.intersect1d, clashing)] = CLASH
+    clicking *= clash
     for exposure in exposures:
-        change = exposure.change
-        treated = np.flatnonzero(
-            np.isfinite(exposure.seconds_since_entry) * exposure.is_treated[user]
-        )
+        change, treated = exposure.change, exposure.treated_views
         buying[treated] *= change.buying
-        clicking[treated] *= change.clicking
+        clicking[treated] *= exposure.click_factors
         spending[treated] *= change.spending
         loading[treated] *= change.loading
 
@@ -100,27 +141,30 @@ def simulate_shop(seed: int = 0) -> Shop:
     )
     return Shop(
         users=pd.DataFrame(
-            {"user_id": range(USERS), "device": np.where(is_mobile, "mobile", "desktop")}
+            {"user_id": range(users), "device": np.where(is_mobile, "mobile", "desktop")}
         ),
         assignments=pd.concat(_assignments(exposure, views) for exposure in exposures),
-        events=events.sort_values("timestamp", kind="stable"),
+        events=events,
         true_effects=pd.concat(
-            _true_lifts(exposure, user, second, buying) for exposure in exposures
+            _true_lifts(exposure, user, second, buying, clicking, clash) for exposure in exposures
         ),
     )
 
 
-def _expose(change: Change, user: Ints, second: Ints, random: np.random.Generator) -> _Exposure:
+def _expose(
+    change: Change, users: int, user: Ints, second: Ints, random: np.random.Generator
+) -> _Exposure:
     is_inside = (second >= change.first_day * _DAY) & (
         second < (change.first_day + change.days) * _DAY
     )
-    covered = np.flatnonzero(is_inside & (random.random(USERS) < 0.7)[user])
+    covered = np.flatnonzero(is_inside & (random.random(users) < 0.7)[user])
     entry_views = covered[np.diff(user[covered], prepend=-1) != 0]
-    entered_at = np.zeros(USERS)
+    entered_at = np.zeros(users)
     entered_at[user[entry_views]] = second[entry_views]
     since = np.full(len(user), np.nan)
     since[covered] = second[covered] - entered_at[user[covered]]
-    return _Exposure(change, entry_views, random.random(USERS) < change.treated_share, since)
+    is_treated = random.random(users) < change.treated_share
+    return _Exposure(change, entry_views, is_treated, since, covered[is_treated[user[covered]]])
 
 
 def _assignments(exposure: _Exposure, views: pd.DataFrame) -> pd.DataFrame:
@@ -129,7 +173,14 @@ def _assignments(exposure: _Exposure, views: pd.DataFrame) -> pd.DataFrame:
     return entries.assign(experiment=exposure.change.name, variant=variant)
 
 
-def _true_lifts(exposure: _Exposure, user: Ints, second: Ints, buying: Floats) -> pd.DataFrame:
+def _true_lifts(
+    exposure: _Exposure,
+    user: Ints,
+    second: Ints,
+    buying: Floats,
+    clicking: Floats,
+    clash: Floats,
+) -> pd.DataFrame:
     """The purchase rate's is expected from these users' views, with and without the change."""
     change, since, window = (
         exposure.change,
@@ -143,10 +194,12 @@ def _true_lifts(exposure: _Exposure, user: Ints, second: Ints, buying: Floats) -
     def buyers(chance: Floats) -> float:
         return float(-np.expm1(np.bincount(user[counts], np.log1p(-chance.clip(max=0.999)))).sum())
 
+    clicks = clicking[exposure.treated_views]
+    factors = exposure.click_factors * clash[exposure.treated_views] ** change.clashes
     lifts = {
         "purchase_rate": buyers(untreated * change.buying) / buyers(untreated),
         "revenue": change.buying * change.spending,
-        "click_through": change.clicking,
+        "click_through": clicks.sum() / (clicks / factors).sum(),
         "p95_load_time": change.loading,
     }
     true_lift = np.round(np.array(list(lifts.values())) - 1, 4)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from importlib.metadata import version
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
+from ab_pipeline.analysis.experiments import record_of
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
@@ -21,6 +22,7 @@ from ab_pipeline.files import written_whole
 from ab_pipeline.tables import bayesian, books, designs, results
 from ab_pipeline.tables import experiments as described
 from ab_pipeline.tables.entries import OVERALL_RESULTS
+from ab_pipeline.tables.learning import NOISE_CORRELATIONS
 from ab_pipeline.tables.schema import Table
 
 ARCHIVE_NAME = "ab.archive"
@@ -32,6 +34,7 @@ ARCHIVED_TABLES = (
     designs.PHASE_POPULATIONS,
     *(results.RESULTS, results.SEGMENT_RESULTS, results.DAILY_RESULTS),
     OVERALL_RESULTS,
+    NOISE_CORRELATIONS,
     *(results.HEALTH, results.DECISIONS, results.GUARDRAIL_RESULTS),
     *(bayesian.USER_EFFECT_SUMMARY, bayesian.USER_EFFECT_DRIVERS, bayesian.USER_EFFECT_GROUPS),
 )
@@ -86,6 +89,19 @@ class Archive:
                         " with other results. Delete one of the two."
                     )
         return cls(path, entries)
+
+    def with_records(self, config: Config) -> Self:
+        """With the record that each experiment's own entry in ab.yaml now gives."""
+        folded = {name.casefold(): own for name, own in config.experiments.items()}
+        entries = dict(self.entries)
+        for name, entry in self.entries.items():
+            own = config.experiments.get(name) or folded.get(name.casefold(), Experiment())
+            frozen = entry.tables.get("experiments")
+            if frozen and frozen.rows and (edits := record_of(own, own.model_fields_set)):
+                row = dict(zip(frozen.columns, frozen.rows[0], strict=False)) | edits
+                edited = {"experiments": Rows(columns=list(row), rows=[list(row.values())])}
+                entries[name] = entry.model_copy(update={"tables": entry.tables | edited})
+        return replace(self, entries=entries)
 
     @property
     def paths(self) -> set[str]:
@@ -145,7 +161,8 @@ class Archive:
             values = {key: getattr(experiments[name], key) for key in kept}
             experiments[name] = Experiment.model_construct(**values)
         settings: dict[str, Any] = dict(config) | {"experiments": experiments}
-        return Config.model_construct(**settings).in_folder(config.folder)
+        applied = Config.model_construct(**settings).in_folder(config.folder)
+        return applied.with_archived_goals(self.frames["experiments"]["primary_metric"].dropna())
 
     def merged(
         self, config: Config, table: Table, computed: pd.DataFrame, logged: Iterable[str]
@@ -162,7 +179,8 @@ class Archive:
 
     @cached_property
     def frames(self) -> dict[str, pd.DataFrame]:
-        return {table.name: self._frame(table) for table in ARCHIVED_TABLES}
+        frames = {table.name: self._frame(table) for table in ARCHIVED_TABLES}
+        return frames | {"experiments": frames["experiments"].fillna({"is_holdout": False})}
 
     def _frame(self, table: Table) -> pd.DataFrame:
         """A column that an earlier release did not have is NULL."""
@@ -180,7 +198,7 @@ class Archive:
     def add(
         self, config: Config, files: Mapping[str, list[str]], tables: Mapping[str, pd.DataFrame]
     ) -> None:
-        """`files` names each experiment to add, with the files that fed it."""
+        """`files` names each experiment to add, with the files that fed it. Saves all records."""
         names, paths = list(files), sorted(source_paths(config))
         stored = {t.name: _by_experiment(tables[t.name], names) for t in ARCHIVED_TABLES}
         days = tables["experiment_days"].dropna()
@@ -198,7 +216,9 @@ class Archive:
             )
             for name in names
         ]
-        self._write([*self.entries.values(), *added])
+        extended = replace(self, entries=self.entries | {e.experiment: e for e in added})
+        if (entries := extended.with_records(config).entries) != self.entries:
+            self._write(entries.values())
 
     def remove(self, names: Sequence[str]) -> None:
         self._write(entry for name, entry in self.entries.items() if name not in names)

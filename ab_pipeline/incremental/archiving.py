@@ -57,8 +57,7 @@ def archive_experiments(folder: Path, named: Sequence[str] = ()) -> Archived:
                 " are not those that it now asks for. Nothing was archived.",
                 "Run `ab-pipeline run` first or, if the logs are gone, undo the edit.",
             )
-        if added:
-            archive.add(config, {name: feeding[name] for name in added}, last.tables)
+        archive.add(config, {name: feeding[name] for name in added}, last.tables)
         needed = {file for name in names[~is_chosen] for file in feeding[name]}
         return Archived(
             archive.path,

@@ -161,7 +161,7 @@ class _Fingerprints:
         arms: pd.DataFrame,
     ) -> None:
         self._config, self._has_event_ids = config, context.has_event_ids
-        self._timing = context.timing
+        self._timing, self._goals = context.timing, config.goals
         self._files = FileTimes(pd.concat([source.files for source in sources.values()]))
         self._readings = np.array([key for source in sources.values() for key in source.readings])
         self._arms: dict[str, list[str]] = defaultdict(list)
@@ -186,8 +186,10 @@ class _Fingerprints:
             # A link of any day brings events of every day.
             | files.of("identities")
         )
+        measured = self._config.metrics_of(self._config.experiment(name))
         return fingerprint(
             self._shared,
+            repr([goal for goal in measured if goal in self._goals and len(measured) > 1]),
             repr(self._timing.before(int(window["events_until"]))),
             repr((window, self._arms[name], _settings(self._config.experiment(name)))),
             *sorted(self._readings[feeding]),

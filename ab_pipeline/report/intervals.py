@@ -15,22 +15,26 @@ _MOST_MEDIANS = (12, 4)
 axis, rather than squash the rest."""
 
 
-def lifts(frame: pd.DataFrame, by: Sequence[str] = ()) -> View:
+def lifts(frame: pd.DataFrame, by: Sequence[str] = (), reach: float | None = None) -> View:
     """Each lift as text and as a bar. Rows that agree in `by` share an axis."""
     lift, ends = texts(frame["lift"], percent), interval(frame, "lift_ci")
     ends = [span or (value and "no interval") for value, span in zip(lift, ends, strict=True)]
     words = {"lift": lift, "interval": ends}
-    return words | bars(frame, ["lift_ci_low", "lift", "lift_ci_high"], by)
+    return words | bars(frame, ["lift_ci_low", "lift", "lift_ci_high"], by, reach=reach)
 
 
 def bars(
-    frame: pd.DataFrame, columns: list[str], by: Sequence[str] = (), form: Form = rate
+    frame: pd.DataFrame,
+    columns: list[str],
+    by: Sequence[str] = (),
+    form: Form = rate,
+    reach: float | None = None,
 ) -> View:
-    """`columns` are the lower end, the estimate and the upper end."""
+    """`columns` are the lower end, the estimate and the upper end. The axis holds any `reach`."""
     values = frame[columns].to_numpy(float)
     groups = [frame[name].to_numpy() for name in by] or [np.zeros(len(frame))]
-    reach = _reach(values, groups)
-    places = np.clip(50 + 50 * values / reach[:, None], -1, 101).round(1)
+    half = _reach(values if reach is None else np.full_like(values, reach), groups)
+    places = np.clip(50 + 50 * values / half[:, None], -1, 101).round(1)
     is_open = np.isnan(places[:, [0, 2]]).any(axis=1)
     places[is_open, 0] = places[is_open, 2] = places[is_open, 1]
     shape = np.select(
@@ -41,7 +45,7 @@ def bars(
     return {
         "bar": [f"--l:{a};--m:{b};--h:{c}" for a, b, c in np.nan_to_num(places).tolist()],
         "shape": shape.tolist(),
-        "reach": texts(pd.Series(reach), form),
+        "reach": texts(pd.Series(half), form),
     }
 
 

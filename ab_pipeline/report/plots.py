@@ -72,7 +72,7 @@ def band(
     ticks = np.unique(np.linspace(shown[0], shown[-1], 3).astype(int)).tolist()
     return Plot(
         across=[(round(float(across.place(at)) * 100 / SIDE, 1), label(at)) for at in ticks],
-        down=down.ticks(lambda value: "+" * (value > 0) + rate(value)),
+        down=down.ticks(_signed_rate),
         area=_path(np.r_[x, x[::-1]], np.r_[top, bottom[::-1]]),
         line=_path(x, y),
         dots=_dots(x[-1:], y[-1:]),
@@ -100,6 +100,23 @@ def funnel(tests: pd.DataFrame, mean: float) -> Plot | None:
     )
 
 
+def scatter(lifts: Floats, slope: float) -> Plot:
+    """A dot for each pair of lifts, and unless `slope` is NaN, a line through their middle."""
+    x, y = lifts.T
+    across = _padded(min(x.min(), 0), max(x.max(), 0))
+    down = _padded(max(y.max(), 0), min(y.min(), 0))
+    along = np.linspace(x.min(), x.max(), 20)
+    fitted = np.expm1(np.log1p(y).mean() + slope * (np.log1p(along) - np.log1p(x).mean()))
+    return Plot(
+        across=across.ticks(_signed_rate),
+        down=down.ticks(_signed_rate),
+        area="",
+        line="" if np.isnan(slope) else _path(across.place(along), down.place(fitted)),
+        dots=_dots(across.place(x), down.place(y)),
+        zero=f"M0 {down.place(0):.0f}H{SIDE}M{across.place(0):.0f} 0V{SIDE}",
+    )
+
+
 def bell() -> str:
     """A normal density over ±4 standard deviations, as the corners of a CSS polygon."""
     z = np.linspace(-4, 4, 81)
@@ -109,6 +126,10 @@ def bell() -> str:
 
 def place_on_bell(share_to_the_left: pd.Series) -> Floats:
     return np.clip(50 + 12.5 * ndtri(share_to_the_left.to_numpy(float)), 0, 100).round(1)
+
+
+def _signed_rate(value: float) -> str:
+    return "+" * (value > 0) + rate(value)
 
 
 def _padded(start: float, end: float) -> _Axis:

@@ -1,11 +1,10 @@
 """What a synthesis's page shows."""
 
-from typing import Any
-
+import numpy as np
 import pandas as pd
 
 from ab_pipeline import wording
-from ab_pipeline.report import plots
+from ab_pipeline.report import learning, plots
 from ab_pipeline.report.comparisons import LIFT
 from ab_pipeline.report.display import (
     Tables,
@@ -16,18 +15,16 @@ from ab_pipeline.report.display import (
     rows,
     share,
     slug,
-    texts,
     tones,
     view,
 )
-from ab_pipeline.report.forest import forest
+from ab_pipeline.report.forest import forest, lift_spans, reach_of
 from ab_pipeline.report.intervals import lifts
+from ab_pipeline.report.learning import Page
 from ab_pipeline.report.terms import MODELS, POOLED_VERDICTS
 from ab_pipeline.wording import counted, listed, number, percent
 
-MOST_LISTED = 10
 MOST_SUBGROUPS = 30
-Page = dict[str, Any]
 
 
 def synthesis_pages(tables: Tables) -> list[Page]:
@@ -47,12 +44,13 @@ def _page(tables: Tables, name: str) -> Page:
     return {
         "name": plain(name),
         "slug": slug(name),
+        "metric": plain(verdict["metric"]),
         "k": 0 if pd.isna(verdict["k"]) else int(verdict["k"]),
         "label": POOLED_VERDICTS.get(verdict["verdict"], "Inconclusive"),
         "scale": "SSMU" if verdict["scale"] == "smu" else "log ratio",
         "lower_is_better": verdict["better"] == "lower",
         "has_no_spread": bool(models.loc["dersimonian_laird", "tau2"] == 0),
-        "models": _models(models),
+        "models": _models(models, reach_of(own("tests"))),
         "forest": forest(tables, name),
         "funnel": plots.funnel(own("tests"), verdict["ssmu"]),
         "asymmetry": rows(view(own("asymmetry"), "note", p_value=wording.p_value)),
@@ -62,24 +60,31 @@ def _page(tables: Tables, name: str) -> Page:
         "robustness": _robustness(own("leave_one_out")),
         "subgroups": _subgroups(own("subgroups"), verdict["better"]),
         "regression": _regression(own("regression")),
-        "impact": _impact(own("impact")),
-        "winners": _winners(own("variants"), verdict["better"]),
+        "impact": learning.impact(own("impact"), own("variants")),
+        "holdouts": learning.holdouts(own("holdouts")),
+        "relations": learning.relations(tables, verdict["metric"]),
     }
 
 
-def _pooled(frame: pd.DataFrame, better: str) -> View:
+def _pooled(frame: pd.DataFrame, better: str, reach: float | None = None) -> View:
     tone = tones(frame["ci_low"], frame["ci_high"], better).tolist()
-    return (
-        view(frame, "note", k=count, p_value=wording.bare_p_value) | lifts(frame) | {"tone": tone}
-    )
+    columns = view(frame, "note", k=count, p_value=wording.bare_p_value)
+    return columns | lifts(frame, reach=reach) | {"tone": tone}
 
 
-def _models(frame: pd.DataFrame) -> list[Page]:
-    words = view(frame, "metric", "verdict", "reason", model=MODELS.__getitem__)
+def _models(frame: pd.DataFrame, most_reach: float) -> list[Page]:
+    """The calibrated model gives the verdict, so only its lift has a colour."""
+    words = view(frame, "verdict", "reason", model=MODELS.__getitem__)
     figures = view(frame, ssmu=number, tau2=wording.brief, i2="{:.0%}".format)
-    spans = {"ci": interval(frame, "ci", wording.brief), "next": interval(frame, "prediction_lift")}
-    figures["p"] = texts(frame["p_value"], wording.p_value)
-    return rows(words | figures | spans | _pooled(frame, frame["better"].iloc[0]))
+    figures |= {
+        "ci": interval(frame, "ci", wording.brief),
+        "next": lift_spans(frame, "prediction_lift"),
+    }
+    reach = np.fmin(frame[LIFT].abs().max(axis=None), most_reach)
+    columns = words | figures | _pooled(frame, frame["better"].iloc[0], reach)
+    columns["interval"] = lift_spans(frame, "lift_ci")
+    columns["tone"] = [v if v in ("better", "worse") else "unclear" for v in words["verdict"]]
+    return rows(columns)
 
 
 def _robustness(without: pd.DataFrame) -> str:
@@ -108,26 +113,3 @@ def _subgroups(frame: pd.DataFrame, better: str) -> list[Page]:
 def _regression(frame: pd.DataFrame) -> list[Page]:
     fits = frame.drop_duplicates("moderators")
     return rows(view(fits, "moderators", "note", p_moderators=wording.p_value, r2=share))
-
-
-def _impact(frame: pd.DataFrame) -> Page | None:
-    frame = frame[frame["winners"].fillna(0) > 0]
-    if frame.empty:
-        return None
-    columns = view(frame, "reason", "note", claimed_lift=percent, corrected_lift=percent)
-    columns |= view(frame, claimed_impact=wording.signed, corrected_impact=wording.signed)
-    sizes = frame[["claimed_lift", "corrected_lift"]].iloc[0].astype(float).abs()
-    return rows(columns)[0] | {
-        "winners": int(frame["winners"].iloc[0]),
-        "interval": interval(frame, "corrected_lift")[0],
-        "widths": (100 * sizes / sizes.max()).fillna(0).round(1).tolist(),
-    }
-
-
-def _winners(variants: pd.DataFrame, better: str) -> list[Page]:
-    shipped = variants[variants["shipped"].fillna(False)]
-    frame = shipped.loc[shipped["shrunk_lift"].abs().nlargest(MOST_LISTED).index]
-    low, high = frame["shrunk_lift_low"], frame["shrunk_lift_high"]
-    corrected = lifts(frame.assign(lift=frame["shrunk_lift"], lift_ci_low=low, lift_ci_high=high))
-    columns = view(frame, "experiment", "variant") | {"claimed": texts(frame["lift"], percent)}
-    return rows(columns | corrected | {"tone": tones(low, high, better).tolist()})

@@ -85,7 +85,11 @@ TERMS = {
     "tau²": "The variance of the tests' true effects. At 0, random and fixed effects agree.",
     "standard error": "The typical size of an estimate's chance error. It shrinks with more users.",
     "winner's curse": "Variants are shipped because they looked good, and some did so by luck. "
-    "So their measured lifts add up to more than they deliver.",
+    "So their measured lifts promise more than they deliver.",
+    "win rate": "The share of finished tests with a variant to ship. Running tests, invalid ones "
+    "and holdouts do not count.",
+    "true correlation": "From -1 to 1: how closely the real effects on two metrics go together "
+    "across tests, once their shared noise is taken out.",
 }
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from ab_pipeline.config.experiments import is_named_as_holdout
 from ab_pipeline.config.schema import SCHEMA_NAME
 from ab_pipeline.config.secrets import as_variable
 from ab_pipeline.scaffold.draft import Draft
@@ -85,7 +86,11 @@ def _experiments(draft: Draft) -> Iterator[str]:
     shown = [
         found
         for found in draft.experiments
-        if is_few or found.end or found.control not in (None, shared) or found in open_questions
+        if is_few
+        or found.end
+        or is_named_as_holdout(found.name)
+        or found.control not in (None, shared)
+        or found in open_questions
     ]
     if shown:
         yield from ("", "experiments:")
@@ -104,6 +109,8 @@ def _experiment(found: Found, shared: str | None) -> Iterator[str]:
         yield f"    control: {_flow(found.control)}"
     if found.needs_control and not found.control:
         yield "    control:  # write the variant that the others are compared with"
+    if is_named_as_holdout(found.name):
+        yield "    holdout: true  # guessed from its name: it measures other launches together"
     if found.end:
         yield "    # Guessed: the day of the last assignment. Nothing after that day counts, which"
         yield f"    # leaves out {found.events_after_end:,} events. If it ran longer, change this."

@@ -21,7 +21,13 @@ def test_the_demo_finds_the_true_effects(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "output/ab.duckdb" in done.stdout and "output/report.html" in done.stdout
     verdicts = dict(query(tmp_path / "demo", "select experiment, verdict from decisions"))
-    assert len(verdicts) == 12
+    assert len(verdicts) == 16
+    for shown in (
+        "select experiment = 'forced_sign_in' from review where agreement = 'against'",
+        "select agrees and launches = 3 from synthesis_holdouts",
+        "select metric = 'revenue' from metric_relations where ci_low > 0",
+    ):
+        assert query(tmp_path / "demo", shown) == [(True,)]
     assert verdicts["one_click_checkout"] == "ship"
     assert verdicts["forced_sign_in"] == "do_not_ship"
     assert verdicts["trust_badges"] == "invalid"

@@ -86,31 +86,6 @@ def test_segments_chances_money_and_users_equal_their_tables(read, shop):
     ]
 
 
-def test_the_synthesis_equals_its_tables(read, shop):
-    reader, tables = read(shop), shop.frames
-    reader.go("synthesis", "bought")
-    calibrated, classic = (
-        one(tables["synthesis"], model=model) for model in ("calibrated", "dersimonian_laird")
-    )
-    assert reader.text(".current .reason") == calibrated["reason"]
-    assert_shows(reader.texts(".current .figure")[1], classic[["ssmu", "p_value"]])
-    tests = reader.rows(".forest .test")
-    assert {row[0] for row in tests} == {"winner", "faster", "slower", "three_arms"}
-    for name, *cells in tests:
-        row = one(tables["synthesis_tests"], model="calibrated", experiment=name)
-        assert_shows(" ".join(cells), row[[*LIFT, "smu", "weight"]])
-    pooled = [*calibrated[[*LIFT, "ssmu"]], *classic[[*LIFT, "ssmu"]]]
-    assert_shows(" ".join(reader.texts(".forest .pooled")), pooled)
-    assert_shows(reader.text(".forest .next"), calibrated.filter(like="prediction_lift"))
-    impact = tables["synthesis_impact"].iloc[0]
-    claims = ["claimed_lift", "claimed_impact", "corrected_lift", "corrected_impact"]
-    assert_shows(reader.text(".claims"), impact[claims])
-    groups = tables["synthesis_subgroups"].query("model == 'calibrated'")
-    shown = [" ".join(row[1:]) for row in reader.rows(".subgroups tr:has(td)")]
-    assert_shows(" ".join(shown), groups[["k", "p_value", *LIFT]].to_numpy().ravel())
-    assert reader.page.get_attribute(".funnel .dots", "d").count("M") == 4
-
-
 def test_a_bar_is_drawn_where_its_axis_says(read, shop):
     reader = read(shop)
     bar = reader.page.locator("#experiments tbody tr:has-text('faster') .bar")

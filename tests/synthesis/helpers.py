@@ -8,8 +8,10 @@ import pandas as pd
 
 from ab_pipeline.analysis.synthesis import ANALYSES
 from ab_pipeline.config.project import Config
+from ab_pipeline.tables.entries import OVERALL_RESULTS
 from ab_pipeline.tables.experiments import ARM_STATISTICS, EXPERIMENT_TAGS, EXPERIMENTS
-from ab_pipeline.tables.results import DECISIONS
+from ab_pipeline.tables.learning import NOISE_CORRELATIONS
+from ab_pipeline.tables.results import DECISIONS, RESULTS
 
 # From metafor 4.8.0 (Viechtbauer), measure OR2DL. The clinical trials are from metadat.
 METAFOR = json.loads(Path(__file__).with_name("metafor.json").read_text())
@@ -67,14 +69,16 @@ def inputs(arms, tags=None, verdicts=None, experiments=None, **config):
     long_tags = names.assign(**tags or {}).melt("experiment", var_name="tag").dropna()
     decisions = arms[~arms.is_control].drop_duplicates(["experiment", "variant"])
     verdict = [(verdicts or {}).get(name, "inconclusive") for name in decisions.experiment]
+    controls = arms[arms.is_control].drop_duplicates("experiment").set_index("experiment").value
+    lift = decisions.value / decisions.experiment.map(controls).astype(float) - 1
+    known = {"alpha": 0.05, "has_ended": True, "is_holdout": False, "control": "control"}
     return {
+        **{table.name: table.empty() for table in (RESULTS, OVERALL_RESULTS, NOISE_CORRELATIONS)},
         "config": Config.model_validate({"sources": {"summaries": {"path": "x"}}, **config}),
         "arm_statistics": _filled(ARM_STATISTICS, arms),
-        "experiments": _filled(
-            EXPERIMENTS, names.assign(**{"alpha": 0.05, "has_ended": True} | (experiments or {}))
-        ),
+        "experiments": _filled(EXPERIMENTS, names.assign(**known | (experiments or {}))),
         "experiment_tags": _filled(EXPERIMENT_TAGS, long_tags),
-        "decisions": _filled(DECISIONS, decisions.assign(verdict=verdict, lift=decisions.value)),
+        "decisions": _filled(DECISIONS, decisions.assign(verdict=verdict, lift=lift)),
     }
 
 

@@ -14,6 +14,7 @@ from ab_pipeline.stats.meta.likelihood import reml_tau2
 from ab_pipeline.stats.meta.regression import calibrated_regression
 from ab_pipeline.stats.meta.subsets import cumulative, leave_one_out
 from benchmarks import synthesis as simulate
+from benchmarks.learning import simulated_relations
 
 tests = st.lists(
     st.tuples(st.floats(-2, 2), st.floats(-8, 0).map(lambda power: 10**power)),
@@ -120,3 +121,11 @@ def test_sparse_arms_have_no_effect_on_average_when_they_do_not_differ(users, to
 def test_a_large_effect_in_a_small_arm_keeps_its_size():
     level, _ = steady_log_odds(np.array([0, 0]), np.array([1000.0, 30]), np.array([1e6, 3000]))
     assert level[1] - level[0] == pytest.approx(np.log(10), rel=0.1)
+
+
+def test_shared_noise_alone_makes_no_proxy_and_a_true_one_is_found():
+    rng = np.random.default_rng(0)
+    for team in ("No true effects", "Unrelated effects, five times the noise"):
+        assert simulated_relations(rng, team, 20, 150)[0] > 0.92
+    assert simulated_relations(rng, "Unrelated effects in a fifth of the tests", 20, 150)[0] > 0.88
+    assert min(simulated_relations(rng, "A proxy of 0.9, twice the noise", 20, 150)) > 0.88

@@ -48,6 +48,7 @@ def test_the_printout_has_the_verdict_the_subgroups_and_the_winners(sheet):
         "Corrected for luck",
     ):
         assert words in printed
+    assert printed.index("Over 13 tests") < printed.index("typical one") < printed.index("SSMU")
 
 
 def test_where_and_order_by_choose_and_sort_the_tests(sheet):
@@ -134,7 +135,7 @@ def test_winners_are_picked_on_the_metric_that_was_asked_for():
     bought = conversion_arms(*[[(1000, 20_000), (1300, 20_000)]] * 3).assign(metric="bought")
     totals = pd.concat([errors, bought]).drop(columns="variance")
     impact = api.synthesize(totals, metric="bought")["synthesis_impact"].iloc[0]
-    assert (impact.winners, impact.claimed_lift) == pytest.approx((3, 0.9))
+    assert (impact.ship_verdicts, impact.typical_claimed_lift) == pytest.approx((3, 0.3))
 
 
 def test_a_lift_with_no_useful_bound_is_printed_in_words(sheet):

@@ -19,7 +19,8 @@ def true_lift(log_odds_ratio):
 def programme():
     tests, truth = random_tests(np.random.default_rng(1), 3000, spread=0.05, users=5000)
     won = {f"t{i}": "ship" for i, (old, new) in enumerate(tests) if new[0] - old[0] > 60}
-    return run(conversion_arms(*tests), verdicts=won), true_lift(truth)
+    syntheses = {"s": {"metric": "m", "shipped": dict.fromkeys(won, "v1")}}
+    return run(conversion_arms(*tests), verdicts=won, syntheses=syntheses), true_lift(truth)
 
 
 def test_shrunk_intervals_cover_the_truth_even_for_winners(programme):
@@ -35,8 +36,10 @@ def test_corrected_impact_is_near_the_truth_and_the_claim_is_not(programme):
     found, shipped = tables["synthesis_impact"].iloc[0], tables["synthesis_variants"].shipped
     total = truth[shipped].sum()
     assert found.winners == shipped.sum()
-    assert found.claimed_lift > 2 * total
-    assert found.corrected_lift_low < total < found.corrected_lift_high
+    compounded = np.prod(1 + truth[shipped]) - 1
+    assert np.log1p(found.claimed_lift) > 2 * np.log1p(compounded)
+    assert found.corrected_lift_low < compounded < found.corrected_lift_high
+    assert "No rate can rise that far" in found.note
     assert found.corrected_impact == pytest.approx(total * 0.1 * 10_000, rel=0.15)
 
 
@@ -52,16 +55,6 @@ def test_learnt_chances_and_losses_come_true(programme):
     )
     covered = (found.learnt_lift_low < truth) & (truth < found.learnt_lift_high)
     assert covered.mean() == pytest.approx(0.95, abs=0.02)
-
-
-def test_only_the_best_shipped_variant_counts_unless_shipped_says_otherwise():
-    arms = conversion_arms([(100, 1000), (150, 1000), (180, 1000)], [(90, 1000), (99, 1000)])
-    found = run(arms, verdicts={"t0": "ship"})["synthesis_impact"].iloc[0]
-    assert_allclose([found.winners, found.claimed_lift, found.claimed_impact], [1, 0.8, 240])
-    syntheses = {"s": {"metric": "m", "shipped": {"t0": "v1", "t1": "v9"}}}
-    found = run(arms, verdicts={"t0": "ship"}, syntheses=syntheses)["synthesis_impact"].iloc[0]
-    assert found.claimed_lift == pytest.approx(0.5)
-    assert "'t1'" in found.note
 
 
 def test_a_test_has_no_say_in_its_own_prior():

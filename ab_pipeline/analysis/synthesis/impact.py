@@ -1,92 +1,166 @@
-"""The winner's curse: what the shipped variants claimed, beside what to expect of them."""
+"""The winner's curse: what the winners claimed, beside what to expect of them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ab_pipeline import wording
-from ab_pipeline.analysis.synthesis.fit import CALIBRATED, Columns, Fit
+from ab_pipeline.analysis.synthesis.fit import Columns, Fit
 from ab_pipeline.analysis.synthesis.pooled import effect_columns
-from ab_pipeline.analysis.synthesis.scale import interval_columns
+from ab_pipeline.analysis.synthesis.scale import bounded, interval_columns
+from ab_pipeline.analysis.synthesis.selection import Catalogue
+from ab_pipeline.errors import did_you_mean
 from ab_pipeline.metrics.types import PER_USER
 from ab_pipeline.stats.arrays import Bools, Floats
+from ab_pipeline.stats.meta.calibrated import Calibrated
+from ab_pipeline.wording import counted, lift_span, listed, percent
 
 _KEYS = ["experiment", "variant"]
 
 
-def winners(decisions: pd.DataFrame, arm_statistics: pd.DataFrame) -> dict[str, str]:
-    """For each experiment with a `ship` verdict, the variant with the best primary metric."""
-    directions = arm_statistics[["metric", "better"]].drop_duplicates("metric")
-    shipped = decisions[decisions.verdict == "ship"].merge(directions, on="metric")
-    gain = shipped.lift.where(shipped.better == "higher", -shipped.lift)
-    best = shipped.loc[gain.sort_values(ascending=False, kind="stable").index]
-    best = best.drop_duplicates("experiment")
-    return dict(zip(best.experiment, best.variant, strict=True))
+class Impact:
+    """The treatments that the calibrated model pools. Each array has an element for each."""
 
+    def __init__(self, fit: Fit, catalogue: Catalogue, results: pd.DataFrame) -> None:
+        """`results` are those of the synthesis's metric."""
+        self._fit, self._catalogue, tests = fit, catalogue, fit.separate
+        self.names = names = tests.treatments[_KEYS]
+        self._baseline = tests.baseline[tests.contrasts.test]
+        self._recorded = catalogue.shipped(fit.settings)
+        self.is_winner = (names.experiment.map(catalogue.winners) == names.variant).to_numpy(bool)
+        chosen = names.experiment.map(self._recorded).astype("str").str.casefold()
+        self.is_shipped = (chosen == names.variant.str.casefold()).to_numpy(bool)
 
-def variant_rows(fit: Fit, shipped: dict[str, str], odds_ratios: pd.DataFrame) -> Iterator[Columns]:
-    if CALIBRATED not in fit.models:
-        return
-    contrasts, names = fit.separate.contrasts, fit.separate.treatments[_KEYS]
-    observed = names.merge(odds_ratios[odds_ratios.metric == fit.settings.metric], "left", _KEYS)
-    shrunk, baseline = fit.calibrated.shrinkage.treatments(), fit.separate.baseline[contrasts.test]
-    yield {
-        **{column: observed[column].array for column in (*_KEYS, "odds_ratio")},
-        "shipped": _is_shipped(fit, shipped),
-        **effect_columns(fit, contrasts.effect, contrasts.variance, shrunk, baseline),
-    }
+        # A triggered test's own rows are of other users than those pooled.
+        def column(rows: pd.DataFrame, name: str) -> pd.Series:
+            alike = rows.loc[~rows.experiment.isin(catalogue.triggered), [*_KEYS, name]]
+            return names.merge(alike, "left", _KEYS)[name]
 
+        plain = (tests.treatments.value - tests.control_value) / self._baseline
+        cuped, delta = (results[results.method == method] for method in ("cuped", "delta"))
+        adjusted = column(cuped, "lift").fillna(plain)
+        verdicts = catalogue.decisions[catalogue.decisions.metric == fit.settings.metric]
+        self.claimed = column(verdicts, "lift").fillna(adjusted).to_numpy(float)
+        variance_left = (column(cuped, "std_error") / column(delta, "std_error")) ** 2
+        model = self._with_cuped(np.log1p(adjusted) - np.log1p(plain), variance_left)
+        self._shrinkage = model.shrinkage
+        self._effects = bounded(self._shrinkage.treatments())
+        self.corrected = fit.scale.lift(self._effects, self._baseline)
 
-def impact_rows(fit: Fit, shipped: dict[str, str]) -> Iterator[Columns]:
-    is_shipped = _is_shipped(fit, shipped)
-    count = int(is_shipped.sum())
-    row = {"metric": fit.settings.metric, "winners": count}
-    if not count:
-        yield row | {"note": " ".join(["No variant was shipped.", *_not_found(fit, is_shipped)])}
-        return
-    tests, test = fit.separate, fit.separate.contrasts.test
-    difference = tests.treatments.value.to_numpy() - tests.control_value
-    claimed = np.sum((difference / tests.baseline[test])[is_shipped])
-    corrected = _corrected_total(fit, is_shipped.astype(float))
-    row |= {"claimed_lift": claimed, **interval_columns("corrected_lift", corrected)}
-    if fit.evidence.metric_type in PER_USER:
-        users = is_shipped * tests.users[test]
-        impact = _corrected_total(fit, users * tests.baseline[test])
-        row |= {
-            "claimed_impact": users @ difference,
-            **interval_columns("corrected_impact", impact),
+    def compounded(self, chosen: Bools, power: float = 1) -> tuple[float, Floats]:
+        """The claimed lift of these treatments one after another, and the corrected one."""
+        claimed = np.log1p(np.maximum(self.claimed[chosen], -1)).sum()
+        corrected = self._total(np.log1p(self.corrected), chosen)
+        return float(np.expm1(power * claimed)), np.expm1(power * corrected)
+
+    def variant_columns(self, odds_ratios: pd.DataFrame) -> Columns:
+        fit, contrasts = self._fit, self._fit.separate.contrasts
+        is_own = odds_ratios.metric == fit.settings.metric
+        own = odds_ratios[is_own & ~odds_ratios.experiment.isin(self._catalogue.triggered)]
+        observed, shrunk = self.names.merge(own, "left", _KEYS), fit.calibrated.shrinkage
+        return {
+            **{column: observed[column].array for column in (*_KEYS, "odds_ratio")},
+            **effect_columns(
+                fit, contrasts.effect, contrasts.variance, shrunk.treatments(), self._baseline
+            ),
+            "winner": self.is_winner,
+            "shipped": self.is_shipped,
+            "claimed_lift": self.claimed,
+            **interval_columns("corrected_lift", self.corrected),
         }
-    expected, low, high = map(wording.percent, corrected)
-    yield row | {
-        "reason": f"{wording.counted(count, 'shipped winner')} claimed a total lift of "
-        f"{wording.percent(claimed)}. Corrected for luck, expect {expected} ({low} to {high})"
-        + (f": {corrected[0] / claimed:.0%} of the claim." if claimed * corrected[0] > 0 else "."),
-        "note": " ".join(_not_found(fit, is_shipped)) or None,
-    }
 
+    def total_columns(self) -> Columns:
+        winners, shipped = int(self.is_winner.sum()), int(self.is_shipped.sum())
+        row: Columns = {"ship_verdicts": winners, "winners": shipped}
+        notes = list(self._not_counted())
+        reason = "No test has a winner, and no variant is recorded as shipped."
+        if winners:
+            claimed, corrected = self.compounded(self.is_winner, 1 / winners)
+            row |= {"typical_claimed_lift": claimed, **interval_columns("typical_lift", corrected)}
+            who = f"The typical one of {winners:,} winners" if winners > 1 else "The one winner"
+            reason = f"{who} claimed {percent(claimed)}. {self._correction(claimed, corrected)}"
+        if shipped:
+            claimed, corrected = self.compounded(self.is_shipped)
+            row |= {"claimed_lift": claimed, **interval_columns("corrected_lift", corrected)}
+            row |= self._in_units() if self._fit.evidence.metric_type in PER_USER else {}
+            reason = (
+                f"The {counted(shipped, 'variant')} recorded as shipped claimed {percent(claimed)}"
+                f"{', compounded' * (shipped > 1)}. {self._correction(claimed, corrected)}"
+            )
+            if self._fit.scale.is_conversion and self._fit.baseline * (1 + corrected[0]) > 1:
+                notes.append(
+                    "No rate can rise that far, so these tests did not all act on the same users."
+                    " Give each page or audience a synthesis of its own."
+                )
+        elif winners:
+            notes.append("There is no total, since no variant is recorded as shipped.")
+        return row | {"reason": reason, "note": " ".join(notes) or None}
 
-def _corrected_total(fit: Fit, factor: Floats) -> Floats:
-    """The sum of factor times shrunk lift, with a delta-method interval."""
-    shrunk, step = fit.calibrated.shrinkage.treatments().estimate, 1e-6
-    baseline = fit.separate.baseline[fit.separate.contrasts.test]
-    lift = fit.scale.lift(shrunk, baseline)
-    slope = (fit.scale.lift(shrunk + step, baseline) - lift) / step
-    linear = fit.calibrated.shrinkage.total(factor * slope)
-    return factor @ lift + np.array([linear.estimate, linear.low, linear.high]) - linear.estimate
+    def _with_cuped(self, shift: pd.Series, variance_left: pd.Series) -> Calibrated:
+        """Winners were picked with CUPED. Shrinking their noisier plain effects takes too much."""
+        fit, contrasts = self._fit, self._fit.separate.contrasts
+        is_adjusted = np.isfinite(shift) & (variance_left > 0) & np.isfinite(variance_left)
+        if not is_adjusted.any():
+            return fit.calibrated
+        factor = variance_left.where(is_adjusted, 1).groupby(contrasts.test).transform("mean")
+        moved = fit.scale.per_log_lift(self._baseline) * shift.where(is_adjusted, 0).to_numpy()
+        adjusted = replace(
+            contrasts,
+            effect=contrasts.effect + moved,
+            own_variance=contrasts.own_variance * factor.to_numpy(),
+            control_variance=contrasts.control_variance * factor.to_numpy(),
+        )
+        return Calibrated(adjusted, fit.alpha)
 
+    def _total(self, each: Floats, chosen: Bools) -> Floats:
+        """The sum of a function of the effects, given at each one's estimate and bounds.
 
-def _is_shipped(fit: Fit, shipped: dict[str, str]) -> Bools:
-    treatments = fit.separate.treatments
-    if fit.settings.shipped is None:
-        return (treatments.experiment.map(shipped) == treatments.variant).to_numpy(bool)
-    folded = {name.casefold(): variant.casefold() for name, variant in fit.settings.shipped.items()}
-    chosen = treatments.experiment.str.casefold().map(folded)
-    return (chosen == treatments.variant.str.casefold()).to_numpy(bool)
+        Each bound takes the function's slope on its own side, so a sum of one is that one exactly.
+        """
+        slopes = np.nan_to_num((each[1:] - each[0]) / (self._effects[1:] - self._effects[0]))
+        down, up = (self._shrinkage.total(np.where(chosen, slope, 0)) for slope in slopes)
+        margins = np.array([0, down.low - down.estimate, up.high - up.estimate])
+        return np.asarray(each[0, chosen].sum() + margins)
 
+    def _in_units(self) -> Columns:
+        tests = self._fit.separate
+        size = tests.users[tests.contrasts.test] * self._baseline
+        return {
+            "claimed_impact": (size * self.claimed)[self.is_shipped].sum(),
+            **interval_columns(
+                "corrected_impact", self._total(size * self.corrected, self.is_shipped)
+            ),
+        }
 
-def _not_found(fit: Fit, is_shipped: Bools) -> list[str]:
-    found = set(fit.separate.treatments.experiment[is_shipped].str.casefold())
-    missing = [name for name in fit.settings.shipped or () if name.casefold() not in found]
-    sentence = f"`shipped` names no pooled treatment of {wording.listed(missing)}."
-    return [sentence] if missing else []
+    def _correction(self, claimed: float, corrected: Floats) -> str:
+        if self._fit.separate.users.size == 1:
+            return "It takes other tests to tell how much of that was luck."
+        lift, low, high = corrected
+        share = (
+            f": {lift / claimed:.0%} of the claim" if claimed and 0 < lift / claimed < 0.995 else ""
+        )
+        return f"Corrected for luck, expect {percent(lift)} ({lift_span(low, high)}){share}."
+
+    def _not_counted(self) -> Iterator[str]:
+        """What is recorded as shipped, and yet is not in the total."""
+        fit, arms = self._fit, self._fit.selection.arms
+        counted_in = set(self.names.experiment[self.is_shipped])
+        left_out = fit.selection.left_out | fit.separate.left_out
+        variants = arms.groupby("experiment").variant.agg(list) if self._recorded else {}
+        controls = self._catalogue.experiments.control.fillna("").str.casefold()
+        unpooled = []
+        for name, variant in self._recorded.items():
+            if name in counted_in or name in fit.selection.holdouts:
+                continue
+            if name not in controls:
+                hint = did_you_mean(name, controls.index)
+                yield f"'{name}' is listed as shipped, but no experiment has that name.{hint}"
+            elif variant.casefold() != controls[name]:
+                if name in left_out:
+                    unpooled.append(name)
+                elif name in variants:
+                    hint = did_you_mean(variant, variants[name])
+                    yield f"'{variant}' is listed as shipped, but '{name}' has no such arm.{hint}"
+        if unpooled:
+            yield f"Shipped, but left out of the pool and so of the total: {listed(unpooled)}."

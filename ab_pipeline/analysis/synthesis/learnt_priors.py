@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import log_ndtr, ndtr
 
 from ab_pipeline.analysis.comparisons import with_controls
+from ab_pipeline.analysis.frames import setting_of
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.analysis.synthesis.evidence import Evidence, Separate
 from ab_pipeline.analysis.synthesis.scale import interval_columns
@@ -24,12 +25,12 @@ def learnt_priors(
 ) -> pd.DataFrame:
     teachers = finished_experiments(experiments, decisions)
     alpha = experiments.set_index("experiment").alpha
-    learnt = [
-        _learn(Evidence(arms), teachers, alpha) for _, arms in arm_statistics.groupby("metric")
-    ]
-    if not learnt:
-        return pd.DataFrame()
-    rows = with_controls(arm_statistics)[1][_KEYS].merge(pd.concat(learnt), "left", _KEYS)
+    # A lift among triggered users is only like those of tests with the same trigger.
+    tests = arm_statistics[~setting_of(arm_statistics, experiments, "is_holdout")]
+    alike = tests.groupby(["metric", setting_of(tests, experiments, "trigger_event").fillna("")])
+    learnt = [_learn(Evidence(arms), teachers, alpha) for _, arms in alike]
+    rows = with_controls(arm_statistics)[1][_KEYS]
+    rows = rows.merge(pd.concat(learnt), "left", _KEYS) if learnt else rows
     rows = rows.reindex(columns=[*_KEYS, *(column.name for column in LEARNT_COLUMNS)])
     notes = np.select(
         [rows.learnt_prior_tests.isna(), rows.learnt_prior_tests < ENOUGH_TESTS],
@@ -43,9 +44,11 @@ def learnt_priors(
 
 
 def finished_experiments(experiments: pd.DataFrame, decisions: pd.DataFrame) -> pd.Series:
-    """Those that a prior learns from: ended, and not invalid."""
+    """Those that a prior learns from: ended, valid, and no holdouts."""
     names = experiments.experiment
-    return names[experiments.has_ended & ~names.isin(invalid_experiments(decisions))]
+    # `plan` may read the results of a release that had no holdouts.
+    is_finished = experiments.has_ended & np.logical_not(experiments.get("is_holdout", False))
+    return names[is_finished & ~names.isin(invalid_experiments(decisions))]
 
 
 def _learn(evidence: Evidence, teachers: pd.Series, alpha: pd.Series) -> pd.DataFrame:

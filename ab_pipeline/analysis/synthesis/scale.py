@@ -24,6 +24,10 @@ class Scale:
             return lift_from_log_odds(effect / SMU_PER_LOG_ODDS, np.asarray(baseline))
         return np.expm1(effect)
 
+    def per_log_lift(self, baseline: Floats) -> Floats | float:
+        """How far an effect moves with a small change in the log of 1 + lift."""
+        return SMU_PER_LOG_ODDS / (1 - baseline) if self.is_conversion else 1.0
+
     def odds_ratio(self, effect: Floats) -> Floats:
         return np.exp(effect / SMU_PER_LOG_ODDS) if self.is_conversion else effect * np.nan
 

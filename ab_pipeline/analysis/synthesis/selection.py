@@ -1,15 +1,17 @@
 """Which syntheses a project has, and which experiments each of them covers, in what order."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import pandas as pd
 
-from ab_pipeline import wording
+from ab_pipeline.config.experiments import is_named_as_holdout
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.synthesis import Synthesis
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.types import RATES
 from ab_pipeline.stats.arrays import Bools
+from ab_pipeline.wording import listed
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,16 @@ class Selection:
     arms: pd.DataFrame  # of the chosen experiments, earliest first
     left_out: dict[str, str]
     notes: list[str]
+    holdouts: pd.Index  # the valid ones
 
 
-def syntheses_of(config: Config, arm_statistics: pd.DataFrame) -> dict[str, Synthesis]:
-    """The configured ones, else one per conversion metric; with only totals, one per metric."""
+def syntheses_of(
+    config: Config, arm_statistics: pd.DataFrame, with_record: Collection[str] = ()
+) -> dict[str, Synthesis]:
+    """The configured ones, else one per conversion metric; with only totals, one per metric.
+
+    The metrics `with_record` get one too, since a decision's or a holdout's impact needs it.
+    """
     found = arm_statistics.drop_duplicates("metric")
     kinds = {name: metric.type for name, metric in config.metrics.items()}
     kinds |= dict(zip(found.metric, found.metric_type, strict=True))
@@ -28,13 +36,13 @@ def syntheses_of(config: Config, arm_statistics: pd.DataFrame) -> dict[str, Synt
         if settings.metric not in kinds:
             raise UserError(
                 f"no metric is named '{settings.metric}'."
-                f"{did_you_mean(settings.metric, kinds)} The metrics are {wording.listed(kinds)}.",
+                f"{did_you_mean(settings.metric, kinds)} The metrics are {listed(kinds)}.",
                 key=f"syntheses.{name}.metric",
             )
     return config.syntheses or {
         name: Synthesis(metric=name)
         for name, kind in kinds.items()
-        if kind in RATES or not config.sources.assignments
+        if kind in RATES or name in with_record or not config.sources.assignments
     }
 
 
@@ -56,10 +64,17 @@ class Catalogue:
     """What is known of the experiments apart from their numbers."""
 
     def __init__(
-        self, experiments: pd.DataFrame, experiment_tags: pd.DataFrame, decisions: pd.DataFrame
+        self,
+        experiments: pd.DataFrame,
+        experiment_tags: pd.DataFrame,
+        decisions: pd.DataFrame,
+        review: pd.DataFrame,
     ) -> None:
-        self.experiments = experiments.set_index("experiment")
+        self.experiments, self.decisions = experiments.set_index("experiment"), decisions
         self.invalid = invalid_experiments(decisions)
+        self.holdouts = experiments.experiment[experiments.is_holdout]
+        self.triggered = experiments.experiment[experiments.trigger_event.notna()]
+        self.winners = review[review.verdict == "ship"].set_index("experiment").variant
         self.tags = {
             str(tag): _one_spelling(rows.set_index("experiment").value)
             for tag, rows in experiment_tags.dropna().groupby("tag", sort=False)
@@ -69,6 +84,15 @@ class Catalogue:
     def last_day(self) -> pd.Series:
         return self.experiments.last_day.fillna(self.experiments.end_day)
 
+    def shipped(self, settings: Synthesis) -> dict[str, str]:
+        """The arm of each experiment's `decision`, unless the synthesis's `shipped` names one."""
+        spelling = {name.casefold(): name for name in self.experiments.index}
+        named = {
+            name if name in self.experiments.index else spelling.get(name.casefold(), name): variant
+            for name, variant in (settings.shipped or {}).items()
+        }
+        return dict(self.experiments.shipped_variant.dropna()) | named
+
     def select(self, settings: Synthesis, arm_statistics: pd.DataFrame) -> Selection:
         arms = arm_statistics[arm_statistics.metric == settings.metric]
         names = self.experiments.index[is_in(self.experiments.index, arms.experiment)]
@@ -77,11 +101,23 @@ class Catalogue:
         for tag, values in settings.tags.items():
             names = names[_is_among(self._tag(tag).reindex(names), values)]
         left_out = dict.fromkeys(names[_is_among(names, settings.exclude)], "listed in `exclude`")
+        holdouts = names[names.isin(self.holdouts) & ~names.isin(self.invalid)]
+        left_out |= dict.fromkeys(holdouts, "a holdout, which measures other launches")
         left_out |= dict.fromkeys(names[names.isin(self.invalid)], "its verdict is invalid")
         names = self._in_order(names[~names.isin(left_out)], settings.order_by)
         position = pd.Series(names.get_indexer(arms.experiment))
         arms = arms.iloc[position[position >= 0].sort_values(kind="stable").index]
-        return Selection(arms, left_out, self._unknown_names(settings))
+        notes = self._unknown_names(settings)
+        if len(triggered := names[names.isin(self.triggered)]):
+            notes.append(
+                f"Pooled by the lift over everyone assigned, triggered or not: {listed(triggered)}."
+            )
+        if suspects := [name for name in names if is_named_as_holdout(name)]:
+            notes.append(
+                f"Pooled as ordinary tests: {listed(suspects)}. If one measures other launches"
+                " together, mark it as a holdout."
+            )
+        return Selection(arms, left_out, notes, holdouts)
 
     def _tag(self, tag: str) -> pd.Series:
         return self.tags.get(tag, pd.Series(dtype="str"))
@@ -95,7 +131,7 @@ class Catalogue:
 
     def _unknown_names(self, settings: Synthesis) -> list[str]:
         """These are no error, since an experiment that has them may be yet to start."""
-        experiments = [*settings.experiments, *settings.exclude, *(settings.shipped or ())]
+        experiments = [*settings.experiments, *settings.exclude]
         notes = [
             f"No experiment has the tag '{tag}'.{did_you_mean(tag, self.tags)}"
             for tag in named_tags(settings)

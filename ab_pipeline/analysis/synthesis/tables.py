@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.outputs import produces
-from ab_pipeline.analysis.synthesis import diagnostics, impact, moderators, pooled
-from ab_pipeline.analysis.synthesis.fit import Columns, Fit
+from ab_pipeline.analysis.synthesis import diagnostics, holdouts, moderators, pooled
+from ab_pipeline.analysis.synthesis.fit import CALIBRATED, Columns, Fit
+from ab_pipeline.analysis.synthesis.impact import Impact
 from ab_pipeline.analysis.synthesis.selection import Catalogue, syntheses_of
+from ab_pipeline.analysis.synthesis.triggers import over_everyone
 from ab_pipeline.config.project import Config
 from ab_pipeline.tables import synthesis as declared
+from ab_pipeline.tables.learning import SYNTHESIS_HOLDOUTS
 from ab_pipeline.tables.schema import Table
 
 TABLES = (
@@ -19,12 +22,14 @@ TABLES = (
     declared.SYNTHESIS_LEFT_OUT,
     declared.SYNTHESIS_VARIANTS,
     declared.SYNTHESIS_IMPACT,
+    SYNTHESIS_HOLDOUTS,
     declared.SYNTHESIS_SUBGROUPS,
     declared.SYNTHESIS_REGRESSION,
     declared.SYNTHESIS_LEAVE_ONE_OUT,
     declared.SYNTHESIS_CUMULATIVE,
     declared.SYNTHESIS_ASYMMETRY,
 )
+_NO_IMPACT = {"ship_verdicts": 0, "winners": 0, "reason": "There is no usable test to pool."}
 
 
 @produces(*TABLES)
@@ -34,20 +39,31 @@ def synthesis(
     experiments: pd.DataFrame,
     experiment_tags: pd.DataFrame,
     decisions: pd.DataFrame,
+    review: pd.DataFrame,
+    results: pd.DataFrame,
+    overall_results: pd.DataFrame,
     config: Config,
 ) -> tuple[pd.DataFrame, ...]:
-    catalogue = Catalogue(experiments, experiment_tags, decisions)
-    shipped = impact.winners(decisions, arm_statistics)
+    catalogue = Catalogue(experiments, experiment_tags, decisions, review)
+    arms = over_everyone(arm_statistics, overall_results, experiments)
+    held_out = holdouts.holdout_lifts(results, overall_results, catalogue)
     blocks: dict[Table, list[Columns]] = {table: [] for table in TABLES}
-    for name, settings in syntheses_of(config, arm_statistics).items():
-        alpha = settings.alpha or config.defaults.alpha
-        fit = Fit(settings, catalogue.select(settings, arm_statistics), alpha)
+    has_record = experiments.shipped_variant.notna() | experiments.is_holdout
+    with_record = set(experiments.primary_metric[has_record])
+    for name, settings in syntheses_of(config, arm_statistics, with_record).items():
+        metric, alpha = settings.metric, settings.alpha or config.defaults.alpha
+        fit = Fit(settings, catalogue.select(settings, arms), alpha)
+        own_results = results[results.metric == metric]
+        impact = Impact(fit, catalogue, own_results) if CALIBRATED in fit.models else None
+        total = impact.total_columns() if impact else _NO_IMPACT
+        is_own = (held_out.metric == metric) & held_out.experiment.isin(fit.selection.holdouts)
         made: dict[Table, Iterable[Columns]] = {
             declared.SYNTHESIS: pooled.model_rows(fit, config.defaults.margin),
             declared.SYNTHESIS_TESTS: pooled.experiment_rows(fit),
             declared.SYNTHESIS_LEFT_OUT: pooled.left_out_rows(fit),
-            declared.SYNTHESIS_VARIANTS: impact.variant_rows(fit, shipped, odds_ratios),
-            declared.SYNTHESIS_IMPACT: impact.impact_rows(fit, shipped),
+            declared.SYNTHESIS_VARIANTS: [impact.variant_columns(odds_ratios)] if impact else [],
+            declared.SYNTHESIS_IMPACT: [{"metric": metric, **total}],
+            SYNTHESIS_HOLDOUTS: holdouts.holdout_rows(held_out[is_own], catalogue, impact),
             declared.SYNTHESIS_SUBGROUPS: moderators.subgroup_rows(fit, catalogue.tags),
             declared.SYNTHESIS_REGRESSION: moderators.regression_rows(fit, catalogue.tags),
             declared.SYNTHESIS_LEAVE_ONE_OUT: diagnostics.leave_one_out_rows(fit),

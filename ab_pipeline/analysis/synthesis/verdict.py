@@ -9,6 +9,8 @@ from ab_pipeline.analysis.synthesis.fit import ABSYNTHESIS, CALIBRATED, REML, Co
 from ab_pipeline.stats.meta.classic import dersimonian_laird_subsets
 from ab_pipeline.stats.meta.subsets import all_tests
 
+_NOTABLE_I2 = 0.25
+
 
 def verdict_columns(fit: Fit, margin: float) -> Columns:
     if CALIBRATED not in fit.models:
@@ -42,11 +44,12 @@ def model_note(fit: Fit, name: str) -> str | None:
 def _spread(fit: Fit, model: Model) -> str:
     pooled = model.pooled
     span = wording.lift_span(*fit.scale.lift(pooled.prediction, fit.baseline))
-    differ = (
-        f"Their effects really differ (I² {pooled.i2:.0%})"
-        if pooled.q_p_value < fit.alpha
-        else "Their results differ no more than chance allows"
-    )
+    if pooled.q_p_value < fit.alpha:
+        differ = f"Their effects really differ (I² {pooled.i2:.0%})"
+    elif pooled.i2 >= _NOTABLE_I2:
+        differ = "Their effects may differ, though the tests are too few or too small to be sure"
+    else:
+        differ = "Their results differ no more than chance allows"
     return f"{differ}, and the next test's true lift should be from {span}."
 
 
