@@ -59,6 +59,8 @@ def rows(table):
             "shift": 1,
             "dimension_key": context.first_variants,
             "band_low": 0,
+            "experiment_key": 0,
+            "buckets": 64,
             "is_ignored": True,
         }
     ]

@@ -12,8 +12,8 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.metrics.types import WITH_TOTALS
 from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.stats.families import holm, same_lift_p
-from ab_pipeline.tables.internal import EVERYONE
-from ab_pipeline.tables.results import DAILY_RESULTS, RESULTS, SEGMENT_RESULTS
+from ab_pipeline.tables.internal import EVERYONE, FIRST_INTERACTION, NOT_ENTERED, SEVERAL_VARIANTS
+from ab_pipeline.tables.results import DAILY_RESULTS, EXPOSURE_RESULTS, RESULTS, SEGMENT_RESULTS
 
 _INFERRED = ["ci_low", "ci_high", "lift_ci_low", "lift_ci_high", "p_value"]
 _FEWEST_USERS_IN_A_SEGMENT = 30
@@ -26,11 +26,29 @@ def results(experiments: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
 
 
 @produces(SEGMENT_RESULTS)
-def segment_results(experiments: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
+def segment_results(
+    experiments: pd.DataFrame, estimates: pd.DataFrame, uneven_entries: pd.DataFrame
+) -> pd.DataFrame:
     rows = effects(estimates[estimates["dimension_key"] > EVERYONE], experiments)
     is_lone = rows[["control_users", "variant_users"]].min(axis=1) < 2
     rows.loc[is_lone, ["difference", "lift", "total_impact"]] = np.nan
+    if len(uneven_entries):
+        rows = _without_selected(rows, uneven_entries)
     return rows.assign(p_adjusted=_adjusted(rows), p_heterogeneity=_heterogeneity(rows))
+
+
+def _without_selected(rows: pd.DataFrame, uneven_entries: pd.DataFrame) -> pd.DataFrame:
+    """Where a treatment decides who is in a segment, the arms there are different people."""
+    rows = rows.merge(uneven_entries, "left")
+    is_selected = rows["variant_share"].notna()
+    totals = ["total_impact", "total_impact_low", "total_impact_high"]
+    rows.loc[is_selected, ["difference", "std_error", "lift", *totals, *_INFERRED]] = np.nan
+    own, control = (rows[f"{arm}_share"].map("{:.1%}".format) for arm in ("variant", "control"))
+    note = (
+        "The treatment changes who enters the other experiment (" + own + " of its users did later,"
+        " and " + control + " of the control's), so this row has no lift. The test still holds."
+    )
+    return rows.assign(note=note.where(is_selected, rows["note"]))
 
 
 @produces(DAILY_RESULTS)
@@ -48,6 +66,16 @@ def daily_results(
     )
     final = results[results["method"] == "sequential"]
     return with_last_day(rows, final, arm_statistics, experiments)
+
+
+@produces(EXPOSURE_RESULTS)
+def exposure_results(
+    config: Config, experiments: pd.DataFrame, weekly_statistics: pd.DataFrame
+) -> pd.DataFrame:
+    pairs = Pairs(config, weekly_statistics, [*GROUP, "week"])
+    rows = effects(pairs.rows("delta", pairs.plain), experiments)
+    rows["p_adjusted"] = holm(floats(rows, "p_value")[0], group_numbers(rows, ["experiment"]))
+    return rows.sort_values(["experiment", "metric", "variant", "week"])
 
 
 def effects(estimates: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
@@ -104,10 +132,16 @@ def _adjusted(rows: pd.DataFrame) -> Floats:
 
 
 def _heterogeneity(rows: pd.DataFrame) -> Floats:
-    """Only segments large enough for a normal approximation take part."""
+    """Only segments large enough for a normal approximation take part, and of another
+    experiment only its variants: nothing else about it was randomised.
+    """
     estimate = estimate_of(rows).cautious()
     units = np.minimum(estimate.control_units, estimate.variant_units)
     is_large = (units >= _FEWEST_USERS_IN_A_SEGMENT) & ~rows["is_sparse"].to_numpy(bool)
+    is_large &= ~(
+        (rows["dimension_key"] >= FIRST_INTERACTION)
+        & rows["segment"].isin([NOT_ENTERED, SEVERAL_VARIANTS])
+    ).to_numpy()
     freedom = estimate.degrees_of_freedom
     allowance = np.where(rows["is_designed"], freedom / np.maximum(freedom - 2, 0.1), 1)
     family = group_numbers(rows, ["experiment", "metric", "variant", "method", "dimension_key"])

@@ -42,6 +42,7 @@ _RESULTS = (
     comparisons.results,
     comparisons.segment_results,
     comparisons.daily_results,
+    comparisons.exposure_results,
     overall_results,
 )
 _DIAGNOSTICS = [
@@ -77,7 +78,7 @@ def _overdue(work: Workspace) -> str:
     return repr(overdue_experiments(work.config, work["analysis_windows"], _clock(work)))
 
 
-@step(HEALTH, after=["experiments", "populations"], group="verdicts", outside_inputs=_overdue)
+@step(HEALTH, after=["populations", "exposure_results"], group="verdicts", outside_inputs=_overdue)
 def health(work: Workspace) -> None:
     """Checks whether each experiment's numbers can be believed."""
 

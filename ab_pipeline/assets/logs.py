@@ -8,6 +8,7 @@ from ab_pipeline.analysis.logs.bootstrap import bootstrap_variances
 from ab_pipeline.analysis.logs.data_end import horizon_of
 from ab_pipeline.analysis.logs.designs import phase_arms
 from ab_pipeline.analysis.logs.ids import link_counts, stray_ids
+from ab_pipeline.analysis.logs.interactions import interaction_arms, uneven_entries
 from ab_pipeline.analysis.logs.metric_counts import funnel_steps
 from ab_pipeline.analysis.logs.percentiles import percentile_arms
 from ab_pipeline.analysis.logs.phases import entry_phases, phase_populations
@@ -20,6 +21,7 @@ from ab_pipeline.analysis.logs.shared_noise import noise_correlations
 from ab_pipeline.analysis.logs.tallies import Tallies, count_events, dates_among
 from ab_pipeline.analysis.logs.triggers import trigger_rates
 from ab_pipeline.analysis.logs.variant_changes import variant_changes
+from ab_pipeline.analysis.logs.weeks import exposure_windows, weekly_statistics
 from ab_pipeline.analysis.logs.windows import analysis_windows_of
 from ab_pipeline.assets.loading import source_files
 from ab_pipeline.assets.step import Increment, assets_of, step
@@ -53,7 +55,12 @@ from ab_pipeline.tables.runs import EVENT_DAYS, EXPERIMENT_DAYS, FINGERPRINTS
 def find_windows(work: Workspace) -> None:
     """For every experiment in the logs, archived or not."""
     if not work.config.sources.assignments:
-        for table in (*analysis_windows_of.tables, *count_events.tables, EXPERIMENT_DAYS):
+        for table in (
+            *analysis_windows_of.tables,
+            *count_events.tables,
+            *interaction_arms.tables,
+            EXPERIMENT_DAYS,
+        ):
             work.save(table, table.empty())
         return
     _count_events(work)
@@ -65,6 +72,7 @@ def find_windows(work: Workspace) -> None:
     work.set_timing(timing.model_copy(update={"stops": horizon.stops, "with_blanks": with_blanks}))
     work.apply(analysis_windows_of, assignment_days=days, horizon=horizon)
     work.apply(entry_phases)
+    work.apply(interaction_arms, archived=work.archive.entries)
     work.save(
         EXPERIMENT_DAYS, named_assignment_days(days, work["arm_keys"], work["analysis_windows"])
     )
@@ -117,7 +125,7 @@ def analysis_windows(work: Workspace) -> None:
         config,
         work.context,
         work.sources,
-        *(work[t] for t in ("analysis_windows", "arms", "experiment_days")),
+        *(work[t] for t in ("analysis_windows", "arms", "experiment_days", "interaction_arms")),
     )
     if not work.accept_loss:
         if work.last:
@@ -155,6 +163,9 @@ def user_metrics(work: Workspace) -> None:
         work.build("assigned_links")
         work.drop("keyed_assignments")
         _read_events(work)
+        work.hold(exposure_windows)
+        work.build("weekly_totals")
+        work.drop("keyed_user_days", "sorted_pieces", "milestones", "funnel_paths")
         context.has_numbers_as_ids = all(
             work.engine.read(name, 0)["user_id"].dtype.kind == "i"
             for name in ("events", "user_keys")
@@ -164,8 +175,9 @@ def user_metrics(work: Workspace) -> None:
     increment.keep(context.user_metrics)
     for analysis in (log_statistics, daily_statistics, bootstrap_variances, funnel_steps):
         increment.apply(analysis)
-    increment.apply(span_counts)
     increment.apply(noise_correlations)
+    for analysis in (weekly_statistics, uneven_entries, span_counts):
+        increment.apply(analysis)
     increment.save([UNIT_CANDIDATES], unit_candidates(work) if increment.stale else {})
     for analysis in (stray_ids, link_counts):
         increment.apply(analysis, ask=work.ask)
@@ -206,4 +218,3 @@ def _read_events(work: Workspace) -> None:
     work.drop("cut_day_pieces")
     for model in ("user_totals", "daily_totals", "daily_changes", "entered_events"):
         work.build(model)
-    work.drop("keyed_user_days", "sorted_pieces", "milestones", "funnel_paths")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -104,6 +105,7 @@ def experiment_fingerprints(
     windows: pd.DataFrame,
     arms: pd.DataFrame,
     experiment_days: pd.DataFrame,
+    interaction_arms: pd.DataFrame,
 ) -> pd.DataFrame:
     days = experiment_days.astype({"utc_day": float})
     by_experiment = days.assign(untimed=days["utc_day"].isna()).groupby("experiment")
@@ -112,9 +114,14 @@ def experiment_fingerprints(
     ).to_dict("index")
     fingerprints = _Fingerprints(config, context, sources, arms)
     rows, calendar = [], Calendar(zone_named(config.timezone))
+    others = dict(list(interaction_arms.groupby("experiment")))
     for window in windows.drop(columns=_LATER_WINDOW_COLUMNS).to_dict("records"):
         name = window["experiment"]
         row = _bounds(window, **extent[name]) | _uses(config, name)
+        if name in others:
+            window["interactions"] = others[name].drop(columns="experiment_key").to_csv(index=False)
+            for other in others[name]["other"].unique():
+                _include(row, _bounds(window, **extent[other]))
         # The books go by whole days.
         row["events_from"], row["events_until"] = calendar.whole_days(
             int(row["events_from"]), int(row["events_until"])
@@ -134,6 +141,13 @@ def _bounds(
         "events_from": max(earliest - window["entry_lag"] - window["lookback"], BEGINNING),
         "events_until": window["events_until"],
     }
+
+
+def _include(bounds: dict[str, Any], other: dict[str, Any]) -> None:
+    """Widens the bounds to another experiment's assignments, up to this one's last event."""
+    until = min(other["assignments_until"], bounds["events_until"])
+    bounds["assignments_from"] = min(bounds["assignments_from"], other["assignments_from"])
+    bounds["assignments_until"] = max(bounds["assignments_until"], until)
 
 
 def _uses(config: Config, experiment: str) -> dict[str, int | str]:

@@ -20,7 +20,7 @@ from ab_pipeline.metrics.fields import (
 )
 from ab_pipeline.metrics.filters import EventFilter, told_apart
 from ab_pipeline.metrics.metric import events_of
-from ab_pipeline.metrics.plans import MetricPlan
+from ab_pipeline.metrics.plans import MOST_WEEKS, MetricPlan
 from ab_pipeline.metrics.timing import Timing
 from ab_pipeline.metrics.totals import Catalog, DayColumn, EventColumn, Funnel, Milestone, Total
 from ab_pipeline.sources import LoadedSource
@@ -30,9 +30,12 @@ from ab_pipeline.tables.experiments import USER_METRICS
 from ab_pipeline.tables.internal import (
     BEGINNING,
     EVERYONE,
+    FIRST_INTERACTION,
     FIRST_VARIANTS,
     MOMENT_COLUMNS,
     MOMENT_VARIABLES,
+    NOT_ENTERED,
+    SEVERAL_VARIANTS,
     TRIGGERED,
 )
 
@@ -57,11 +60,15 @@ class TemplateContext:
     everyone = EVERYONE
     first_variants = FIRST_VARIANTS
     triggered = TRIGGERED
+    first_interaction = FIRST_INTERACTION
+    not_entered, several_variants = NOT_ENTERED, SEVERAL_VARIANTS
     moment_pairs = tuple(combinations_with_replacement(MOMENT_VARIABLES, 2))
     moment_columns = MOMENT_COLUMNS
     buckets = 4096
     percentile_buckets = 1024
     daily_buckets = 256
+    weekly_buckets = 64
+    most_weeks = MOST_WEEKS
     edges_a_side = 16
 
     def __init__(
@@ -127,6 +134,7 @@ class TemplateContext:
             n: sql for m in self.resampled_metrics for n, sql in m.resampled.items()
         }
         self._plan_days()
+        self.weekly_metrics = [metric for metric in self.metrics if metric.weeks]
         self.user_columns = [column for metric in self.metrics for column in metric.user_columns]
         self.user_metrics = replace(
             USER_METRICS, columns=(*USER_METRICS.columns, *(c.column for c in self.user_columns))
@@ -150,6 +158,8 @@ class TemplateContext:
         segments = [c for settings in config.all_settings for c in settings.segments if metrics]
         unique = {field.alias: field for field in map(self.attribute, segments)}
         self.segment_fields = dict(enumerate(unique.values(), start=EVERYONE + 1))
+        others = {name for settings in config.all_settings for name in settings.interactions}
+        self.interactions = dict(enumerate(sorted(others), start=FIRST_INTERACTION))
         units = [settings.unit for settings in config.all_settings if settings.unit and metrics]
         self.unit_fields = list({f.alias: f for f in map(self.attribute, units)}.values())
         self.has_designs = bool(units) or any(settings.phases for settings in config.all_settings)

@@ -71,6 +71,8 @@ class Metric(Section):
     """It is a mean over users, so a difference can be multiplied by them."""
     shows_total: ClassVar[bool] = False
     is_percentile: ClassVar[bool] = False
+    is_weekly: ClassVar[bool] = True
+    """A week of a user's events has a value of its own."""
     measured_by: ClassVar[str] = "`event` or a `column`"
 
     type: str

@@ -9,8 +9,10 @@ from ab_pipeline.metrics.filters import EventFilter, alias_of
 from ab_pipeline.metrics.metric import Metric
 from ab_pipeline.metrics.timing import Timing
 from ab_pipeline.metrics.totals import PRE_PERIOD, Catalog, Totals, Window, field_of
-from ab_pipeline.tables.internal import BEGINNING, MOMENT_VARIABLES
+from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH, MOMENT_VARIABLES
 from ab_pipeline.tables.schema import Column
+
+MOST_WEEKS = 52
 
 Growth = Literal["at_once", "by_sums", "by_firsts", "by_user"]
 """How a metric's daily results are found, from the quickest way to the most general."""
@@ -118,6 +120,15 @@ class MetricPlan:
         if self.value.is_linear and are_sums and not self.outcomes:
             return "by_sums"
         return "by_firsts" if self.value.turns_one_at else "by_user"
+
+    @property
+    def weeks(self) -> range:
+        """The weeks since entry that have results: those inside its window, if two or more."""
+        week = 7 * DAY_LENGTH
+        last = min(self.window.within // week, MOST_WEEKS) if self.window.within else MOST_WEEKS
+        weeks = range(-(-self.window.after // week) + 1, last + 1)
+        has_weeks = self.metric.is_weekly and self.totals and not self.outcomes and len(weeks) > 1
+        return weeks if has_weeks else range(0)
 
     @property
     def growing(self) -> list[str]:

@@ -25,6 +25,7 @@ from ab_pipeline.report.entries import entry_views
 from ab_pipeline.report.intervals import lifts
 from ab_pipeline.report.record import record
 from ab_pipeline.report.terms import METHODS, check_title, fault_title
+from ab_pipeline.report.weeks import week_views
 from ab_pipeline.wording import bare_p_value, more_days, percent, signed
 
 _UNITS = {"time_to": "hours", "active_days": "days"}
@@ -49,6 +50,7 @@ def experiment_views(comparisons: Comparisons) -> dict[str, View]:
         **design_views(tables),
         **chances(comparisons),
         **breakdowns(comparisons),
+        **week_views(comparisons),
     }
 
 

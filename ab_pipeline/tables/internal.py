@@ -26,6 +26,10 @@ FIRST_VARIANTS = -1
 """The dimension that keeps users who saw several variants, each in their first."""
 TRIGGERED = -2
 """The dimension of `assigned_statistics` that holds the users who reached the trigger."""
+FIRST_INTERACTION = 10_000
+"""From here on, a dimension is the variant in another experiment."""
+NOT_ENTERED, SEVERAL_VARIANTS = "(not entered)", "(several variants)"
+"""Its segments that are no variant."""
 
 MOMENT_VARIABLES = ("x", "y", "px", "py")
 MOMENT_COLUMNS = (

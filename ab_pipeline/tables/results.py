@@ -50,8 +50,13 @@ SEGMENT_RESULTS = Table(
     "One row per experiment, metric, variant, method and segment. Segments never decide.",
     (
         *_COMPARISON,
-        Column("dimension", "VARCHAR", "The attribute that the users are divided by."),
-        Column("segment", "VARCHAR", "The attribute's value, or `(missing)`."),
+        Column("dimension", "VARCHAR", "An attribute, or `experiment:NAME` from `interactions`."),
+        Column(
+            "segment",
+            "VARCHAR",
+            "The attribute's value or `(missing)`; or the variant in the other experiment,"
+            " `(not entered)` or `(several variants)`.",
+        ),
         *_EFFECT,
         Column(
             "p_heterogeneity",
@@ -65,6 +70,17 @@ DAILY_RESULTS = Table(
     "daily_results",
     "One row per experiment, metric, variant, method and day, cumulative to that day.",
     (*_COMPARISON, DAY, *_EFFECT),
+)
+
+EXPOSURE_RESULTS = Table(
+    "exposure_results",
+    "One row per experiment, metric, variant and week since entry, among the users who have had"
+    " that whole week. Funnels, percentiles, `time_to` and columns have no value for a week.",
+    (
+        *_COMPARISON,
+        Column("week", "INTEGER", "Week 1 is a user's day of entry and the six days after it."),
+        *_EFFECT,
+    ),
 )
 
 HEALTH = Table(

@@ -17,6 +17,22 @@ inner join {{ ref('dimensions') }} as dimensions
     on user_values.experiment_key = dimensions.experiment_key and dimensions.dimension_key = {{ key }}
 where not user_values.saw_several_variants
 {% endfor %}
+{% if rows('interaction_arms') %}
+union all
+select
+    user_values.*,
+    dimensions.dimension_key,
+    coalesce(others.segment, '{{ context.not_entered }}') as segment
+from {{ ref('user_values') }} as user_values
+inner join {{ ref('dimensions') }} as dimensions
+    on user_values.experiment_key = dimensions.experiment_key and dimensions.dimension_key >= {{ context.first_interaction }}
+left join {{ ref('other_variants') }} as others
+    on
+        user_values.experiment_key = others.experiment_key
+        and dimensions.dimension_key = others.dimension_key
+        and user_values.user_key = others.user_key
+where not user_values.saw_several_variants
+{% endif %}
 {% if context.first_variants in rows('dimensions') | map(attribute='dimension_key') %}
 union all
 -- Where many users saw several variants, the verdict must also hold with them kept in their first.

@@ -13,13 +13,15 @@ def test_units_and_phases_give_the_same_tables(spark, tmp_path):
     assignments, events = designs.shop(accounts=200)
     assignments = assignments.query("experiment in ('both', 'accounts')")
     config = {
-        "metrics": {name: designs.METRICS[name] for name in ("revenue", "median")},
-        "experiments": {"both": designs.DESIGNS["both"]},
+        "metrics": {name: designs.METRICS[name] for name in ("revenue", "capped", "median")},
+        "experiments": {"both": designs.DESIGNS["both"] | {"interactions": ["accounts"]}},
     }
     logged = assignments.drop(columns=["day", "phase", "unit"])
     folder = write_project(tmp_path / "shop", config, assignments=logged, events=events)
     found = published(spark_twin(folder))
     assert_same(found, published(folder))
+    assert len(found["exposure_results"])
+    assert len(found["segment_results"])
     checks = found["health"].query("check_name == 'randomisation_unit'")
     assert dict(checks[["experiment", "passed"]].to_numpy()) == {"accounts": False, "both": True}
 

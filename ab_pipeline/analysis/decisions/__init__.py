@@ -8,6 +8,7 @@ import pandas as pd
 from ab_pipeline.analysis.decisions.findings import findings_of
 from ab_pipeline.analysis.decisions.reasons import Case, Finding, judge
 from ab_pipeline.analysis.frames import setting_of
+from ab_pipeline.analysis.health.novelty import changing_lifts
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.analysis.overall_results import sentences_over_everyone
 from ab_pipeline.config.project import Config
@@ -25,6 +26,8 @@ def decisions(
     estimates: pd.DataFrame,
     health: pd.DataFrame,
     overall_results: pd.DataFrame,
+    lift_trends: pd.DataFrame,
+    exposure_results: pd.DataFrame,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     findings = findings_of(config, experiments, estimates)
     cases = _cases(config, experiments, findings)
@@ -44,6 +47,7 @@ def decisions(
 
     primaries = findings[findings["is_primary"] & (findings["dimension_key"] == EVERYONE)]
     verdicts, over_everyone = [], sentences_over_everyone(overall_results, experiments)
+    changing = changing_lifts(experiments, lift_trends, exposure_results)
     for name, variant in zip(primaries["experiment"], primaries["variant"], strict=True):
         case, kept = cases[name, variant, EVERYONE], cases.get((name, variant, FIRST_VARIANTS))
         verdict, reason = (
@@ -53,6 +57,8 @@ def decisions(
             verdict, reason = case.open_verdict, f"{reason} But {diluted[name]}"
         if not faults[name] and (name, variant) in over_everyone:
             reason += f" {over_everyone[name, variant]}"
+        if not faults[name] and (name, variant) in changing:
+            reason += f" {changing[name, variant]}"
         verdicts.append((verdict, " ".join([reason, *warnings[name]]).replace("`", "")))
     judged = pd.DataFrame(verdicts, columns=["verdict", "reason"], index=primaries.index)
     test = primaries["is_fixed"].map({True: "fixed_sample", False: "sequential"})

@@ -10,6 +10,7 @@ from ab_pipeline.analysis.health import (
     entries,
     gaps,
     ids,
+    novelty,
     randomisation,
     rejections,
     setup,
@@ -52,6 +53,7 @@ CHECKS: tuple[Check, ...] = (
     setup.experiment_found,
     setup.events_found,
     setup.letter_case,
+    novelty.novelty,
     data.enough_data,
     data.dominant_user,
     data.entries_stopped,
@@ -77,6 +79,8 @@ def health(
     clock: Clock,
     trigger_rates: pd.DataFrame,
     variant_changes: pd.DataFrame,
+    lift_trends: pd.DataFrame,
+    exposure_results: pd.DataFrame,
 ) -> pd.DataFrame:
     statistics = pd.concat(
         [log_statistics[log_statistics["dimension_key"] == EVERYONE], summary_statistics]
@@ -96,6 +100,8 @@ def health(
         clock,
         trigger_rates,
         variant_changes,
+        lift_trends,
+        exposure_results,
     )
     _require_known_checks(config)
     rows = pd.concat([HEALTH.conform(_run(check, evidence)) for check in CHECKS])

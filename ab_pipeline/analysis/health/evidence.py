@@ -41,6 +41,8 @@ class Evidence:
     clock: Clock
     trigger_rates: pd.DataFrame
     variant_changes: pd.DataFrame
+    lift_trends: pd.DataFrame
+    exposure_results: pd.DataFrame
 
     @cached_property
     def arms(self) -> pd.DataFrame:

@@ -153,6 +153,7 @@ def _groups(
     everyone = analysis_windows[["experiment_key"]].assign(dimension_key=EVERYONE, segment="")
     groups = pd.concat([everyone, arm_moments[everyone.columns]]).drop_duplicates()
     names = {key: field.column for key, field in context.segment_fields.items()}
+    names |= {key: f"experiment:{name}" for key, name in context.interactions.items()}
     sizes = groups.groupby(["experiment_key", "dimension_key"]).size()
     for (_, key), size in sizes[sizes > MOST_SEGMENTS].items():
         raise UserError(

@@ -48,6 +48,7 @@ def dimensions(
     context: TemplateContext,
     analysis_windows: pd.DataFrame,
     log_populations: pd.DataFrame,
+    interaction_arms: pd.DataFrame,
 ) -> pd.DataFrame:
     key_of = {field.alias: key for key, field in context.segment_fields.items()}
     share = share_in_several_variants(log_populations)
@@ -58,7 +59,8 @@ def dimensions(
         keys = {key_of[context.attribute(c).alias] for c in config.experiment(name).segments}
         keys |= {FIRST_VARIANTS} if share.get(name, 0) > MOST_IN_SEVERAL_VARIANTS else set()
         rows += [(key, dimension) for dimension in sorted(keys)]
-    return pd.DataFrame(rows, columns=["experiment_key", "dimension_key"])
+    rows += interaction_arms[DIMENSIONS.column_names].drop_duplicates().to_numpy().tolist()
+    return pd.DataFrame(rows, columns=DIMENSIONS.column_names)
 
 
 @produces(COVARIATE_ARMS)

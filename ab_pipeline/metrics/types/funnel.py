@@ -21,6 +21,7 @@ class Funnel(Metric):
     """The share of users who do some steps in order."""
 
     is_rate: ClassVar[bool] = True
+    is_weekly: ClassVar[bool] = False
 
     type: Literal["funnel"]
     steps: tuple[Annotated[Events, BeforeValidator(_as_step)], ...] = ()

@@ -14,6 +14,7 @@ class PercentileOf(Metric, Amount):
 
     is_per_user: ClassVar[bool] = False
     is_percentile: ClassVar[bool] = True
+    is_weekly: ClassVar[bool] = False
 
     type: Literal["percentile"]
     percentile: float | None = Field(None, ge=1, lt=100)

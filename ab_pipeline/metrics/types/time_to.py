@@ -1,6 +1,6 @@
 """`type: time_to`."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
@@ -14,6 +14,8 @@ class TimeTo(Metric, Events):
 
     That is the restricted mean: a mean among those who had the event compares different people.
     """
+
+    is_weekly: ClassVar[bool] = False
 
     type: Literal["time_to"]
 
