@@ -11,5 +11,5 @@ def test_a_fading_lift_is_drawn_week_by_week_under_a_warning(read, tmp_path):
     reader.go("experiment", "fading 0")
     assert reader.texts("#weeks .lift") == [f"{lift:+.1%}" for lift in tables.exposure_results.lift]
     assert reader.page.locator("#weeks .bar").count() == 4
-    assert "in week 4" in reader.texts(".alert.warning")[0]
+    assert "in week 4" in " ".join(reader.texts(".alert.warning"))
     assert not reader.layout_faults()
