@@ -203,7 +203,9 @@ def _to_each(folder: Path, alerts: Alerts, update: Callable[[Told, Send], None])
                         " The next run tries again."
                     )
     except OSError as error:
-        problems.append(f"Alerts may be sent again, since they were not noted: {error}.")
+        problems.append(
+            f"The record of alerts cannot be written, so they may be late or repeat: {error}."
+        )
     return problems
 
 

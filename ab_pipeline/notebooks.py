@@ -1,5 +1,6 @@
 """What the Python API takes and gives: data frames as sources, and tables that display well."""
 
+import json
 from collections.abc import Mapping
 from datetime import timedelta
 from html import escape
@@ -30,7 +31,15 @@ def as_arrow(frame: Frame, name: str) -> pa.Table:
         flat = frame.reset_index(levels) if levels else frame
         return pa.table([_column(cells) for _, cells in flat.items()], list(map(str, flat)))
     if hasattr(frame, "collect_schema"):
-        return frame.lazy().collect().to_arrow()
+        rows = frame.lazy().collect()
+        # Arrow has no such types.
+        columns = [
+            _column(pd.Series(cells.to_list(), dtype=object))
+            if str(cells.dtype) in ("Object", "Int128", "UInt128")
+            else cells.to_arrow()
+            for cells in rows
+        ]
+        return pa.table(columns, rows.columns)
     if hasattr(frame, "__arrow_c_stream__") and not isinstance(frame, pd.Series):
         return pa.table(frame)
     raise UserError(f"{name}: give a pandas or Polars DataFrame, not a {type(frame).__name__}.")
@@ -38,6 +47,9 @@ def as_arrow(frame: Frame, name: str) -> pa.Table:
 
 def _column(cells: pd.Series) -> pa.Array:
     """Mixed types, UUIDs, periods and the bins of `pd.cut` become text, as in a CSV file."""
+    if cells.dtype == object and any(isinstance(cell, dict) for cell in cells.dropna()[:100]):
+        # Properties differ in type from event to event, which JSON allows and Parquet does not.
+        cells = cells.map(lambda cell: json.dumps(cell, default=str), "ignore")
     try:
         column = pa.array(cells)
         kind = getattr(column.type, "value_type", column.type)
@@ -114,7 +126,8 @@ class Tables(dict[str, pd.DataFrame]):
         # Without these two classes, Jupyter typesets what stands between two dollar signs.
         return (
             '<div class="ab-pipeline tex2jax_ignore mathjax_ignore"><style>'
-            ".ab-pipeline table.dataframe :is(td, th) {text-align: left; vertical-align: top}"
+            ".ab-pipeline table.dataframe :is(td, th) "
+            "{text-align: left; vertical-align: top; padding: 0.3em 0.6em}"
             f"</style>{''.join(parts)}<p>{escape(self._contents())}</p></div>"
         )
 

@@ -2,6 +2,7 @@
 
 import csv
 import tempfile
+import uuid
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -176,6 +177,16 @@ def test_analyze_equals_run_and_leaves_nothing(shop, frames, convert, tmp_path, 
 def test_analyze_names_a_mistake_in_the_config(frames, changes, message):
     with pytest.raises(api.UserError, match=message):
         api.analyze(CONFIG | changes, **frames)
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
+def test_cells_of_any_python_type_are_read(kind):
+    ids = [uuid.UUID(int=10**30 + i) for i in range(4)]
+    people = {"user_id": ids, "experiment": ["e"] * 4, "variant": ["control", "new"] * 2}
+    cells = [{"spend": i, "other": {}} for i in (1, 10, 3, 20)]
+    config = {"metrics": {"spend": {"type": "mean", "column": "facts.spend"}}}
+    tables = api.analyze(config, kind(people), users=pd.DataFrame({"user_id": ids, "facts": cells}))
+    assert tables["results"].loc[0, ["control_value", "variant_value"]].tolist() == [2, 15]
 
 
 def test_the_other_functions_take_polars():
