@@ -13,7 +13,7 @@ from ab_pipeline.assets.publishing import Outcome
 from ab_pipeline.cli.synthesis_text import show_syntheses
 from ab_pipeline.cli.terminal import Tables, console, print_json, rejections, table, text
 from ab_pipeline.report.comparisons import Comparisons
-from ab_pipeline.report.display import interval, levels, prose, texts
+from ab_pipeline.report.display import changes, interval, levels, prose, spans, texts
 from ab_pipeline.report.terms import VERDICTS
 from ab_pipeline.warehouse.published import database_path, report_path
 from ab_pipeline.wording import counted, percent
@@ -39,7 +39,7 @@ def print_summary(folder: Path, outcome: Outcome, *, details: bool) -> None:
             out.print(part)
     out.print(text(_work_done(tables["runs"].iloc[-1]), "dim"))
     if not details:
-        out.print(text("Add --details for the reasons, all metrics and the syntheses.", "dim"))
+        out.print(text("For the reasons and all metrics: ab-pipeline run --details", "dim"))
     out.print(text(f"Results: {database_path(folder)}"), soft_wrap=True)
     out.print(text(f"Report: {report_path(folder)}"), soft_wrap=True)
 
@@ -56,6 +56,7 @@ def print_for_scripts(outcome: Outcome) -> None:
     unjudged = failures[~failures["experiment"].isin(decisions["experiment"])]
     unjudged = unjudged.drop_duplicates("experiment").rename(columns={"detail": "reason"})
     rows = pd.concat([decisions, unjudged[["experiment", "reason"]].assign(verdict="no_verdict")])
+    rows["decided_on"] = rows["decided_on"].dt.date
     print_json(rows.assign(failed_checks=[checks.get(name, []) for name in rows["experiment"]]))
     for problem in _problems(outcome, failures):
         console(stderr=True).print(problem)
@@ -99,10 +100,12 @@ def _verdicts(comparisons: Comparisons, with_reasons: bool) -> Iterator[Renderab
 
 
 def _lifts(headlines: pd.DataFrame) -> list[str]:
-    lifts, ends = texts(headlines["lift"], percent), interval(headlines, "lift_ci")
+    """Where the control could be 0, the lift has no interval, and the difference stands in."""
+    lifts = zip(texts(headlines["lift"], percent), interval(headlines, "lift_ci"), strict=True)
+    difference, *ends = (changes(headlines, name) for name in ("difference", "ci_low", "ci_high"))
     return [
-        f"{lift} ({span or 'no interval'})" if lift else "has no lift"
-        for lift, span in zip(lifts, ends, strict=True)
+        f"{lift} ({span})" if span else f"differs by {gap} ({gaps})" if gaps else "has no interval"
+        for (lift, span), gap, gaps in zip(lifts, difference, spans(*ends), strict=True)
     ]
 
 
@@ -131,7 +134,7 @@ def _problems(outcome: Outcome, failures: pd.DataFrame) -> list[RenderableType]:
     return [
         *_failed_checks(failures),
         *_rejections(outcome.tables),
-        *_changes(outcome.changed_verdicts),
+        *_changed_verdicts(outcome.changed_verdicts),
         *(text(notice, "yellow") for notice in outcome.notices),
     ]
 
@@ -144,7 +147,7 @@ def _failed_checks(failures: pd.DataFrame) -> Iterator[RenderableType]:
     yield from _more(failures, "health")
 
 
-def _changes(verdicts: list[str]) -> Iterator[RenderableType]:
+def _changed_verdicts(verdicts: list[str]) -> Iterator[RenderableType]:
     if verdicts:
         yield text(f"{counted(len(verdicts), 'verdict')} changed since the last run", "bold yellow")
         yield from (text(f"  {line}") for line in verdicts[:MOST_ROWS])

@@ -143,11 +143,12 @@ def _remarks(verdicts: pd.DataFrame, blocking: pd.DataFrame) -> list[str]:
         lift = f" ({percent(row.lift)})" if pd.notna(row.lift) else ""
         state = "broken" if row.status == "broken" else "still open"
         guardrails[row.experiment, row.variant].append(f"guardrail {row.metric} {state}{lift}")
-    remarks = []
-    for name, variant, decided_on, days_left in verdicts[
-        [*_TREATMENT, "decided_on", "days_left"]
-    ].to_numpy():
+    remarks, columns = [], [*_TREATMENT, "verdict", "tone", "decided_on", "days_left"]
+    for name, variant, verdict, tone, decided_on, days_left in verdicts[columns].to_numpy():
         parts = guardrails.get((name, variant), [])
+        if verdict == "do_not_ship" and tone != "worse" and not parts:
+            # The first release's archives do not say which.
+            parts.append("a guardrail broke")
         if pd.notna(days_left):
             parts.append(more_days(days_left))
         elif pd.notna(decided_on):

@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from ab_pipeline.report import render_report
+from ab_pipeline.tables.results import DECISIONS
 from tests.conftest import CHECKOUT
 from tests.report import samples
 
@@ -162,6 +163,22 @@ def test_the_keyboards_focus_follows_the_reader_there_and_back(read, shop):
     assert reader.text("h1:focus") == "slower"
     reader.follow(reader.page.go_back, "Shop")
     assert reader.text("#experiments a:focus") == "slower"
+
+
+def test_a_verdict_from_the_first_releases_archive_keeps_its_figures(read, shop):
+    old = ["experiment", "variant", "verdict", "reason", "metric", "test"]
+    decisions = shop.frames["decisions"][[*old, "lift", "lift_ci_low", "lift_ci_high"]]
+    tables = shop.frames | {
+        "decisions": DECISIONS.conform(decisions.reindex(columns=DECISIONS.column_names)),
+        "guardrail_results": shop.frames["guardrail_results"][:0],
+    }
+    before, reader = read(shop), read(render_report(tables, "Shop"))
+    assert reader.texts("#experiments b.lift") == before.texts("#experiments b.lift")
+    reader.page.fill("#search", "guardrail")
+    assert reader.listed() == ["slower"]
+    reader.go("experiment", "winner")
+    assert reader.texts(".decision .figure b")[1].endswith("%")
+    assert len(reader.texts(".decision .lift.better")) == 1
 
 
 def test_a_holdout_is_marked_and_is_no_winner(read, shop):

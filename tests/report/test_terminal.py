@@ -29,6 +29,8 @@ def test_a_run_is_brief_unless_asked_and_gives_scripts_the_failed_checks(tmp_pat
         flat,b,10000,1010
         lopsided,control,10000,1000
         lopsided,b,7000,1000
+        zero,control,5000,0
+        zero,b,5000,60
         alone,control,100,10
     """
     write_project(
@@ -44,9 +46,11 @@ def test_a_run_is_brief_unless_asked_and_gives_scripts_the_failed_checks(tmp_pat
     verdicts, pooled, attention, _ = (part.splitlines() for part in brief.split("\n\n"))
     assert [line.split()[:2] for line in verdicts[1:]] == [
         ["ship", "good"],
+        ["ship", "zero"],
         ["invalid", "lopsided"],
         ["inconclusive", "flat"],
     ]
+    assert "conversion differs by +1.2 pp (+" in verdicts[2]
     assert len(pooled) == 1 and "SSMU" not in brief and "`" not in brief + details
     assert attention[0] == "Needs attention" and attention[1].startswith(
         "lopsided failed sample_ratio."
@@ -58,6 +62,7 @@ def test_a_run_is_brief_unless_asked_and_gives_scripts_the_failed_checks(tmp_pat
         for row in rows
     } == {
         "good": ("ship", []),
+        "zero": ("ship", ["enough_data"]),
         "flat": ("inconclusive", []),
         "lopsided": ("invalid", ["sample_ratio"]),
         "alone": ("no_verdict", ["variants_compared"]),
