@@ -1,4 +1,4 @@
-"""Makes the README's two pictures from the demo: python docs/images/make.py"""
+"""Makes the pictures of the README and the docs from the demo: python docs/images/make.py"""
 
 import io
 import os
@@ -29,7 +29,14 @@ def report(browser, project):
     page = browser.new_page(viewport={"width": 1200, "height": 951}, device_scale_factor=1.5)
     page.goto((project / "output" / "report.html").as_uri())
     page.wait_for_selector("#overview.current")
+    height = page.locator("#overview").evaluate("page => page.getBoundingClientRect().bottom")
+    page.set_viewport_size({"width": 1200, "height": round(height) + 16})
     save(page.screenshot(), "report.png")
+    page.emulate_media(color_scheme="dark")
+    page.get_by_role("link", name="autoplay_video").click()
+    height = page.locator("#days").evaluate("days => days.getBoundingClientRect().bottom")
+    page.set_viewport_size({"width": 1200, "height": round(height) + 12})
+    save(page.screenshot(), "experiment.png")
 
 
 def lineage(browser, address):
