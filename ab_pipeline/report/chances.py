@@ -35,7 +35,6 @@ def chances(comparisons: Comparisons) -> dict[str, View]:
 def _chances(frame: pd.DataFrame) -> View:
     columns = view(frame, "metric", "variant", prob_better=chance, learnt_lift=percent)
     return (keys(frame, "metric", "variant") | columns) | {
-        "has_rivals": frame.duplicated(["experiment", "metric"], keep=False).tolist(),
         "note": texts(frame["note"].where(frame["prob_better"].isna()), prose),
         "loss": changes(frame, "expected_loss", _loss),
         "loss_of_control": changes(frame, "expected_loss_control", _loss),

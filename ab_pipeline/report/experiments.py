@@ -21,7 +21,6 @@ from ab_pipeline.report.display import (
     view,
 )
 from ab_pipeline.report.embedding import keys
-from ab_pipeline.report.entries import entry_views
 from ab_pipeline.report.intervals import lifts
 from ab_pipeline.report.record import record
 from ab_pipeline.report.terms import METHODS, check_title, fault_title
@@ -46,8 +45,7 @@ def experiment_views(comparisons: Comparisons) -> dict[str, View]:
         "populations": _populations(tables["populations"]),
         "event_counts": _event_counts(tables["event_counts"]),
         **_funnels(tables["funnel_steps"], tables["experiments"]),
-        **entry_views(comparisons),
-        **design_views(tables),
+        **design_views(comparisons),
         **chances(comparisons),
         **breakdowns(comparisons),
         **week_views(comparisons),
@@ -56,10 +54,10 @@ def experiment_views(comparisons: Comparisons) -> dict[str, View]:
 
 def _experiments(comparisons: Comparisons) -> View:
     frame, verdicts = comparisons.tables["experiments"], comparisons.verdicts
-    names, bayesian = frame["experiment"], comparisons.tables["bayesian_results"]
+    results, bayesian = comparisons.headlines, comparisons.tables["bayesian_results"]
 
     def has(rows: pd.DataFrame, condition: pd.Series) -> list[bool]:
-        return names.isin(rows.loc[condition, "experiment"]).tolist()
+        return frame["experiment"].isin(rows.loc[condition, "experiment"]).tolist()
 
     first = frame["first_entry_day"].fillna(frame["start_day"])
     columns = view(frame, "experiment", "control", users=count, planned_users=count)
@@ -70,6 +68,7 @@ def _experiments(comparisons: Comparisons) -> View:
         "has_economics": has(bayesian, bayesian["expected_profit"].notna()),
         "has_logs": (frame["source"] == "logs").tolist(),
         "has_days": frame["last_day"].notna().tolist(),
+        "has_rivals": has(results, results.duplicated(["experiment", "metric"])),
         "uses_cuped": has(verdicts, verdicts["is_adjusted"]),
         "is_invalid": has(verdicts, verdicts["is_invalid"]),
     }
@@ -111,7 +110,6 @@ def _headlines(frame: pd.DataFrame) -> View:
         "tolerance": texts(frame["guardrail_tolerance"], display.rate),
         "unit": texts(frame["metric_type"].map(_UNITS)),
         "lower_is_better": (frame["better"] == "lower").tolist(),
-        "has_rivals": frame.duplicated(["experiment", "metric"], keep=False).tolist(),
         "control_value": levels(frame, "control_value"),
         "variant_value": levels(frame, "variant_value"),
         "latest_lift": texts(latest["lift"], percent),
