@@ -67,8 +67,8 @@ def _randomisation_rules(tables: Tables) -> Iterator[tuple[str, str]]:
             yield (
                 name,
                 (
-                    f"It was ramped in {counted(phases, 'phase')}. The arms are compared within each"
-                    " phase of entry, so their values are weighted means, and not plain averages."
+                    f"It was ramped in {counted(phases, 'phase')}. The arms are compared within"
+                    " each phase of entry, so their values are weighted means, not plain averages."
                 ),
             )
 

@@ -61,7 +61,7 @@ def _experiments(comparisons: Comparisons) -> View:
 
     first = frame["first_entry_day"].fillna(frame["start_day"])
     columns = view(frame, "experiment", "control", users=count, planned_users=count)
-    return (keys(frame) | columns | record(frame)) | {
+    return (keys(frame) | columns | record(frame, comparisons.tables["review"])) | {
         "dates": spans(texts(first, display.day), texts(frame["last_day"], display.day)),
         "state": np.where(frame["has_ended"].astype(bool), "Ended", "Running").tolist(),
         "one_look_level": texts(1 - frame["alpha"], display.rate),

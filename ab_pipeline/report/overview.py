@@ -73,10 +73,10 @@ def _lines(comparisons: Comparisons, leaders: pd.DataFrame) -> list[dict[str, An
     )
     tags = _by_experiment(comparisons.tables["experiment_tags"], "value")
     checks = _by_experiment(comparisons.failures, "check_name")
-    words = ("experiment", "verdict", "remark", "metric", "variant", "tone", "health")
+    words = ("experiment", "verdict", "remark", "metric", "variant", "better", "tone", "health")
     lines = rows(
         view(leaders, *words, detail=prose, users=count, check_name=fault_title)
-        | record(leaders)
+        | record(leaders, comparisons.tables["review"])
         | lifts(leaders)
         | {
             "slug": texts(leaders["experiment"], slug),

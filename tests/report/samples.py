@@ -46,6 +46,7 @@ experiments:
   broken:
     tags: {area: checkout}
     economics: {bought: {value: 20, users: 100000}}
+    decision: {shipped: new}
 syntheses:
   bought: {metric: bought, moderators: [area]}
 """

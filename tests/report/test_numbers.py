@@ -170,6 +170,8 @@ def test_the_page_has_the_owner_the_hypothesis_and_the_decision(read, shop):
     ]
     reader.go("experiment", "slower")
     assert reader.texts("#hypothesis, #decision, .decision .chip") == ["Decision: Kept control."]
+    reader.go("experiment", "broken")
+    assert reader.text("#decision") == "Decision: Shipped new, with no verdict to support it."
 
 
 def test_where_the_arms_differed_before_entry_the_cards_chance_is_the_verdicts(read, tmp_path):
