@@ -13,7 +13,7 @@ def record(experiments: pd.DataFrame, review: pd.DataFrame) -> View:
     decided = experiments[experiments["shipped_variant"].notna()]
     decided = decided.merge(review[["experiment", "agreement"]], on="experiment", how="left")
     decisions = {row.experiment: plain(_decision(row)) for row in decided.itertuples()}
-    return view(experiments, "description", "owner", "hypothesis") | {
+    return view(experiments, "description", "owner", "hypothesis", "decision_note") | {
         "decision": [decisions.get(name, "") for name in experiments["experiment"].tolist()],
         "is_holdout": experiments["is_holdout"].fillna(False).tolist(),
     }
@@ -22,5 +22,4 @@ def record(experiments: pd.DataFrame, review: pd.DataFrame) -> View:
 def _decision(row: Any) -> str:
     action = "Kept" if row.shipped_variant == row.control else "Shipped"
     when = f" on {day(row.decision_day)}" if pd.notna(row.decision_day) else ""
-    note = f" {row.decision_note}" if pd.notna(row.decision_note) else ""
-    return f"{action} {row.shipped_variant}{when}{_DEPARTURES.get(row.agreement, '')}.{note}"
+    return f"{action} {row.shipped_variant}{when}{_DEPARTURES.get(row.agreement, '')}."

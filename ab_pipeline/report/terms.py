@@ -116,7 +116,7 @@ _FAULTS = {
     "value_scale": "Values in other units",
     "repeated_rows": "Events logged twice",
     "dates_only": "Dates with no time",
-    "novelty": "The lift changes with the time since entry",
+    "novelty": "The lift changes over time",
     "far_dates": "Far-off dates",
     "data_arriving": "Data are late",
 }
