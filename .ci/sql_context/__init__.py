@@ -42,6 +42,7 @@ identifier = str
 covariates = context.covariate_columns
 uses = [use for metric in context.metrics for use in metric.event_uses]
 columns, metrics = {"assignments": ["account"], "users": ["shop"]}, context.metrics
+source, keys = context.daily_sources[0], (0, 1)
 outcome = "x_0"
 most_users = lookback = 1
 spans = {"minutes": 1}

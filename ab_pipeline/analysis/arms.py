@@ -1,5 +1,6 @@
 """The statistics of each arm that later analyses start from."""
 
+import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.frames import floats, setting_of, with_pre_period
@@ -27,9 +28,9 @@ def arm_statistics(
     )
     statistics = statistics.reset_index(drop=True)
     has_moments = ~statistics["metric_type"].isin(PERCENTILES)
-    adjusted = pd.Series(
-        with_pre_period(statistics).least_variance() * floats(statistics, "users")[0]
-    )
+    own = with_pre_period(statistics).least_variance() * floats(statistics, "users")[0]
+    further = statistics["variance"] * statistics["variance_left"]
+    adjusted = np.fmin(further.where(statistics["has_covariates"].fillna(False)), own)
     # Published moments are per user, whatever they were taken over.
     per_user = (statistics["users"] / statistics["units"]).where(statistics["freedom"].notna(), 1)
     moments = {
@@ -49,18 +50,12 @@ def arm_statistics(
 def daily_arms(
     experiments: pd.DataFrame, daily_statistics: pd.DataFrame, arm_statistics: pd.DataFrame
 ) -> pd.DataFrame:
-    earlier = daily_statistics.assign(
+    """The last day has the users' own variance, not the buckets'."""
+    days = daily_statistics.assign(
         conversions=conversions_of(daily_statistics), units=daily_statistics["randomised_units"]
     )
-    return with_last_day(earlier, arm_statistics, arm_statistics, experiments)
-
-
-def with_last_day(
-    earlier: pd.DataFrame, final: pd.DataFrame, arms: pd.DataFrame, experiments: pd.DataFrame
-) -> pd.DataFrame:
-    """Daily rows, ended by the final ones: those have the exact variance, not the buckets'."""
-    is_daily = arms["cap"].isna() & ~arms["metric_type"].isin(PERCENTILES)
-    last = final.merge(arms.loc[is_daily, ["experiment", "metric"]].drop_duplicates())
+    earlier = days[days["day"] < setting_of(days, experiments, "last_day")]
+    last = arm_statistics[~arm_statistics["metric_type"].isin(PERCENTILES)]
     last = last.assign(day=setting_of(last, experiments, "last_day")).dropna(subset="day")
     return pd.concat([earlier, last]).sort_values(["experiment", "metric", "variant", "day"])
 

@@ -1,7 +1,8 @@
 """Each method's estimate of each difference, before a level is chosen."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,29 +14,52 @@ from ab_pipeline.analysis.frames import (
     joined_notes,
     note_where,
     over_units,
+    setting_of,
     whole,
     with_pre_period,
 )
+from ab_pipeline.analysis.levels import with_shared_alpha
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.metrics.types import PERCENTILES, RATES
 from ab_pipeline.stats.arrays import Bools, Floats
 from ab_pipeline.stats.cuped import cuped
-from ab_pipeline.stats.estimates import Estimate, skewness_of_difference
+from ab_pipeline.stats.estimates import BothArms, Estimate
 from ab_pipeline.stats.sparse_counts import Counts
-from ab_pipeline.tables.internal import ESTIMATES, EVERYONE
+from ab_pipeline.tables.internal import DAILY_ESTIMATES, ESTIMATES, EVERYONE, LOOK_COLUMNS
 
 GROUP = ["experiment", "metric", "dimension_key", "segment"]
 _NAMES = [*GROUP, "variant", "dimension", "metric_type", "better"]
-_SKEW_THAT_MISLEADS = 0.1
+COMPARISON = ["experiment", "metric", "variant"]
+
+
+@produces(DAILY_ESTIMATES)
+def daily_estimates(
+    config: Config, experiments: pd.DataFrame, daily_statistics: pd.DataFrame
+) -> pd.DataFrame:
+    pairs = Pairs(daily_statistics, [*GROUP, "day"])
+    plain, adjusted = (
+        replace(
+            estimate,
+            control_freedom=floats(pairs.controls, "bucket_freedom")[0],
+            variant_freedom=floats(pairs.variants, "bucket_freedom")[0],
+        )
+        for estimate in (pairs.plain, pairs.regressed())
+    )
+    is_adjusted = (pairs.variants["adjustment"] != 0).to_numpy() & pairs.is_usable(adjusted)
+    best = _either(is_adjusted, adjusted, plain).with_skew(pairs.both("adjusted_skewness"))
+    rows = pairs.sequential(best, is_adjusted)
+    return with_shared_alpha(config, experiments, rows.assign(**pairs.variants[LOOK_COLUMNS]))
 
 
 @produces(ESTIMATES)
 def estimates(
     config: Config,
+    experiments: pd.DataFrame,
     log_statistics: pd.DataFrame,
     summary_statistics: pd.DataFrame,
     bootstrap_variances: pd.DataFrame,
+    daily_estimates: pd.DataFrame,
 ) -> pd.DataFrame:
     resampled = bootstrap_variances.assign(dimension_key=EVERYONE)
     logged = log_statistics.merge(resampled, how="left").assign(
@@ -44,22 +68,45 @@ def estimates(
     statistics = pd.concat(
         [logged, summary_statistics.assign(is_resampled=False)], ignore_index=True
     )
-    pairs = Pairs(config, statistics, GROUP)
+    pairs = FinalPairs(statistics, GROUP)
     is_percentile = pairs.variants["metric_type"].isin(PERCENTILES).to_numpy()
     is_resampled = pairs.variants["is_resampled"].to_numpy(bool)
-    bootstrap = pairs.independent(*(floats(arm, "bootstrap_variance")[0] for arm in pairs.arms))
-    skew = pairs.skew_note()
+    bootstrap = pairs.skewed(pairs.independent(*pairs.both("bootstrap_variance")))
+    plain, adjusted = pairs.skewed(pairs.plain), pairs.cuped()
+    has_cuped = np.isfinite(adjusted.variance + plain.variance)
+    has_cuped &= uses_cuped(config, pairs.variants).to_numpy()
+    is_adjusted = has_cuped & pairs.is_usable(adjusted)
+    best = _either(is_percentile & is_resampled, bootstrap, _either(is_adjusted, adjusted, plain))
+    watched = pairs.sequential(best, is_adjusted).assign(**pairs.numerators())
     return pd.concat(
         [
-            pairs.rows("delta", pairs.plain, skew)[~is_percentile],
-            pairs.rows("proportion_z", pairs.plain).assign(
-                share_p_value=pairs.variants["share_p_value"]
-            )[is_percentile],
-            pairs.rows("bootstrap", bootstrap, skew)[is_resampled],
-            pairs.rows("cuped", pairs.adjusted, skew)[pairs.has_pre_period],
-            pairs.sequential(_either(is_percentile & is_resampled, bootstrap, pairs.best)),
+            pairs.rows("delta", plain)[~is_percentile],
+            pairs.rows("proportion_z", plain).assign(share_p_value=pairs.variants["share_p_value"])[
+                is_percentile
+            ],
+            pairs.rows("bootstrap", bootstrap)[is_resampled],
+            pairs.rows("cuped", adjusted)[has_cuped],
+            _as_the_verdict_sees(config, experiments, watched, daily_estimates),
         ]
     ).sort_index(kind="stable")
+
+
+def _as_the_verdict_sees(
+    config: Config, experiments: pd.DataFrame, rows: pd.DataFrame, days: pd.DataFrame
+) -> pd.DataFrame:
+    """The sequential rows of whole experiments with dates become the latest look of their test."""
+    is_dated = setting_of(rows, experiments, "last_day").notna()
+    is_whole = is_dated & (rows["dimension_key"] <= EVERYONE)
+    whole = with_shared_alpha(config, experiments, rows[is_whole])
+    keys = pd.MultiIndex.from_frame(whole[COMPARISON])
+    latest = days.drop_duplicates(COMPARISON, keep="last").set_index(COMPARISON)
+    is_daily = keys.isin(latest.index) & (whole["dimension_key"] == EVERYONE)
+    own = [*COMPARISON, "note", "control_numerator", "variant_numerator", "numerator_p_value"]
+    daily = whole.loc[is_daily, own].join(latest.drop(columns=own[3:]), COMPARISON)
+    # With users kept in their first variant there are no days, so the lowest boundary stands in.
+    lowest = days.groupby(COMPARISON)[["low_critical", "high_critical"]].min()
+    others = whole[~is_daily].drop(columns=lowest.columns).join(lowest, COMPARISON)
+    return pd.concat([rows[~is_whole], daily, others])
 
 
 def estimate_of(rows: pd.DataFrame) -> Estimate:
@@ -77,40 +124,43 @@ def counts_of(estimate: Estimate, control_users: Floats, variant_users: Floats) 
 class Pairs:
     """The treatments of some groups of users beside their controls."""
 
-    def __init__(self, config: Config, statistics: pd.DataFrame, by: Sequence[str]) -> None:
+    def __init__(self, statistics: pd.DataFrame, by: Sequence[str]) -> None:
         statistics = statistics.assign(
             all_users=statistics.groupby(list(by))["users"].transform("sum")
         )
         self.arms = self.controls, self.variants = with_controls(statistics, by)
         self.names = self.variants[list(dict.fromkeys([*by, *_NAMES, "all_users"]))]
-        self.users = (floats(self.controls, "users")[0], floats(self.variants, "users")[0])
+        self.users = self.both("users")
         self.plain = self.independent(*((a["variance"] / a["users"]).to_numpy() for a in self.arms))
-        self.adjusted = over_units(cuped(*map(with_pre_period, self.arms)), *self.arms)
-        is_conversion = self.variants["metric_type"].isin(RATES).to_numpy()
-        is_known = np.isfinite(self.plain.variance)
+        self.is_rate = self.variants["metric_type"].isin(RATES).to_numpy()
         counts = counts_of(self.plain, *self._users_or("balanced_users"))
-        self.is_sparse = is_conversion & is_known & counts.is_sparse
-        self.has_pre_period = (
-            is_known
-            & np.isfinite(self.adjusted.variance)
-            & uses_cuped(config, self.variants).to_numpy()
-        )
-        self._is_helped = self.has_pre_period & (self.adjusted.variance > 0) & ~self.is_sparse
-        self.best = _either(self._is_helped, self.adjusted, self.plain)
-        self._note = self._arm_notes()
+        self.is_sparse = self.is_rate & np.isfinite(self.plain.variance) & counts.is_sparse
+
+    def both(self, column: str) -> BothArms:
+        return floats(self.controls, column)[0], floats(self.variants, column)[0]
 
     def independent(self, control_variance: Floats, variant_variance: Floats) -> Estimate:
-        values = (floats(self.controls, "value")[0], floats(self.variants, "value")[0])
-        units = self._users_or("randomised_units")
+        values, units = self.both("value"), self._users_or("randomised_units")
         known = np.where((np.minimum(*units) > 1) & np.isfinite(sum(values)), 1, np.nan)
         variances = (control_variance * known, variant_variance * known)
         return over_units(Estimate.of_independent_arms(self.users, values, variances), *self.arms)
 
+    def regressed(self) -> Estimate:
+        """On all covariates, over buckets."""
+        common = self.both("common_variance")[0]
+        return self.plain.adjusted(self.both("adjustment"), self.both("variance_left"), common)
+
+    def is_usable(self, adjusted: Estimate) -> Bools:
+        """The exact test for few conversions is on the raw counts."""
+        return (adjusted.variance > 0) & ~self.is_sparse
+
     def _users_or(self, column: str) -> list[Floats]:
         return [arm[column].fillna(arm["users"]).to_numpy(float) for arm in self.arms]
 
-    def rows(self, method: str, estimate: Estimate, *notes: pd.Series) -> pd.DataFrame:
+    def rows(self, method: str, estimate: Estimate) -> pd.DataFrame:
         effective = self._users_or("effective_users")
+        unknown = ["share_p_value", "low_alpha", "high_alpha", *LOOK_COLUMNS]
+        unknown += ["control_numerator", "variant_numerator", "numerator_p_value"]
         return self.names.assign(
             control_effective_users=effective[0],
             variant_effective_users=effective[1],
@@ -119,22 +169,51 @@ class Pairs:
             control=self.controls["variant"],
             is_sparse=self.is_sparse,
             is_adjusted=method == "cuped",
-            share_p_value=np.nan,
-            note=joined_notes(self._note, *notes),
-            **asdict(estimate),
+            note=self.notes,
+            **dict.fromkeys(unknown, np.nan),
+            **vars(estimate),
         )
 
-    def sequential(self, estimate: Estimate) -> pd.DataFrame:
-        rows = self.rows("sequential", estimate.cautious())
-        return rows.assign(is_adjusted=self._is_helped, **self._numerators())
+    def sequential(self, estimate: Estimate, is_adjusted: Bools) -> pd.DataFrame:
+        estimate = _either(np.isfinite(estimate.skewness), estimate, estimate.cautious())
+        return self.rows("sequential", estimate).assign(is_adjusted=is_adjusted)
 
-    def _numerators(self) -> dict[str, Floats]:
+    @cached_property
+    def notes(self) -> pd.Series:
+        fewest = np.minimum(*self.users)
+        return joined_notes(
+            note_where(fewest == 0, "An arm has no users who count."),
+            note_where(fewest == 1, "An arm has only one user, so there is no variance."),
+        )
+
+
+class FinalPairs(Pairs):
+    """With all of the data, of which the users' own moments are known."""
+
+    def cuped(self) -> Estimate:
+        """On the pre-period value alone, unless further covariates leave less variance."""
+        own = over_units(cuped(*map(with_pre_period, self.arms)), *self.arms)
+        further = self.regressed()
+        helps = self.variants["has_covariates"].fillna(False).to_numpy(bool)
+        helps = helps & np.isfinite(further.variance) & ~(own.variance < further.variance)
+        return self.skewed(_either(helps, further, own), is_adjusted=True)
+
+    def skewed(self, estimate: Estimate, *, is_adjusted: bool = False) -> Estimate:
+        """The users' own third moment serves a plain mean, and the buckets' serves the rest."""
+        is_mean = self.variants["freedom"].isna() & ~(self.variants["cov_y_y"] > 0)
+        is_known = ~self.is_rate & ~self.variants["metric_type"].isin(PERCENTILES)
+        skews = []
+        for arm in self.arms:
+            own = (arm["skewness"] / np.sqrt(arm["users"])).where(is_mean)
+            first, second = (arm["adjusted_skewness"], own)[:: 1 if is_adjusted else -1]
+            skews.append(first.fillna(second).where(is_known).to_numpy(float))
+        return estimate.with_skew((skews[0], skews[1]), only_if_plain=True)
+
+    def numerators(self) -> dict[str, Floats]:
         """The numerator for each user, where a denominator could move the value by itself."""
-        units, means, spreads, below = zip(
-            *(floats(arm, "units", "mean_x", "cov_x_x", "mean_y") for arm in self.arms), strict=True
-        )
+        units, spreads, below = map(self.both, ("units", "cov_x_x", "mean_y"))
         variances = (spreads[0] / units[0], spreads[1] / units[1])
-        numerator = Estimate.of_independent_arms(units, means, variances)
+        numerator = Estimate.of_independent_arms(units, self.both("mean_x"), variances)
         numerator = over_units(numerator, *self.arms).cautious()
         return {
             "control_numerator": numerator.control_value,
@@ -142,19 +221,8 @@ class Pairs:
             "numerator_p_value": np.where(below[0] != below[1], numerator.p_value(), np.nan),
         }
 
-    def skew_note(self) -> pd.Series:
-        skewness = np.fmax(*(np.abs(floats(arm, "skewness")[0]) for arm in self.arms))
-        is_skewed = (
-            np.abs(skewness_of_difference(skewness, *self._users_or("balanced_users")))
-            > _SKEW_THAT_MISLEADS
-        )
-        return note_where(
-            is_skewed & ~self.is_sparse,
-            "With skewed values and unequal arms this p-value can be too small;"
-            " the sequential row and the verdict allow for that.",
-        )
-
-    def _arm_notes(self) -> pd.Series:
+    @cached_property
+    def notes(self) -> pd.Series:
         controls, variants = self.arms
         fewest = np.minimum(*self.users)
         is_open = sum(arm["entered"] - arm["users"] for arm in self.arms)
@@ -169,8 +237,7 @@ class Pairs:
                 (is_open > 0) & (own.isna() | (fewest > 0)),
                 "Users left out because their window is still open: " + whole(is_open) + ".",
             ),
-            note_where(fewest == 0, "An arm has no users who count."),
-            note_where(fewest == 1, "An arm has only one user, so there is no variance."),
+            super().notes,
             note_where(
                 is_overflowing & ~np.isfinite(self.plain.variance),
                 "The values are too large to take a variance of.",

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pandas as pd
 
+from ab_pipeline.analysis.levels import primary_metric
 from ab_pipeline.analysis.logs.calendar import as_dates
 from ab_pipeline.analysis.logs.populations import ignored_arms
 from ab_pipeline.analysis.outputs import produces
@@ -14,7 +15,6 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 from ab_pipeline.metrics.fields import Need
 from ab_pipeline.tables.experiments import EXPERIMENT_TAGS, EXPERIMENTS, POPULATIONS
-from ab_pipeline.wording import listed
 
 
 @produces(POPULATIONS)
@@ -62,13 +62,14 @@ def experiments(
     return rows.assign(
         **records,
         control=controls["variant"],
-        primary_metric=[_primary(config, name, measured[name]) for name in rows.index],
+        primary_metric=[primary_metric(config, name, measured[name]) for name in rows.index],
         users=populations.groupby("experiment")["analysed"].sum().reindex(rows.index),
         first_entry_day=entry_days.min().reindex(rows.index),
         last_entry_day=entry_days.max().reindex(rows.index),
         start_day=[s.start and s.start.isoformat()[:10] for s in settings],
         end_day=[s.end and s.end.isoformat()[:10] for s in settings],
         follow_up_days=[(s.end and s.follow_up / timedelta(days=1)) or None for s in of_logs],
+        duration_days=[s.duration and s.duration / timedelta(days=1) for s in settings],
         entry_lag_seconds=[s.entry_lag.total_seconds() or None for s in of_logs],
         trigger_event=[s.trigger and s.trigger.label for s in of_logs],
         ignored_variants=ignored.reindex(rows.index, fill_value=0),
@@ -140,16 +141,3 @@ def _metrics_by_experiment(
     for name, metric in summary_statistics[["experiment", "metric"]].drop_duplicates().to_numpy():
         measured.setdefault(name, []).append(metric)
     return measured
-
-
-def _primary(config: Config, name: str, measured: list[str]) -> str | None:
-    settings = config.experiment(name)
-    # A default that does not fit this experiment says nothing about it.
-    if settings.primary not in (*measured, None, config.defaults.primary):
-        raise UserError(
-            f"it has no data for '{settings.primary}'."
-            f" Choose one of its metrics: {listed(measured)}.",
-            key=f"experiments.{name}.primary",
-        )
-    preferred = [settings.primary, *(settings.metrics or ()), *measured]
-    return next((name for name in preferred if name in measured), None)

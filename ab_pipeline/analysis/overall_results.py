@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.estimates import GROUP, Pairs, estimate_of
+from ab_pipeline.analysis.estimates import COMPARISON, GROUP, FinalPairs, estimate_of
 from ab_pipeline.analysis.frames import floats, setting_of
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.analysis.results import effects
@@ -14,8 +14,6 @@ from ab_pipeline.tables.entries import OVERALL_RESULTS
 from ab_pipeline.tables.internal import EVERYONE, TRIGGERED
 from ab_pipeline.wording import number, percent
 
-_COMPARISON = ["experiment", "metric", "variant"]
-
 
 @produces(OVERALL_RESULTS)
 def overall_results(
@@ -23,18 +21,19 @@ def overall_results(
 ) -> pd.DataFrame:
     if assigned_statistics.empty:
         return pd.DataFrame()
-    pairs = Pairs(config, assigned_statistics, GROUP)
-    rows = effects(pairs.rows("delta", pairs.plain), experiments)
-    rows = rows.assign(users=rows["control_users"] + rows["variant_users"])
+    pairs = FinalPairs(assigned_statistics, GROUP)
+    rows = effects(pairs.rows("delta", pairs.skewed(pairs.plain)), experiments)
+    users = rows["control_users"] + rows["variant_users"]
+    rows = rows.assign(users=users, alpha=setting_of(rows, experiments, "alpha"))
     direct, triggered = (
-        rows[rows["dimension_key"] == key].set_index(_COMPARISON) for key in (EVERYONE, TRIGGERED)
+        rows[rows["dimension_key"] == key].set_index(COMPARISON) for key in (EVERYONE, TRIGGERED)
     )
     rate = triggered["users"].reindex(direct.index, fill_value=0) / direct["users"]
     direct = direct.assign(method="direct", trigger_rate=rate)
     means = [n for n, m in config.metrics.items() if m.is_per_user and not m.skips_users]
     triggered = triggered[triggered.index.isin(means, level="metric")]
     both = pd.concat([_diluted(direct.loc[triggered.index], triggered), direct])
-    return both.reset_index().sort_values(_COMPARISON, kind="stable")
+    return both.reset_index().sort_values(COMPARISON, kind="stable")
 
 
 def sentences_over_everyone(
@@ -46,7 +45,7 @@ def sentences_over_everyone(
     is_primary = overall_results["metric"] == setting_of(
         overall_results, experiments, "primary_metric"
     )
-    rows = overall_results[is_primary].drop_duplicates(_COMPARISON).dropna(subset="lift")
+    rows = overall_results[is_primary].drop_duplicates(COMPARISON).dropna(subset="lift")
     return {
         (row.experiment, row.variant): (
             f"That is among the {number(100 * row.trigger_rate, 2)}% of users who reached the"
@@ -66,9 +65,12 @@ def _diluted(everyone: pd.DataFrame, triggered: pd.DataFrame) -> pd.DataFrame:
         control_part=rate**2 * among.control_part,
         variant_part=rate**2 * among.variant_part,
         covariance=rate**2 * among.covariance,
+        skewness=among.skewness,
+        pooled_variance=rate**2 * among.pooled_variance,
     )
     low, high = floats(triggered, "ci_low", "ci_high")
-    fieller = spread.lift_interval((high - low) / 2 / np.sqrt(among.variance))
+    critical = among.critical_value(floats(triggered, "alpha")[0])
+    fieller = spread.ends(critical)[1], spread.ends(-critical)[1]
     # With few conversions the interval is an exact test's, and is only scaled.
     share_of_total = rate * np.abs(among.control_value / baseline.control_value)
     scaled = share_of_total * np.array(floats(triggered, "lift_ci_low", "lift_ci_high"))

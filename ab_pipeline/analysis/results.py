@@ -3,12 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.arms import with_last_day
-from ab_pipeline.analysis.estimates import GROUP, Pairs, estimate_of
-from ab_pipeline.analysis.frames import floats, group_numbers, joined_notes, note_where, setting_of
+from ab_pipeline.analysis.estimates import COMPARISON, GROUP, estimate_of
+from ab_pipeline.analysis.frames import floats, group_numbers, joined_notes, note_where
 from ab_pipeline.analysis.intervals import infer
 from ab_pipeline.analysis.outputs import produces
-from ab_pipeline.config.project import Config
 from ab_pipeline.metrics.types import WITH_TOTALS
 from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.stats.families import holm, same_lift_p
@@ -52,20 +50,10 @@ def _without_selected(rows: pd.DataFrame, uneven_entries: pd.DataFrame) -> pd.Da
 
 
 @produces(DAILY_RESULTS)
-def daily_results(
-    config: Config,
-    experiments: pd.DataFrame,
-    daily_statistics: pd.DataFrame,
-    arm_statistics: pd.DataFrame,
-    results: pd.DataFrame,
-) -> pd.DataFrame:
-    pairs = Pairs(config, daily_statistics, [*GROUP, "day"])
-    rows = effects(pairs.sequential(pairs.best), experiments)
-    rows["p_adjusted"] = holm(
-        floats(rows, "p_value")[0], group_numbers(rows, ["experiment", "day"])
-    )
-    final = results[results["method"] == "sequential"]
-    return with_last_day(rows, final, arm_statistics, experiments)
+def daily_results(experiments: pd.DataFrame, daily_estimates: pd.DataFrame) -> pd.DataFrame:
+    rows = effects(daily_estimates, experiments)
+    adjusted = holm(floats(rows, "p_value")[0], group_numbers(rows, ["experiment", "day"]))
+    return rows.assign(p_adjusted=adjusted).sort_values([*COMPARISON, "day"])
 
 
 @produces(EXPOSURE_RESULTS)
@@ -84,8 +72,7 @@ def effects(estimates: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
     is_sparse = rows["is_sparse"].to_numpy(bool)
     # The exact test is on the raw counts, so it cannot speak for an adjusted difference.
     is_declined = is_sparse & (rows["method"] == "cuped").to_numpy()
-    alpha = setting_of(rows, experiments, "alpha").to_numpy(float)
-    found = infer(rows, experiments, alpha, (rows["method"] == "sequential").to_numpy())
+    found = infer(rows, experiments)
     inferred = (found.low, found.high, found.lift_low, found.lift_high, found.p_value)
     rows[_INFERRED] = np.where(is_declined, np.nan, inferred).T
     scale = rows["all_users"].where(rows["metric_type"].isin(WITH_TOTALS))
@@ -101,6 +88,10 @@ def effects(estimates: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
             rows["note"],
             note_where(
                 is_sparse & ~is_declined, "Few conversions: the p-value is an exact test's."
+            ),
+            note_where(
+                (rows["skewness"].abs() > 0) & (rows["method"] != "sequential"),
+                "The p-value and the intervals allow for skewed values in unequal arms.",
             ),
             note_where(is_declined, "Too few conversions to test with CUPED; see the delta row."),
             note_where(

@@ -9,6 +9,7 @@ from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.tables.internal import (
+    ADJUSTED_COLUMNS,
     DESIGN_COLUMNS,
     EVERYONE,
     MOMENT_COLUMNS,
@@ -59,7 +60,8 @@ def _statistics(config: Config, rows: pd.DataFrame) -> pd.DataFrame:
     variance = variance.where(users > 1)
     sums = [name for name, metric in config.metrics.items() if metric.shows_total]
     costs = [name for name, metric in config.metrics.items() if metric.better == "lower"]
-    unknown = ["skewness", "top_user_share", "cap", "share_p_value", *MOMENT_COLUMNS]
+    unknown = ["skewness", "top_user_share", "cap", "share_p_value"]
+    unknown += [*MOMENT_COLUMNS, *ADJUSTED_COLUMNS]
     return rows.assign(**dict.fromkeys(unknown, np.nan)).assign(
         dimension_key=EVERYONE,
         dimension="",

@@ -11,7 +11,7 @@ from ab_pipeline.analysis import results as comparisons
 from ab_pipeline.analysis import synthesis as pooling
 from ab_pipeline.analysis.bayesian.user_effects import user_effects as effects_by_user
 from ab_pipeline.analysis.decisions import decisions as decide
-from ab_pipeline.analysis.estimates import estimates
+from ab_pipeline.analysis.estimates import daily_estimates, estimates
 from ab_pipeline.analysis.health import health as run_checks
 from ab_pipeline.analysis.health.arrival import overdue_experiments
 from ab_pipeline.analysis.health.books import Books
@@ -38,6 +38,7 @@ _EXPERIMENTS = (
     event_counts,
 )
 _RESULTS = (
+    daily_estimates,
     estimates,
     comparisons.results,
     comparisons.segment_results,

@@ -2,9 +2,10 @@
 
 import pandas as pd
 
-from ab_pipeline.analysis.logs.arm_statistics import daily_statistics, log_statistics
+from ab_pipeline.analysis.logs.arm_statistics import log_statistics
 from ab_pipeline.analysis.logs.books import span_counts
 from ab_pipeline.analysis.logs.bootstrap import bootstrap_variances
+from ab_pipeline.analysis.logs.daily import daily_statistics
 from ab_pipeline.analysis.logs.data_end import horizon_of
 from ab_pipeline.analysis.logs.designs import phase_arms
 from ab_pipeline.analysis.logs.ids import link_counts, stray_ids
@@ -173,10 +174,12 @@ def user_metrics(work: Workspace) -> None:
         work.hold(covariate_arms, percentile_arms, phase_arms)
     # By far the largest table, so it is written while the analyses run.
     increment.keep(context.user_metrics)
-    for analysis in (log_statistics, daily_statistics, bootstrap_variances, funnel_steps):
-        increment.apply(analysis)
-    increment.apply(noise_correlations)
-    for analysis in (weekly_statistics, uneven_entries, span_counts):
+    sums = work.select("bucket_sums") if increment.stale else None
+    for analysis in (log_statistics, bootstrap_variances, noise_correlations):
+        increment.apply(analysis, bucket_sums=sums)
+    del sums
+    increment.apply(daily_statistics, ask=work.ask)
+    for analysis in (funnel_steps, weekly_statistics, uneven_entries, span_counts):
         increment.apply(analysis)
     increment.save([UNIT_CANDIDATES], unit_candidates(work) if increment.stale else {})
     for analysis in (stray_ids, link_counts):

@@ -15,7 +15,7 @@ Text = str | None
 TEST_NAMES = {"fixed_sample": "One look", "verdict": "Verdict"}
 ADVICE = (
     "One look: a plain test, read once at the end. Verdict: what ab-pipeline's verdict needs, as "
-    "it allows for daily looks; set `planned_users` to that number of users before the start."
+    "it allows for daily looks. Paste its setting into the experiment before the start."
 )
 
 
@@ -83,8 +83,11 @@ def _show(plans: "pd.DataFrame") -> None:
         "units": ("Units", count),
         "days": ("Days", count),
         "chance_conclusive": ("Clear result", share),
+        "setting": ("Setting", str),
     }
-    out = console()
+    planned = "planned_users: " + plans.users.astype("str")
+    setting = ("duration: " + plans.duration.astype("str")).fillna(planned)
+    plans, out = plans.assign(setting=setting.where(plans.test == "verdict")), console()
     for metric, rows in plans.groupby("metric", sort=False):
         first = rows.iloc[0]
         cuped = f", of which CUPED removes {first.cuped_gain:.0%}" if first.cuped_gain else ""

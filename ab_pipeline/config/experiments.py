@@ -101,6 +101,8 @@ class Experiment(BayesianSettings):
     alpha: Fraction = Field(0.05, gt=0, lt=0.5)
     margin: Fraction = Field(0.01, ge=0)
     """A lift smaller than this does not matter."""
+    duration: Duration | None = Field(None, gt=timedelta(0))
+    """How long users are to enter, set before the start. Verdicts save their alpha for its end."""
     planned_users: Annotated[int, NoSeparators] | None = Field(None, gt=0)
     """The users of all arms together, set in advance."""
     guardrails: dict[Name, Fraction] = {}
@@ -110,9 +112,9 @@ class Experiment(BayesianSettings):
     interactions: Names = ()
     """Other experiments. The results are broken down by each user's variant in them."""
     covariates: Names = ()
-    """Columns of users or assignments. Naming them turns on per-user effects."""
+    """Columns of users or assignments, known before entry: for CUPED and per-user effects."""
     cuped: bool = True
-    """Reduce the variance with each user's history."""
+    """Reduce the variance with what is known of each user at entry."""
     lookback: Duration = timedelta(days=14)
     """How much history counts."""
     accept: Names = ()

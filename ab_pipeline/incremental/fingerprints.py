@@ -24,7 +24,7 @@ from ab_pipeline.tables.runs import EXPERIMENT_DAYS, FINGERPRINTS
 from ab_pipeline.warehouse.models import shipped
 
 # Only steps that every run repeats read these. A key that is not listed makes its experiment stale.
-_LATER_SETTINGS = {"tags", "margin", "planned_users", "priors", "economics", "accept", *RECORD_KEYS}
+_LATER_SETTINGS = {"tags", "margin", "priors", "economics", *RECORD_KEYS}
 _LATER_WINDOW_COLUMNS = [
     "experiment_key",
     "trigger_key",

@@ -9,6 +9,7 @@ from ab_pipeline.config.metrics import Measure
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
+from ab_pipeline.metrics.covariates import attributes_of, covariates_of
 from ab_pipeline.metrics.fields import (
     CURRENCY,
     ENTRY_DAY,
@@ -18,11 +19,20 @@ from ab_pipeline.metrics.fields import (
     used_metrics,
     used_triggers,
 )
-from ab_pipeline.metrics.filters import EventFilter, told_apart
+from ab_pipeline.metrics.filters import ANY_EVENT, EventFilter, told_apart
 from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.metrics.plans import MOST_WEEKS, MetricPlan
 from ab_pipeline.metrics.timing import Timing
-from ab_pipeline.metrics.totals import Catalog, DayColumn, EventColumn, Funnel, Milestone, Total
+from ab_pipeline.metrics.totals import (
+    PRE_PERIOD,
+    Catalog,
+    DayColumn,
+    EventColumn,
+    Funnel,
+    Milestone,
+    Total,
+    Totals,
+)
 from ab_pipeline.sources import LoadedSource
 from ab_pipeline.sources.columns import NO_VALUE
 from ab_pipeline.sources.currencies import may_mix_currencies
@@ -51,6 +61,17 @@ class UserField:
 @dataclass(frozen=True)
 class TriggerPlan:
     filter: EventFilter
+
+
+@dataclass(frozen=True)
+class DailySource:
+    """Rows that add to the daily sums."""
+
+    growth: str
+    added: dict[str, str]
+    """SQL for what a row adds to each sum."""
+    wait: int = 0
+    """With `at_once`, how long after entry a user starts to count."""
 
 
 class TemplateContext:
@@ -88,6 +109,10 @@ class TemplateContext:
             MetricPlan(key, name, metric, catalog, timing)
             for key, (name, metric) in enumerate(metrics.items())
         ]
+        has_events = any(metric.totals and not metric.ranked for metric in self.metrics)
+        is_adjusted = has_events and any(settings.cuped for settings in config.all_settings)
+        before = Totals(catalog, PRE_PERIOD)
+        activity = before.count(before.counter(ANY_EVENT)) if is_adjusted else None
         self.day_columns = catalog.all(DayColumn)
         self.adds_up_days = bool(self.day_columns)
         """Unset where users have so few events a day that adding them up would cost time."""
@@ -130,10 +155,7 @@ class TemplateContext:
         self.event_window: tuple[int, int] | None = None
         """Set where only the events between two instants are needed."""
         self.resampled_metrics = [metric for metric in self.metrics if not metric.ranked]
-        self.bucket_sums = {
-            n: sql for m in self.resampled_metrics for n, sql in m.resampled.items()
-        }
-        self._plan_days()
+        self.resampled_sums = list({n: None for m in self.resampled_metrics for n in m.resampled})
         self.weekly_metrics = [metric for metric in self.metrics if metric.weeks]
         self.user_columns = [column for metric in self.metrics for column in metric.user_columns]
         self.user_metrics = replace(
@@ -164,8 +186,7 @@ class TemplateContext:
         self.unit_fields = list({f.alias: f for f in map(self.attribute, units)}.values())
         self.has_designs = bool(units) or any(settings.phases for settings in config.all_settings)
         """Whether any experiment has `unit` or `phases`."""
-        if self.has_designs:
-            self.bucket_sums |= {m.users: m.user_count for m in self.resampled_metrics}
+        self._plan_regressions(config, activity)
         self.unit_sums = {m.users: m.user_count for m in self.metrics} | {
             column: f"sum({column})" for metric in self.metrics for column in metric.formulas
         }
@@ -182,27 +203,31 @@ class TemplateContext:
         skips = any(block.entry_day == "skip" for block in config.sources.events)
         self.entry_day = ENTRY_DAY.alias if skips else None
 
-    def _plan_days(self) -> None:
-        self.daily_metrics = [metric for metric in self.metrics if metric.growth]
-        self.daily_sums = self.sums_of(self.daily_metrics)
-        self.added_on_joining: dict[int, dict[str, str]] = {}
-        """By how long after entry a user starts to count."""
-        for metric in self.daily_metrics:
-            if metric.growth != "by_user":
-                added = self.added_on_joining.setdefault(metric.window.wait, {})
-                added |= metric.added_on_joining
-        sums, firsts, changes = map(self.growing, ("by_sums", "by_firsts", "by_user"))
-        added_later = {
-            "daily_totals": {c: m.formulas[c] for m in sums for c in m.growing},
-            "daily_firsts": {
-                column: total
-                for metric in firsts
-                for column, total in zip(metric.growing, metric.value.turns_one_at, strict=True)
-            },
-            "daily_changes": {column: column for column in self.sums_of(changes)},
+    def _plan_regressions(self, config: Config, activity: str | None) -> None:
+        named = (name for settings in config.all_settings for name in attributes_of(settings))
+        attributes = list({self.attribute(name).alias: None for name in named if self.metrics})
+        self.covariates = {
+            metric.name: covariates_of(metric, activity, attributes)
+            for metric in self.resampled_metrics
         }
-        self.added_later = {model: added for model, added in added_later.items() if added}
-        """What the rows of each of these models add to the daily sums."""
+        self.regression_sums: dict[str, str] = {}
+        """The columns of `bucket_sums`, as SQL over a group of `user_values`."""
+        joining: dict[int, dict[str, str]] = {}
+        later: dict[str, dict[str, str]] = {}
+        for metric in self.resampled_metrics:
+            fixed = {metric.users: metric.user_count}
+            for covariate in self.covariates[metric.name]:
+                fixed |= covariate.sums
+            own = {column: f"sum({column})" for column in metric.growing}
+            self.regression_sums |= fixed | own
+            at_once = own if metric.growth == "at_once" else {}
+            joining.setdefault(metric.window.wait, {}).update(fixed | at_once)
+            if not at_once:
+                later.setdefault(str(metric.growth), {}).update(metric.daily_increments)
+        self.daily_sources = [
+            *(DailySource("at_once", added, wait) for wait, added in joining.items()),
+            *(DailySource(growth, added) for growth, added in later.items()),
+        ]
 
     @property
     def id_columns(self) -> list[str]:
@@ -221,7 +246,7 @@ class TemplateContext:
         return list({total: None for metric in metrics for total in metric.totals.values()})
 
     def sums_of(self, metrics: list[MetricPlan]) -> list[str]:
-        """Their columns in `daily_bucket_sums`."""
+        """Their users, and their columns in `user_values`."""
         return list({c: None for metric in metrics for c in (metric.users, *metric.formulas)})
 
     def sizes_of(self, metrics: list[MetricPlan]) -> list[str]:
@@ -234,6 +259,7 @@ class TemplateContext:
             *(total.name for total in self.totals if total not in after_entry),
             *(field.alias for field in self.user_level_fields),
             *(f"has_{outcome}" for outcome in self.outcomes),
+            *(f"cap_{metric.key}" for metric in metrics if metric.cap),
         ]
 
     def attribute(self, column: str) -> UserField:

@@ -56,6 +56,9 @@ class EventFilter:
         return bool(set.intersection(*names))
 
 
+ANY_EVENT = EventFilter((), (), ())
+
+
 def told_apart(names: Iterable[str]) -> set[str]:
     """Letter case only tells events apart where the config itself spells one both ways."""
     names = set(names)

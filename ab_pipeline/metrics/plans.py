@@ -112,10 +112,12 @@ class MetricPlan:
 
     @property
     def growth(self) -> Growth | None:
-        if self.cap or self.ranked:
+        if self.ranked:
             return None
         if self.window.within or not self.totals:
             return "at_once"
+        if self.cap:
+            return "by_user"
         are_sums = all(total.function == "sum" for total in self.totals.values())
         if self.value.is_linear and are_sums and not self.outcomes:
             return "by_sums"
@@ -138,20 +140,11 @@ class MetricPlan:
     @property
     def users(self) -> str:
         """The column that counts its users in a bucket. Metrics that count everyone share one."""
-        return f"users_{self.key}" if self.conditions or self.growth == "by_user" else "users"
+        return f"users_{self.key}" if self.conditions else "users"
 
     @property
     def user_count(self) -> str:
         return "count(*)" if self.users == "users" else f"count({self.columns['x']})"
-
-    @property
-    def bucket_columns(self) -> dict[str, str | None]:
-        """A bucket is a ratio: where a user's denominator is 1, the bucket's is its users."""
-        return self.columns | {
-            under: self.users
-            for over, under in (("x", "y"), ("px", "py"))
-            if self.columns[over] and not self.columns[under]
-        }
 
     @property
     def sizes(self) -> dict[str, str]:
@@ -161,17 +154,16 @@ class MetricPlan:
         return {"x": after, "y": after, "px": before, "py": before}
 
     @property
-    def resampled(self) -> dict[str, str]:
-        """Its numerator and its denominator in `bucket_sums`, and how each is summed."""
-        x, y = f"x_{self.key}", self.columns["y"]
-        return {x: f"sum({x})"} | ({y: f"sum({y})"} if y else {self.users: self.user_count})
+    def resampled(self) -> tuple[str, str]:
+        """Its numerator and its denominator in `bucket_sums`."""
+        return f"x_{self.key}", self.columns["y"] or self.users
 
     @property
-    def added_on_joining(self) -> dict[str, str]:
-        """The daily sums that a user adds to once, and what a group of users adds to each."""
-        later = () if self.growth == "at_once" else self.growing
-        sums = {column: f"sum({column})" for column in self.formulas if column not in later}
-        return {self.users: self.user_count} | sums
+    def daily_increments(self) -> dict[str, str]:
+        """What a row of its growth's daily model adds to its numerator and its denominator."""
+        if self.growth == "by_firsts":
+            return dict(zip(self.growing, self.value.turns_one_at, strict=True))
+        return {c: self.formulas[c] if self.growth == "by_sums" else c for c in self.growing}
 
     @property
     def user_columns(self) -> list[UserColumn]:

@@ -11,6 +11,7 @@ from ab_pipeline.stats.arrays import Floats
 Interval = tuple[Floats, Floats]
 BothArms = tuple[Floats, Floats]
 """The control's, then the variant's."""
+_SKEW_THAT_MISLEADS, _SKEW_OF_HALF_TRUST = 0.1, 0.35
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class Estimate:
     control_freedom: Floats
     """The degrees of freedom of its part of the variance."""
     variant_freedom: Floats
+    skewness: Floats | float = np.nan
+    """Of the difference, were both arms' users alike. NaN leaves the textbook's intervals."""
+    pooled_variance: Floats | float = np.nan
+    """Its variance, were they alike."""
 
     @classmethod
     def of_independent_arms(cls, users: BothArms, values: BothArms, variances: BothArms) -> Self:
@@ -67,7 +72,11 @@ class Estimate:
 
     @property
     def statistic(self) -> Floats:
-        return np.where(self.variance > 0, self.difference / np.sqrt(self.variance), np.nan)
+        """The difference in standard errors, made normal by Wilson and Hilferty's cube root."""
+        skew, error = self._skewed_error()
+        score = self.difference / error
+        root = 1 / np.cbrt(np.maximum(1 - skew * score / 2, 1e-3))
+        return np.where(skew == 0, score, 6 / skew * (root - 1) + skew / 6)
 
     def p_value(self) -> Floats:
         return 2 * special.stdtr(self.degrees_of_freedom, -np.abs(self.statistic))
@@ -75,33 +84,85 @@ class Estimate:
     def critical_value(self, alpha: Floats) -> Floats:
         return -special.stdtrit(self.degrees_of_freedom, alpha / 2)
 
-    def interval(self, critical: Floats) -> Interval:
-        reach = critical * np.sqrt(np.where(self.variance > 0, self.variance, np.nan))
-        return self.difference - reach, self.difference + reach
+    def ends(self, score: Floats) -> tuple[Floats, Floats]:
+        """The difference and the lift at which the statistic would be `score`: the intervals' lower
+        ends for a positive one, and their upper ends for a negative one."""
+        skew, error = self._skewed_error()
+        ratio = np.maximum(1 + skew * (score - skew / 6) / 6, 0.1) ** 3
+        reach = error * np.where(skew == 0, score, 2 / skew * (1 - 1 / ratio))
+        # Skew is the small arm's, so only that arm's variance grows with it.
+        factor = (reach / score) ** 2 / self.variance
+        is_control_small = self.control_units < self.variant_units
+        of_control = np.where(is_control_small, factor, np.minimum(factor, 1))
+        return self.difference - reach, self._fieller(reach / np.abs(score), score, of_control)
 
-    def lift_interval(self, critical: Floats) -> Interval:
-        """Fieller's (1954), which agrees with the test. NaN where the control could be 0."""
-        base, difference, square = np.abs(self.control_value), self.difference, critical**2
-        covariance = np.sign(self.control_value) * self.covariance
-        leading = base**2 - square * self.control_variance
-        leading = np.where((leading > 0) & (self.variance > 0), leading, np.nan)
+    def _fieller(self, error: Floats, score: Floats, of_control: Floats) -> Floats:
+        """Fieller's (1954) end, which agrees with the test. NaN where the control could be 0."""
+        base, difference, square = np.abs(self.control_value), self.difference, score**2
+        control = self.control_variance * of_control
+        covariance = np.sign(self.control_value) * self.covariance * of_control
+        leading = base**2 - square * control
         # Multiplied out, since b² − ac loses every digit when the noise is small.
         spread = (
-            base**2 * self.variance
+            (base * error) ** 2
             - 2 * difference * base * covariance
-            + difference**2 * self.control_variance
-            - square * (self.variance * self.control_variance - covariance**2)
+            + difference**2 * control
+            - square * (error**2 * control - covariance**2)
         )
         centre = difference * base - square * covariance
-        reach = critical * np.sqrt(np.maximum(spread, 0))
-        return (centre - reach) / leading, (centre + reach) / leading
+        end = (centre - np.abs(score) * np.sign(error) * np.sqrt(np.maximum(spread, 0))) / leading
+        # A skewed control may be far higher than it looks, with no risk of being 0.
+        is_bounded = (leading > 0) | ((of_control > 1 + 1e-9) & (spread > 0))
+        return np.where(is_bounded & ((self.lift - end) * error > 0), end, np.nan)
+
+    def with_skew(self, skews: BothArms, *, only_if_plain: bool = False) -> Self:
+        """From the skewness of each arm's value. Equal arms leave none in the difference.
+
+        `only_if_plain` keeps the textbook's test unless the skew is both real and large.
+        """
+        n0, n1 = self.control_units, self.variant_units
+        squares = self.control_part * n0**2, self.variant_part * n1**2
+        cubes = (
+            np.where(square > 0, skew * square**1.5, 0)
+            for skew, square in zip(skews, squares, strict=True)
+        )
+        pooled = sum(squares) / (n0 * n1)
+        cube = sum(cubes) / (n0 + n1)
+        skewness = cube * (1 / n1**2 - 1 / n0**2) / pooled**1.5
+        if only_if_plain:
+            is_chance = cube**2 / (sum(squares) / (n0 + n1)) ** 3 < 3**2 * 6 / (n0 + n1)
+            skewness = np.where(is_chance | (np.abs(skewness) < _SKEW_THAT_MISLEADS), 0, skewness)
+        return replace(self, skewness=skewness, pooled_variance=pooled)
+
+    def _skewed_error(self) -> tuple[Floats, Floats]:
+        """A small arm of heavy-tailed values often misses the tail, so that its mean and its
+        variance are low together. The difference is then taken as a shifted gamma variable, whose
+        spread grows with its mean (Hall, 1992). The more skew, the less the small arm's own
+        variance is trusted, against what both arms' users would give at its mean.
+        """
+        own = np.sqrt(np.where(self.variance > 0, self.variance, np.nan))
+        skew = np.clip(np.nan_to_num(self.skewness), -3, 3)
+        skew = np.where(np.abs(skew) < 1e-4, 0, skew)
+        pooled = np.sqrt(self.pooled_variance)
+        expected = np.maximum(pooled + skew * self.difference / 2, pooled / 10)
+        distrust = skew**4 / (skew**4 + _SKEW_OF_HALF_TRUST**4)
+        return skew, np.where(skew == 0, own, own + distrust * (expected - own))
+
+    def adjusted(self, shifts: BothArms, shares: BothArms, common_variance: Floats) -> Self:
+        """Independent arms after a regression that leaves those shares of their variances."""
+        control_part = self.control_part * shares[0]
+        return replace(
+            self,
+            control_value=self.control_value + shifts[0],
+            variant_value=self.variant_value + shifts[1],
+            control_part=control_part,
+            variant_part=self.variant_part * shares[1],
+            control_variance=control_part + common_variance,
+            covariance=-control_part,
+        )
 
     def cautious(self) -> Self:
-        """With the larger of Welch's variance and the pooled one.
-
-        A small arm of skewed values often misses the tail, so that its mean and its variance are
-        low together, and Welch's test alone finds harm that is not there.
-        """
+        """With the larger of Welch's variance and the pooled one, for where skew is not known."""
         n0, n1 = self.control_units, self.variant_units
         squares = self.control_part * n0 * (n0 - 1) + self.variant_part * n1 * (n1 - 1)
         # Where neither arm varies, what is left is the variance over permutations of the users.
@@ -114,11 +175,3 @@ class Estimate:
             control_part=np.where(is_flat, pooled / n0, self.control_part * scale),
             variant_part=np.where(is_flat, pooled / n1, self.variant_part * scale),
         )
-
-
-def skewness_of_difference(
-    skewness: Floats, control_users: Floats, variant_users: Floats
-) -> Floats:
-    """What is left of the users' skewness in the difference of two means. Equal arms leave none."""
-    spread = (1 / control_users + 1 / variant_users) ** 1.5
-    return skewness * (1 / variant_users**2 - 1 / control_users**2) / spread

@@ -19,7 +19,7 @@ class Design:
     alpha: float  # for this one comparison
     control_share: float
     treatment_share: float
-    at_least_pooled: bool = False  # the test takes the pooled standard error where it is larger
+    critical_value: float  # that of one look at alpha, or what daily looks come to
     users_per_unit: float = 1.0  # the variance is estimated from the units
 
     def users_needed(self, difference: float, power: float) -> int:
@@ -46,10 +46,6 @@ class Design:
         """Of the difference, when it is near 0."""
         return self._terms(0.0)[0] / math.sqrt(users)
 
-    @property
-    def critical_value(self) -> float:
-        return float(-ndtri(self.alpha / 2))
-
     def _power_score(self, difference: float, users: float) -> float:
         spread, hurdle, spent = self._terms(difference)
         return (abs(difference) * math.sqrt(max(users - spent, 0)) - hurdle) / spread
@@ -61,8 +57,7 @@ class Design:
         shares = np.array([self.control_share, self.treatment_share])
         variances = np.array([self.variance, self._treatment_variance(difference)])
         parts = variances / shares
-        pooled = (variances @ shares) / shares.prod() if self.at_least_pooled else 0.0
-        hurdle = self.critical_value * math.sqrt(max(parts.sum(), pooled))
+        hurdle = self.critical_value * math.sqrt(parts.sum())
         df_per_user = parts.sum() ** 2 / (parts**2 / shares).sum() / self.users_per_unit
         return math.sqrt(parts.sum()), hurdle, self.critical_value**2 / (2 * df_per_user)
 

@@ -16,6 +16,7 @@ EXPERIMENTS = Table(
         Column("alpha", "DOUBLE", "The false-positive rate. Intervals cover 1 - alpha."),
         Column("margin", "DOUBLE", "A lift smaller than this does not matter."),
         Column("planned_users", "BIGINT", "The size that was set in advance, if any."),
+        Column("duration_days", "DOUBLE", "The length that was set in advance, if any."),
         Column("start_day", "DATE", "The configured start, if any."),
         Column("end_day", "DATE", "The configured end, if any."),
         Column("follow_up_days", "DOUBLE", "How long events count after the end, if at all."),
@@ -159,6 +160,6 @@ ARM_STATISTICS = Table(
 
 DAILY_ARMS = Table(
     "daily_arms",
-    "One row per experiment, metric, arm and day, cumulative. No capped or percentile metrics.",
+    "One row per experiment, metric, arm and day, cumulative. No percentile metrics.",
     (EXPERIMENT, METRIC, ARM, DAY, *_ARM_VALUES),
 )

@@ -83,6 +83,7 @@ ANALYSIS_WINDOWS = InternalTable(
         Column("trigger_key", "INTEGER", "A number for its `trigger` in this run, or -1."),
         Column("entry_lag", "BIGINT", "How long before their assignment users enter."),
         Column("events_until", "BIGINT", "Events count, and windows close, before this instant."),
+        Column("complete_until", "BIGINT", "No more data are to come from before this instant."),
         Column("lookback", "BIGINT", "The length of the pre-period."),
         Column("longest_window", "BIGINT", "The longest that a user waits to count for a metric."),
         Column("first_day", "INTEGER", "Whatever is earlier counts on this day."),
@@ -154,17 +155,40 @@ DIMENSIONS = InternalTable(
     (_EXPERIMENT_KEY, _DIMENSION_KEY),
 )
 
-_ARM_STATISTICS = (
+_ADJUSTED = (
+    Column("adjustment", "DOUBLE", "What regression on all covariates adds to the value."),
+    Column("variance_left", "DOUBLE", "The share of the value's variance that it leaves."),
+    Column("common_variance", "DOUBLE", "What the covariates' mean adds to each arm's."),
+    Column("adjusted_skewness", "DOUBLE", "Of the adjusted value."),
+    Column("has_covariates", "BOOLEAN", "Whether any besides the pre-period value helped."),
+)
+ADJUSTED_COLUMNS = [column.name for column in _ADJUSTED]
+
+_CRITICAL = (
+    Column("low_critical", "DOUBLE", "The standard errors to the lower end of the day's interval."),
+    Column("high_critical", "DOUBLE", "Those to its upper end."),
+    Column("look", "DOUBLE", "The days on the test's clock."),
+    Column("progress", "DOUBLE", "The share of its plan that is done."),
+)
+LOOK_COLUMNS = [column.name for column in _CRITICAL]
+
+_ARM = (
     EXPERIMENT,
     METRIC,
     ARM,
     *_GROUP,
     _IS_CONTROL,
-    Column("entered", "DOUBLE", "The users, with those whose window is open."),
     Column("users", "DOUBLE", "The users who count."),
     Column("units", "DOUBLE", "What the moments are taken over: users, buckets or units."),
     Column("value", "DOUBLE", "The rate, mean, ratio or percentile."),
     Column("variance", "DOUBLE", "The variance per user."),
+    *_DESIGN,
+    *_ADJUSTED,
+)
+
+_ARM_STATISTICS = (
+    *_ARM,
+    Column("entered", "DOUBLE", "The users, with those whose window is open."),
     *(
         Column(name, "DOUBLE", "A sample moment. The metric is x over y; p is before entry.")
         for name in MOMENT_COLUMNS
@@ -172,7 +196,6 @@ _ARM_STATISTICS = (
     Column("skewness", "DOUBLE", "Of the users' numerators."),
     Column("top_user_share", "DOUBLE", "The most extreme user's share of the arm's variance."),
     Column("cap", "DOUBLE", "The cap, if any."),
-    *_DESIGN,
     _SHARE_P,
     NOTE,
 )
@@ -209,8 +232,8 @@ SUMMARY_STATISTICS = InternalTable(
 
 DAILY_STATISTICS = InternalTable(
     "daily_statistics",
-    "One row per experiment, metric, arm and day before its last, cumulative, over buckets.",
-    (DAY, *_ARM_STATISTICS),
+    "One row per experiment, metric, arm and day, cumulative, over buckets.",
+    (DAY, *_ARM, Column("bucket_freedom", "DOUBLE", "Of the buckets' variance."), *_CRITICAL),
 )
 
 BOOTSTRAP_VARIANCES = InternalTable(
@@ -242,6 +265,11 @@ ESTIMATES = InternalTable(
         Column("variant_units", "DOUBLE", "The treatment's."),
         Column("control_freedom", "DOUBLE", "The degrees of freedom of the control's part."),
         Column("variant_freedom", "DOUBLE", "Those of the treatment's part."),
+        Column("skewness", "DOUBLE", "Of the difference, where the test allows for it."),
+        Column("pooled_variance", "DOUBLE", "Its variance, were both arms' users alike."),
+        Column("low_alpha", "DOUBLE", "The level of the interval's lower end."),
+        Column("high_alpha", "DOUBLE", "That of its upper end."),
+        *_CRITICAL,
         Column("control_effective_users", "DOUBLE", "What an exact test takes for the users."),
         Column("variant_effective_users", "DOUBLE", "The same for the treatment."),
         Column("is_designed", "BOOLEAN", "Whether the experiment has `unit` or `phases`."),
@@ -253,6 +281,12 @@ ESTIMATES = InternalTable(
         _SHARE_P,
         NOTE,
     ),
+)
+
+DAILY_ESTIMATES = InternalTable(
+    "daily_estimates",
+    "One row per experiment, metric, treatment and day: the verdict's test up to that day.",
+    (DAY, *ESTIMATES.columns),
 )
 
 

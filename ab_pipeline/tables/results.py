@@ -28,7 +28,7 @@ _EFFECT = (
     Column("std_error", "DOUBLE", "The standard error of the difference, over users."),
     Column("ci_low", "DOUBLE", "The lower end of the difference's interval."),
     Column("ci_high", "DOUBLE", "The upper end of the difference's interval."),
-    Column("p_value", "DOUBLE", "Two-sided. The sequential one may be looked at every day."),
+    Column("p_value", "DOUBLE", "Two-sided. The sequential one allows for every day and arm."),
     Column("p_adjusted", "DOUBLE", "By Holm's method, over the experiment's rows of this method."),
     Column("lift", "DOUBLE", "The difference over the control's absolute value: 0.05 is +5%."),
     Column("lift_ci_low", "DOUBLE", "The lower end of the lift's interval. NULL if unbounded."),

@@ -1,13 +1,16 @@
 """The error rates in docs/calibration.md: `python -m benchmarks.calibration [PART ...]`."""
 
+import os
 import sys
+from dataclasses import replace
+from pathlib import Path
 from zlib import crc32
 
-from benchmarks.calibration import designs
-from benchmarks.calibration.measure import daily_looks, error_rates, one_look_verdict_rate
-from benchmarks.calibration.scenarios import DAILY, FIXED_SAMPLE, MORE_BUYERS, SKEWED, TYPES
+from benchmarks.calibration import designs, growthbook, looks
+from benchmarks.calibration.measure import error_rates, one_look_verdict_rate
+from benchmarks.calibration.scenarios import FIXED_SAMPLE, MORE_BUYERS, SKEWED, TYPES
 
-TESTS, TESTS_OF_A_RERUN, TESTS_OF_POWER = 2000, 10_000, 400
+TESTS, TESTS_OF_A_RERUN = int(os.environ.get("AB_PIPELINE_TESTS", 2000)), 10_000
 TRUE_LIFT = 0.1
 
 
@@ -64,14 +67,47 @@ def types():
 
 
 def daily():
-    header("scenario", "true lift", "tests", "verdict", "median day", "daily t-test")
-    runs = [(scenario, 0, TESTS) for scenario in DAILY]
-    runs += [(scenario, lift, TESTS_OF_POWER) for scenario in DAILY[:2] for lift in (0.6, 1.0)]
-    for scenario, lift, tests in runs:
-        first = daily_looks(scenario, tests, lift, seed_of(scenario.name, lift, "daily"))
-        verdict, t_test = (f"{share:.1%}" for share in first.notna().mean())
-        day = f"{first.verdict.median():.0f}" if lift else ""
-        row(scenario.name, f"{lift:+.0%}" if lift else "none", f"{tests:,}", verdict, day, t_test)
+    header("scenario", "primary metric", "false verdicts")
+    for shop in looks.SHOPS:
+        for metric, rate in looks.false_verdicts(shop, TESTS, seed_of(shop.name)).items():
+            row(shop.name, metric, f"{rate:.1%}")
+
+
+def hourly():
+    header("scenario", "a look every day", "a look every hour")
+    for shop in looks.SHOPS[0], looks.SHOPS[3]:
+        shop = replace(
+            shop, metrics=("count",), users=500, days=35, settings=shop.settings | {"cuped": False}
+        )
+        rates = looks.hourly_false_verdicts(shop, TESTS, seed_of(shop.name, "hourly"))
+        row(shop.name, *(f"{rate:.1%}" for rate in rates))
+
+
+def power():
+    header("declared", "winners shipped", "mean day")
+    for name, (share, day) in looks.winners_found(TESTS, seed_of("power")).items():
+        row(name, f"{share:.1%}", f"{day:.1f}")
+    header("question", "users", "duration", "stated", "shipped")
+    for question in (
+        {"baseline": 0.3, "lift": 0.25, "daily_users": 200},
+        {"baseline": 0.2, "lift": 0.35, "daily_users": 50, "power": 0.9},
+    ):
+        users, duration, *rates = looks.planned_power(TESTS, seed_of(question), **question)
+        row(str(question), f"{users:,}", duration, *(f"{rate:.1%}" for rate in rates))
+
+
+def beside_growthbook():
+    header("metric", "users needed, as a share of theirs", "mean days", "theirs", "power")
+    for metric, share, ours, theirs, found in growthbook.comparison(TESTS // 2, seed_of("shop")):
+        row(metric, f"{share:.2f}", f"{ours:.1f}", f"{theirs:.1f}", str(found.round(2).to_dict()))
+
+
+def asos():
+    days = growthbook.asos(Path(os.environ["AB_PIPELINE_DATA"]) / "asos/checkpoints.parquet")
+    decided = days[["ours", "theirs"]].notna()
+    header("decided by", "comparisons", "mean day", "theirs")
+    for name, own in days.groupby([decided.ours, decided.theirs]):
+        row(str(name), f"{len(own)}", *(f"{own[r].fillna(own.days).mean():.1f}" for r in decided))
 
 
 def units_and_ramps():
@@ -102,6 +138,10 @@ PARTS = {
     "fixed": fixed_sample,
     "types": types,
     "daily": daily,
+    "hourly": hourly,
+    "power": power,
+    "growthbook": beside_growthbook,
+    "asos": asos,
     "designs": units_and_ramps,
     "units": forgotten_units,
 }

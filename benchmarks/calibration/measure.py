@@ -10,7 +10,6 @@ import pandas as pd
 from ab_pipeline.assets.graph import run_steps
 from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.config.project import Config
-from benchmarks.calibration.scenarios import DAYS, START
 
 USERS_AT_ONCE = 1_000_000
 FIXED_SAMPLE_METHODS = ["delta", "proportion_z", "bootstrap", "cuped"]
@@ -21,7 +20,7 @@ def _projects(scenario, tests, lift, seed):
     at_once = USERS_AT_ONCE // scenario.users
     for first in range(0, tests, at_once):
         with TemporaryDirectory() as folder:
-            logs = scenario.logs(min(at_once, tests - first), lift, [seed, first])
+            logs = scenario.logs(min(at_once, tests - first), lift, [*np.ravel(seed), first])
             for source, rows in logs.items():
                 rows.to_parquet(Path(folder) / f"{source}.parquet", index=False)
             sources = {source: {"path": f"{source}.parquet"} for source in logs}
@@ -65,20 +64,3 @@ def one_look_verdict_rate(scenario, tests, seed):
         del config["sources"]["events"]
         verdicts.append(_tables(folder, config, "decisions")[0].verdict)
     return pd.concat(verdicts).isin(["ship", "do_not_ship"]).mean()
-
-
-def daily_looks(scenario, tests, lift, seed, days=range(1, DAYS + 1)):
-    """For each test: the first day with a verdict, and with a significant t-test; else NaN."""
-    firsts = []
-    for folder, config in _projects(scenario, tests, lift, seed):
-        looks = []
-        for day in days:
-            as_of = str(START.astype("datetime64[D]") + day - 1)
-            decisions, results = _tables(folder, config | {"as_of": as_of}, "decisions", "results")
-            wanted = ["ship"] if lift else ["ship", "do_not_ship"]
-            verdict = decisions.set_index("experiment").verdict.isin(wanted)
-            plain = results[results.method == "delta"].set_index("experiment")
-            t_test = (plain.difference / plain.std_error).abs() > 1.96
-            looks.append(pd.DataFrame({"verdict": verdict, "t_test": t_test}).map({True: day}.get))
-        firsts.append(pd.concat(looks).astype(float).groupby("experiment").min())
-    return pd.concat(firsts)

@@ -140,11 +140,12 @@ class Scenario:
     is_hard: bool = False
     """A method may be conservative or decline here, but must not reject too often."""
     settings: dict = field(default_factory=dict)
+    days: int = DAYS
 
     def logs(self, tests, lift, seed):
         random, size = np.random.default_rng(seed), tests * self.users
         is_treated = random.random(size) < self.treated_share
-        entered = random.integers(int((DAYS - 0.5) * DAY), size=size)
+        entered = random.integers(int((self.days - 0.5) * DAY), size=size)
         assignments = pd.DataFrame(
             {
                 "user_id": np.arange(size),
@@ -160,7 +161,10 @@ class Scenario:
 
     def config(self):
         split = {"control": 1 - self.treated_share, "treatment": self.treated_share}
-        defaults = {"split": split, "end": "2026-03-28"} | self.settings
+        defaults = {
+            "split": split,
+            "end": str(START.astype("datetime64[D]") + self.days - 1),
+        } | self.settings
         return {"metrics": {"metric": self.metric}, "defaults": defaults}
 
 
@@ -208,14 +212,3 @@ MORE_BUYERS = Scenario(
     np.exp(3.16),
 )
 SKEWED = Scenario("heavy-tailed revenue at 90/10", purchases, REVENUE, TRUE_REVENUE, **_LOPSIDED)
-DAILY = (
-    Scenario("10% conversion", conversions(0.1), BOUGHT, 0.1),
-    Scenario(
-        "10% conversion, `planned_users` reached",
-        conversions(0.1),
-        BOUGHT,
-        0.1,
-        settings={"planned_users": 1000},
-    ),
-    SKEWED,
-)

@@ -1,6 +1,6 @@
 {% macro is_named(filter) -%}
 ({{ 'lower(events.event) in (%s)' % lowered(filter.events) if filter.events }}
-{{- ' or ' if filter.events and filter.exact_events }}
+{{- ' or ' if filter.events and filter.exact_events }}{{ 'true' if not (filter.events or filter.exact_events) }}
 {%- for name in filter.exact_events %}events.event = {{ bind(name) }}{{ ' or ' if not loop.last }}{% endfor %})
 {%- endmacro %}
 

@@ -49,23 +49,21 @@ activity.{{ total.column }} {{ '<> 0' if total.function == 'sum' or total.is_fir
 uncapped_{{ x }}{{ ' / nullif(uncapped_%s, 0)' % y if y }}
 {%- endmacro %}
 
-{# A ratio's cap is on the user's own ratio: a cap on the numerator alone would bias it. #}
-{% macro capped(x, y, cap) -%}
+{# A metric's column under its cap. A ratio's is on the user's own ratio: on the numerator it would bias it. #}
+{% macro final_value(metric, x) -%}
+{% if x in metric.capped_columns -%}
+{% set y, cap = metric.capped_columns[x], 'cap_%d' % metric.key -%}
 case
         when abs({{ own_value(x, y) }}) > {{ cap }}
             then sign({{ own_value(x, y) }}) * {{ cap }}{{ ' * uncapped_%s' % y if y }}
         else uncapped_{{ x }}
     end
+{%- else -%}
+uncapped_{{ x }}
+{%- endif %}
 {%- endmacro %}
 
 {# The bucket of the daily results: a few of the bootstrap's together. #}
 {% macro daily_bucket(table) -%}
 {{ table }}.bucket // {{ context.buckets // context.daily_buckets }}
-{%- endmacro %}
-
-{# All of the daily sums: those that are given, and 0 for the others. #}
-{% macro daily_sums(given) -%}
-{% for column in context.daily_sums -%}
-cast({{ given.get(column, 0) }} as double) as {{ column }}{{ ',\n    ' if not loop.last }}
-{%- endfor %}
 {%- endmacro %}

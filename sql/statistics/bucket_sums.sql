@@ -1,6 +1,6 @@
--- One row per experiment, arm and bucket of users: the sums that the bootstrap resamples.
+-- One row per experiment, arm and bucket of users: the sums that the bootstrap and CUPED take.
 select
-    {% for name, total in context.bucket_sums.items() %}
+    {% for name, total in context.regression_sums.items() %}
     coalesce({{ total }}, 0) as {{ name }},
     {% endfor %}
     experiment_key,

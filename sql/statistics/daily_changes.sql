@@ -1,5 +1,5 @@
 -- One row per experiment, arm, bucket, day and slice of users: how its users' values changed that day.
--- by user: entries, user_totals, uncapped_values, entry_activity
+-- by user: entries, user_totals, user_values, entry_activity
 -- This serves any formula, and so the metrics that are neither sums nor firsts.
 {% set metrics = context.growing('by_user') %}
 {% set totals = context.totals_of(metrics) %}
@@ -54,7 +54,7 @@ as_known_then as (
         least(users.events_until, {{ end_of('so_far.day_number') }}) as events_until,
         {{ daily_bucket('users') }} as daily_bucket
     from so_far
-    inner join {{ ref('uncapped_values') }} as users
+    inner join {{ ref('user_values') }} as users
         on so_far.experiment_key = users.experiment_key and so_far.user_key = users.user_key
     where not users.saw_several_variants and so_far.day_number is not null
 ),
@@ -62,10 +62,12 @@ as_known_then as (
 daily_values as (
     select
         {% for metric in metrics %}
-        coalesce({{ only_if(metric.conditions, 1) }}, 0) as {{ metric.users }},
-        {% for column, formula in metric.formulas.items() %}
-        coalesce({{ only_if(metric.conditions, formula) }}, 0) as {{ column }},
+        {% for column in metric.growing %}
+        coalesce({{ only_if(metric.conditions, metric.formulas[column]) }}, 0) as uncapped_{{ column }},
         {% endfor %}
+        {% if metric.cap %}
+        cap_{{ metric.key }},
+        {% endif %}
         {% endfor %}
         experiment_key,
         user_key,
@@ -77,8 +79,11 @@ daily_values as (
 
 changes as (
     select
-        {% for column in context.sums_of(metrics) %}
-        {{ column }} - coalesce(lag({{ column }}) over by_day, 0) as {{ column }},
+        {% for metric in metrics %}
+        {% for column in metric.growing %}
+        {% set value = final_value(metric, column) %}
+        {{ value }} - coalesce(lag({{ value }}) over by_day, 0) as {{ column }},
+        {% endfor %}
         {% endfor %}
         experiment_key,
         variant_key,
@@ -89,7 +94,7 @@ changes as (
 )
 
 select
-    {% for column in context.sums_of(metrics) %}
+    {% for column in metrics | sum('growing', []) %}
     cast(sum({{ column }}) as double) as {{ column }},
     {% endfor %}
     experiment_key,

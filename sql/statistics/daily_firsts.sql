@@ -1,6 +1,6 @@
 -- One row per experiment, arm, bucket and day: how many users did each thing for the first time.
 {% if context.growing('by_firsts') %}
-{% set totals = context.added_later.daily_firsts.values() | unique | list %}
+{% set totals = context.growing('by_firsts') | sum('value.turns_one_at', ()) | unique | list %}
 with firsts as (
     {% for total in totals %}
     select

@@ -15,11 +15,7 @@ with experiment_caps as (
 select
     {% for metric in context.metrics %}
     {% for column in metric.formulas %}
-    {% if column in metric.capped_columns %}
-    {{ capped(column, metric.capped_columns[column], 'cap_%d' % metric.key) }} as {{ column }},
-    {% else %}
-    uncapped_{{ column }} as {{ column }},
-    {% endif %}
+    {{ final_value(metric, column) }} as {{ column }},
     {% endfor %}
     {% endfor %}
     {{ 'bucket // %d' % context.buckets if context.has_designs else 0 }} as phase,

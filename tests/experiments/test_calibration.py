@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.calibration.measure import daily_looks, error_rates, one_look_verdict_rate
+from benchmarks.calibration.looks import SHOPS, false_verdicts
+from benchmarks.calibration.measure import error_rates, one_look_verdict_rate
 from benchmarks.calibration.scenarios import FIXED_SAMPLE, SKEWED
 
 SCENARIOS = {scenario.name: replace(scenario, users=600) for scenario in FIXED_SAMPLE}
@@ -21,8 +22,12 @@ def test_hard_cases_are_not_rejected_too_often(name):
     assert (error_rates(SCENARIOS[name], 600, 0, seed=3).rejects < 0.077).all()
 
 
-def test_verdicts_hold_under_skew_where_the_t_test_does_not():
+def test_skew_with_unequal_arms_neither_inflates_nor_wastes_alpha():
     skewed = replace(SKEWED, users=600)
-    assert one_look_verdict_rate(skewed, 600, seed=4) < 0.06
-    found = daily_looks(skewed, 300, 0, seed=5, days=[7, 14, 21, 28]).notna().mean()
-    assert found.verdict < 0.05 < 0.15 < found.t_test
+    assert error_rates(skewed, 600, 0, seed=4).rejects.between(0.015, 0.077).all()
+    assert 0.015 < one_look_verdict_rate(skewed, 600, seed=4) < 0.077
+
+
+def test_daily_looks_at_users_who_come_back_spend_alpha_and_no_more():
+    shop = replace(SHOPS[2], users=300, days=35, metrics=("common conversion", "count"))
+    assert false_verdicts(shop, 600, seed=5).between(0.02, 0.075).all()

@@ -47,19 +47,20 @@ def test_files_with_no_dates_are_decided_by_the_fixed_sample_test(
 @pytest.mark.parametrize(
     ("errors", "settings", "expected"),
     [
-        (2.5, "", "keep_running"),
-        (3.2, "", "ship"),
+        # The first of 28 days spends 0.9 / 28^1.5 of alpha, which is 3.6 standard errors.
+        (3.2, "", "keep_running"),
+        (4.0, "", "ship"),
         (2.5, "end: 2026-03-01", "inconclusive"),
-        (2.3, "end: 2026-03-01, planned_users: 4000", "ship"),
-        (2.2, "end: 2026-03-01, planned_users: 4000", "inconclusive"),
-        (2.5, "end: 2026-03-01, planned_users: 4001", "inconclusive"),
-        (2.5, "end: 2026-03-02, planned_users: 4000", "keep_running"),
+        (2.3, "duration: 1d", "ship"),
+        (2.3, "planned_users: 4000", "ship"),
+        (2.3, "planned_users: 4012", "ship"),
+        (2.3, "planned_users: 8000", "keep_running"),
     ],
 )
-def test_dated_logs_are_sequential_until_the_planned_end(tmp_path, errors, settings, expected):
+def test_dated_logs_spend_alpha_as_their_plan_goes_on(tmp_path, errors, settings, expected):
     tables = run_values(tmp_path, shifted(errors), settings=settings, timestamp=MARCH)
     assert verdict(tables) == expected
-    assert ("A fixed-sample test gives p = 0.0" in tables.decisions.reason.item()) == (
+    assert ("to allow for looking every day" in tables.decisions.reason.item()) == (
         expected != "ship"
     )
 

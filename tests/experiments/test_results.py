@@ -208,13 +208,16 @@ def test_sequential_interval_has_the_published_width(tmp_path, users, boundary):
     assert row.ci_high / row.std_error == pytest.approx(boundary, abs=1e-4)
 
 
-def test_skew_with_unequal_arms_is_noted_and_the_sequential_error_is_pooled(tmp_path):
+def test_a_small_arm_that_misses_the_tail_is_no_finding(tmp_path):
+    # By chance alone, 100 of 1,000 users have none of the 10 large values 35% of the time.
     control, new = [0] * 890 + [1000] * 10, [0] * 99 + [10]
     tables = run_values(tmp_path, {"control": control, "new": new})
-    pooled = stats.ttest_ind(new, control)
-    row = tables.row("results", method="sequential")
-    assert row.difference / row.std_error == pytest.approx(pooled.statistic)
-    assert "skewed" in delta(tables).note
+    welch, row = stats.ttest_ind(new, control, equal_var=False), delta(tables)
+    assert row.difference / row.std_error == pytest.approx(welch.statistic)
+    assert welch.pvalue < 0.002
+    assert (tables.results.p_value > 0.2).all()
+    assert (tables.results.ci_high > 0).all()
+    assert "skewed" in row.note
 
 
 def test_names_with_quotes_and_braces_stay_text(tmp_path):

@@ -1,5 +1,6 @@
 """Properties of the statistics of one experiment, and agreement with SciPy and statsmodels."""
 
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -16,7 +17,7 @@ from ab_pipeline.stats.cuped import ArmWithPrePeriod, cuped
 from ab_pipeline.stats.estimates import Estimate
 from ab_pipeline.stats.families import holm
 from ab_pipeline.stats.moments import Moments
-from ab_pipeline.stats.sequential import always_valid_p, boundary
+from ab_pipeline.stats.sequential import always_valid_p, confidence_sequence
 from ab_pipeline.stats.sparse_counts import Counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -42,15 +43,22 @@ def sparse_counts(draw):
 
 @given(estimates(), st.floats(1, 5))
 def test_lift_interval_holds_the_lift_and_agrees_with_the_test(estimate, critical):
-    (low, high), (lift_low, lift_high) = (
-        estimate.interval(critical),
-        estimate.lift_interval(critical),
-    )
+    (low, lift_low), (high, lift_high) = estimate.ends(critical), estimate.ends(-critical)
     if np.isfinite(lift_low):
         assert lift_low <= estimate.lift <= lift_high
         assert (lift_low * lift_high > 1e-9) <= (low * high > 0) <= (lift_low * lift_high > -1e-9)
     else:
         assert estimate.control_value**2 <= critical**2 * estimate.control_variance
+
+
+@given(estimates(), st.floats(-2, 2), st.floats(0.5, 2), st.floats(1.5, 2.3))
+def test_a_skewed_interval_leaves_out_zero_just_when_its_test_rejects(estimate, skew, ratio, z):
+    skewed = replace(estimate, skewness=skew, pooled_variance=ratio * estimate.variance)
+    low, high = skewed.ends(z)[0], skewed.ends(-z)[0]
+    assert low < estimate.difference < high
+    assert (
+        (abs(skewed.statistic) > z + 1e-6) <= (low * high > 0) <= (abs(skewed.statistic) > z - 1e-6)
+    )
 
 
 @given(estimates())
@@ -64,8 +72,10 @@ def test_the_cautious_error_is_the_larger_of_welchs_and_students(estimate):
 
 
 @given(users, users, st.floats(0.001, 0.2))
-def test_always_valid_p_is_alpha_on_the_boundary(n, tuning, alpha):
-    assert always_valid_p(boundary(n, tuning, alpha), n, tuning, alpha) == pytest.approx(alpha)
+def test_always_valid_p_is_alpha_on_the_confidence_sequence(n, tuning, alpha):
+    assert always_valid_p(confidence_sequence(n, tuning, alpha), n, tuning, alpha) == pytest.approx(
+        alpha
+    )
 
 
 @given(sparse_counts())
@@ -144,5 +154,6 @@ def test_cuped_lift_interval_covers_the_truth_on_a_low_noise_outcome():
         shared = ((after - after.mean(1, keepdims=True)) * before).sum(1) / (n - 1)
         return ArmWithPrePeriod(size, *moments, shared, zero, zero, zero)
 
-    low, high = cuped(arm(0), arm(0.2)).lift_interval(np.full(tests, 1.96))
+    estimate = cuped(arm(0), arm(0.2))
+    low, high = estimate.ends(1.96)[1], estimate.ends(-1.96)[1]
     assert np.mean((low < 0.2) & (high > 0.2)) == pytest.approx(0.95, abs=0.012)

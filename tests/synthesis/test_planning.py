@@ -47,10 +47,11 @@ def test_a_mean_needs_as_many_users_as_statsmodels_says(difference):
     )
 
 
-def test_the_verdict_needs_the_users_of_a_test_at_half_the_alpha():
-    found = api.plan(baseline=5, variance=4, difference=0.1).set_index("test")
-    expected = TTestIndPower().solve_power(0.05, None, 0.025, 0.8)
-    assert found.users_per_treatment["verdict"] == pytest.approx(expected, abs=1)
+def test_the_verdict_needs_a_tenth_more_users_than_one_look_and_names_the_duration():
+    found = api.plan(baseline=5, variance=4, difference=0.1, daily_users=1000).set_index("test")
+    one_look = TTestIndPower().solve_power(0.05, None, 0.05, 0.8)
+    assert 1.05 < found.users_per_treatment["verdict"] / one_look < 1.12
+    assert found.duration["verdict"] == "14d"
 
 
 @given(st.floats(0.001, 0.6), st.floats(0.005, 0.1), st.floats(0.5, 0.99), st.floats(0.1, 0.9))

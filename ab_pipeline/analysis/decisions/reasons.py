@@ -8,7 +8,7 @@ from ab_pipeline.metrics.types import RATES
 from ab_pipeline.wording import counted, listed, number, p_value, percent
 
 Finding = Any
-"""A row of `findings_of`."""
+"""A row of `latest_findings`."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _moved_by_denominator(row: Finding) -> str:
 
 
 def _value(row: Finding, value: float) -> str:
-    return f"{number(100 * value)}%" if row.metric_type in RATES else number(value)
+    return value_of(value, row.metric_type in RATES)
 
 
 def _size(share: float) -> str:
@@ -98,13 +98,12 @@ def _still_open(primary: Finding) -> str:
         why = primary.note if isinstance(primary.note, str) else "The users do not vary."
         return f"{_change(primary)}, with no interval. {why}"
     users = counted(primary.control_users + primary.variant_users, "user")
-    reason = f"{_change(primary)}: with {users}, it could be better or worse."
     if not primary.plain_p < primary.alpha:
-        return reason
-    allowance = (
-        "the verdict shares the error rate among variants, guardrails and any daily looks"
-        if primary.is_fixed
-        else "that holds for one look at a size set in advance (planned_users), and the verdict"
-        " allows for looking every day"
+        return f"{_change(primary)}: with {users}, it could be better or worse."
+    side = "better" if primary.still_is_better else "worse"
+    allowance = "every variant and guardrail"
+    allowance = allowance if primary.method == "fixed_sample" else "looking every day"
+    return (
+        f"{_change(primary)}: with {users} it looks {side}, but not by enough to allow for"
+        f" {allowance}."
     )
-    return f"{reason} A fixed-sample test gives {p_value(primary.plain_p)}, but {allowance}."

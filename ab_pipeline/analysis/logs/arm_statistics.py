@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.frames import floats, joined_notes, moments_of, note_where
-from ab_pipeline.analysis.logs.calendar import as_dates
-from ab_pipeline.analysis.logs.designs import ARM, ARM_IN_PHASE, daily_designs, with_designs
+from ab_pipeline.analysis.logs.bucket_arrays import adjustments, tests_of
+from ab_pipeline.analysis.logs.designs import ARM, ARM_IN_PHASE, with_designs
 from ab_pipeline.analysis.logs.metric_counts import METRIC_KEY, empty_values
 from ab_pipeline.analysis.logs.populations import ARM_KEY
 from ab_pipeline.analysis.logs.refusals import refuse_negative_minus
@@ -16,15 +16,12 @@ from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.plans import MetricPlan
 from ab_pipeline.metrics.types import PERCENTILES
 from ab_pipeline.tables.internal import (
-    DAILY_STATISTICS,
-    DESIGN_COLUMNS,
     EVERYONE,
     LOG_STATISTICS,
     MOMENT_COLUMNS,
 )
 
 MOST_SEGMENTS = 1000
-_DAILY_KEY = ["metric_key", *ARM_KEY, "day_number"]
 
 
 @produces(LOG_STATISTICS)
@@ -38,13 +35,13 @@ def log_statistics(
     percentile_arms: pd.DataFrame,
     phase_arms: pd.DataFrame,
     metric_counts: pd.DataFrame | None,
+    bucket_sums: pd.DataFrame,
 ) -> pd.DataFrame:
     if metric_counts is not None:
         refuse_negative_minus(metric_counts, context)
     groups = _groups(context, analysis_windows, arm_moments)
-    arms = _grid(config, context, analysis_windows, log_populations).merge(
-        groups, on="experiment_key"
-    )
+    grid = measured_arms(config, context, analysis_windows, log_populations)
+    arms = grid.merge(groups, on="experiment_key")
     arms = arms.merge(arm_moments, how="left", on=ARM).merge(percentile_arms, "left", ARM_IN_PHASE)
     caps = arms[["experiment_key", "metric_key"]][:0].assign(cap=0.0) if caps is None else caps
     arms = arms.merge(caps, how="left", on=["experiment_key", "metric_key"])
@@ -67,47 +64,13 @@ def log_statistics(
         ),
         **_shape(arms),
     )
-    return with_designs(arms, phase_arms)
+    adjusted = adjustments(context, tests_of(config, grid, analysis_windows), bucket_sums)
+    keys = ["metric_key", *ARM_KEY, "dimension_key"]
+    arms = with_designs(arms, phase_arms)
+    return arms.merge(adjusted.assign(dimension_key=EVERYONE), "left", keys)
 
 
-@produces(DAILY_STATISTICS)
-def daily_statistics(
-    config: Config,
-    context: TemplateContext,
-    analysis_windows: pd.DataFrame,
-    log_populations: pd.DataFrame,
-    daily_moments: pd.DataFrame | None,
-    daily_unit_moments: pd.DataFrame | None,
-    unit_days: pd.DataFrame | None,
-    arm_moments: pd.DataFrame,
-    metric_counts: pd.DataFrame | None,
-) -> pd.DataFrame:
-    if daily_moments is None:
-        return pd.DataFrame()
-    grid = _grid(config, context, analysis_windows, log_populations)
-    grid = grid[grid["metric_key"].isin([metric.key for metric in context.daily_metrics])]
-    grid = grid.merge(empty_values(context, metric_counts, arm_moments), "left", METRIC_KEY)
-    grid = grid[grid["is_refused"].ne(True)]
-    arms = _with_values(_by_day(grid, daily_moments))
-    arms = arms.assign(**dict.fromkeys(DESIGN_COLUMNS, np.nan))
-    if daily_unit_moments is not None and len(daily_unit_moments):
-        designed = daily_designs(_by_day(grid, daily_unit_moments), unit_days, context)
-        arms = pd.concat([arms, designed]).sort_values(_DAILY_KEY, ignore_index=True)
-    return arms.assign(
-        day=as_dates(arms["day_number"]), dimension_key=EVERYONE, dimension="", segment=""
-    )
-
-
-def _by_day(grid: pd.DataFrame, moments: pd.DataFrame) -> pd.DataFrame:
-    days = moments[["experiment_key", "day_number"]].drop_duplicates()
-    arms = grid.merge(days, on="experiment_key").query("day_number < last_day")
-    arms = arms.merge(moments, "left", _DAILY_KEY).sort_values(_DAILY_KEY, ignore_index=True)
-    arms = arms.fillna({"users": 0, "units": 0})
-    unknown = dict.fromkeys(["skewness", "top_user_share", "cap", "share_p_value", "note"], np.nan)
-    return arms.assign(entered=arms["users"], **unknown)
-
-
-def _grid(
+def measured_arms(
     config: Config,
     context: TemplateContext,
     analysis_windows: pd.DataFrame,
@@ -139,7 +102,7 @@ def _grid(
     # Where that leaves nothing to compare, the empty arms stay, so that the results say why.
     is_arm |= is_arm.groupby(populations["experiment"]).transform("sum") < 2
     kept = populations.loc[is_arm, [*ARM_KEY, "experiment", "variant", "is_control"]]
-    dates = analysis_windows[["experiment", "entries_from", "has_entry_times", "last_day"]]
+    dates = analysis_windows[["experiment", "entries_from", "has_entry_times"]]
     return kept.merge(metrics, on="experiment").merge(dates, on="experiment")
 
 

@@ -28,7 +28,7 @@ def bootstrap_variances(
         found.append(_of_designs(context, bucket_sums[is_designed], phases))
         bucket_sums = bucket_sums[~is_designed]
     if keys and len(bucket_sums):
-        names = list(context.bucket_sums)
+        names = context.resampled_sums
         ratios = [list(map(names.index, m.resampled)) for m in context.resampled_metrics]
         sums = np.ascontiguousarray(bucket_sums[names], float)
         variances = ratio_variances(group_numbers(bucket_sums, ARM_KEY), sums, np.array(ratios))

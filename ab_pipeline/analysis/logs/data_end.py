@@ -33,6 +33,8 @@ class Horizon:
     """For each metric whose data stop before the others, that instant."""
     awaited: Mapping[str, int] = field(default_factory=dict)
     """Those of the stops after which more is yet to come."""
+    quiet: int = 0
+    """How long before its end a day's last row usually comes."""
 
     def complete_until(self, metrics: Iterable[str]) -> int:
         return min([self.events_until, *(self.awaited.get(name, NEVER) for name in metrics)])
@@ -107,7 +109,8 @@ def horizon_of(
     }
     far_rows = int(everything.rows[everything.days > last + 2].sum())
     last_day = calendar.day_of(latest - 1)
-    return Horizon(first_day, last_day, latest, events_until, far_rows, stops, awaited)
+    quiet = usual.up_to(last).usual_quiet
+    return Horizon(first_day, last_day, latest, events_until, far_rows, stops, awaited, quiet)
 
 
 def _goes_on(feed: Feed, day: int) -> bool:

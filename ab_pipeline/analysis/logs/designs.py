@@ -4,19 +4,16 @@ A method reads the covariance of an arm's means as its moments over `units`. So 
 weighted means of its phases, and the moments that give those means' true covariance.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.frames import floats, group_numbers, joined_notes, moments_of, note_where
 from ab_pipeline.analysis.frames import whole as as_text
 from ab_pipeline.analysis.outputs import produces
-from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.types import PERCENTILES, RATES
 from ab_pipeline.stats.designs import few_units_allowance, phase_weights, rate_design_effect
 from ab_pipeline.tables.designs import PHASE_ARMS
-from ab_pipeline.tables.internal import DAY_LENGTH, DESIGN_COLUMNS, MOMENT_COLUMNS
+from ab_pipeline.tables.internal import DESIGN_COLUMNS, MOMENT_COLUMNS
 
 COMPARED = ["metric_key", "experiment_key", "dimension_key", "segment"]
 ARM = [*COMPARED, "variant_key"]
@@ -47,12 +44,7 @@ def phase_arms(
     rows = pd.concat([by_user, unit_moments])
     rows = rows.merge(percentile_arms, "left", ARM_IN_PHASE, indicator="ranked")
     is_unknown = (rows["ranked"] == "both") & rows["outer_variance"].isna()
-    return weighted(rows, COMPARED, is_unknown)
-
-
-def weighted(rows: pd.DataFrame, by: Sequence[str], is_unknown: pd.Series) -> pd.DataFrame:
-    """`rows` has a row per arm and phase. The arms that share `by` are compared."""
-    groups = (group_numbers(rows, [*by, *more]) for more in (["phase"], ["variant_key"], []))
+    groups = (group_numbers(rows, [*COMPARED, *more]) for more in (["phase"], ["variant_key"], []))
     units = floats(rows, "units")[0]
     return rows.assign(weight=phase_weights(units, (units > 1) & ~is_unknown.to_numpy(), *groups))
 
@@ -67,44 +59,13 @@ def with_designs(arms: pd.DataFrame, phases: pd.DataFrame) -> pd.DataFrame:
     own = own.drop(columns=[*MOMENT_COLUMNS, "units"]).merge(phases, "left", ARM_IN_PHASE)
     # A metric that was refused keeps no value.
     own.loc[own["is_refused"].eq(True), list(MOMENT_COLUMNS)] = np.nan
-    return pd.concat([plain, combined(own, COMPARED)]).sort_values(ARM, ignore_index=True)
+    return pd.concat([plain, _combined(own)]).sort_values(ARM, ignore_index=True)
 
 
-def daily_designs(
-    arms: pd.DataFrame, unit_days: pd.DataFrame, context: TemplateContext
-) -> pd.DataFrame:
-    """The same for each day, from a row per phase whose moments are over buckets of units."""
-    by, keys = (
-        ["metric_key", "experiment_key", "day_number"],
-        ["experiment_key", "variant_key", "phase"],
-    )
-    is_filled = arms["users"] > 0
-    filled = arms[is_filled].astype(dict.fromkeys(keys, int))
-    waits = {metric.key: metric.window.wait // DAY_LENGTH for metric in context.metrics}
-    filled["entered_by"] = filled["day_number"].astype(int) - filled["metric_key"].map(
-        waits
-    ).astype(int)
-    entered = unit_days.astype(int).sort_values("day_number")
-    entered = entered[keys].assign(
-        entered_by=entered["day_number"], so_far=entered.groupby(keys)["units"].cumsum()
-    )
-    filled = pd.merge_asof(filled.sort_values("entered_by"), entered, on="entered_by", by=keys)
-    buckets = filled["units"]
-    filled["units"] = filled["so_far"].fillna(0).clip(buckets, filled["users"])
-    # Units that share one bucket give no variance yet.
-    filled["units"] = filled["units"].where(buckets > 1, 1)
-    rows = pd.concat([weighted(filled, by, buckets < 2), arms[~is_filled]])
-    counted = (rows["users"] * rows["mean_y"]).round().where(rows["skips_users"], rows["users"])
-    counted = counted.fillna(0)
-    return combined(
-        rows.assign(counted=counted, entered=counted, user_variance=np.nan, value=np.nan), by
-    )
-
-
-def combined(phases: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+def _combined(phases: pd.DataFrame) -> pd.DataFrame:
     """One row per arm. What is not added up is as in the arm's weightiest phase."""
     phases = phases.sort_values(["weight", "phase"], ascending=False, ignore_index=True)
-    arm = group_numbers(phases, [*by, "variant_key"])
+    arm = group_numbers(phases, ARM)
     weight = np.nan_to_num(floats(phases, "weight")[0])
     is_used = np.bincount(arm, weight) > 0
 
@@ -112,7 +73,7 @@ def combined(phases: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
         terms = np.where(weight > 0, weight**power * values.to_numpy(float, na_value=np.nan), 0)
         return np.where(is_used, np.bincount(arm, terms), np.nan)
 
-    arms = phases.drop_duplicates([*by, "variant_key"], ignore_index=True)
+    arms = phases.drop_duplicates(ARM, ignore_index=True)
     users, left_out = (
         total(phases["counted"], 0),
         np.bincount(arm, phases["counted"] * (weight == 0)),
@@ -162,10 +123,10 @@ def combined(phases: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
             ),
         ),
     )
-    return _with_effective_users(arms, group_numbers(arms, by), balanced_users, independent)
+    return with_effective_users(arms, group_numbers(arms, COMPARED), balanced_users, independent)
 
 
-def _with_effective_users(
+def with_effective_users(
     arms: pd.DataFrame, test: np.ndarray, balanced_users: np.ndarray, independent: np.ndarray
 ) -> pd.DataFrame:
     """`independent` is the variance that each value would have if its users shared no unit."""

@@ -39,6 +39,13 @@ class Feed:
         days = 1 + self.until % DAY_LENGTH / DAY_LENGTH
         return bool(self.rows[-2:].sum() / days < 0.6 * self.rows[-WEEK:].max())
 
+    @property
+    def usual_quiet(self) -> int:
+        """How long before the end of a day its last row comes, on the week's whole days."""
+        times = self.last_at[-WEEK - 1 :] % DAY_LENGTH
+        earlier = times[:-1] if times.any() else times  # Dates with no time stand for whole days.
+        return DAY_LENGTH - int(np.median(earlier)) if len(earlier) else 0
+
     def up_to(self, day: int) -> "Feed":
         kept = self.days <= day
         return Feed(self.days[kept], self.rows[kept], self.last_at[kept])
@@ -64,8 +71,7 @@ class Feed:
         first, last = int(self.days[0]), int(self.days[-1])
         since = max(first, last - WEEK)
         rate = self.between(since, last) / max(self.until / DAY_LENGTH - since, 1)
-        earlier = self.last_at[-WEEK - 1 : -1] % DAY_LENGTH
-        closing = last * DAY_LENGTH + (np.median(earlier) if len(earlier) else DAY_LENGTH)
+        closing = (last + 1) * DAY_LENGTH - self.usual_quiet
 
         def usual(day: int) -> float:
             weekday = day - WEEK * ((day - last) // WEEK + 1)

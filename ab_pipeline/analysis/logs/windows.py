@@ -105,6 +105,7 @@ def _span(
         "triggers_until": min(entries_end, horizon.events_until),
         "entry_lag": microseconds(settings.entry_lag) if has_entry_times else 0,
         "events_until": min(end, horizon.events_until),
+        "complete_until": min(end, horizon.complete_until(metrics) + horizon.quiet),
         "lookback": microseconds(settings.lookback),
         "longest_window": horizon.longest_wait(metrics, min(end, horizon.events_until)),
         "first_day": min(max(first_day, horizon.first_day), last_day),

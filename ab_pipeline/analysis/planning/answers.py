@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from ab_pipeline import wording
 from ab_pipeline.analysis.planning.baselines import (
@@ -20,10 +21,11 @@ from ab_pipeline.analysis.planning.baselines import (
 from ab_pipeline.analysis.planning.question import MOST_USERS, Question
 from ab_pipeline.analysis.planning.traffic import MOST_DAYS, Traffic
 from ab_pipeline.analysis.synthesis.learnt_priors import ENOUGH_TESTS
+from ab_pipeline.analysis.synthesis.scale import Scale
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
-from ab_pipeline.stats.meta.effects import SMU_PER_LOG_ODDS
 from ab_pipeline.stats.power import Design
+from ab_pipeline.stats.sequential import DEFAULT_DAYS, confidence_sequence, one_look_equivalent
 
 USUAL_LIFTS = (0.01, 0.02, 0.05, 0.1)
 TESTS = ("fixed_sample", "verdict")
@@ -83,11 +85,17 @@ def _rows(past: Baseline, question: Question) -> Iterator[Row]:
     users = _users_available(past, question)
     for difference in _differences(past, question):
         for test in TESTS:
-            design = _design(past, question, test)
+            design = _design(past, question, test, DEFAULT_DAYS)
+            solved = _solve(design, past, question.power, difference, users)
+            if test == "verdict" and solved["days"]:
+                design = _design(past, question, test, solved["days"] - past.window_days)
+                solved = _solve(design, past, question.power, difference, users)
+            days = question.days or solved["days"]
             yield {
                 "metric": past.metric,
                 "test": test,
-                **_solve(design, past, question.power, difference, users),
+                **solved,
+                "duration": f"{days}d" if test == "verdict" and days and past.is_daily else None,
                 "alpha": design.alpha,
                 "baseline": past.baseline,
                 "variance": past.variance,
@@ -97,18 +105,24 @@ def _rows(past: Baseline, question: Question) -> Iterator[Row]:
             }
 
 
-def _design(past: Baseline, question: Question, test: str) -> Design:
-    """The verdict spends half of alpha on daily looks, and guards against skew."""
+def _design(past: Baseline, question: Question, test: str, looks: int) -> Design:
     treatments = question.variants - 1
+    alpha = question.alpha / treatments
+    if test != "verdict":
+        critical = -ndtri(alpha / 2)
+    elif past.is_daily:
+        critical = one_look_equivalent(looks, alpha)
+    else:
+        critical = confidence_sequence(np.ones(1), np.ones(1), np.array(alpha))[0]
     control_share = question.control_share or 1 / question.variants
     return Design(
         baseline=past.baseline,
         variance=past.variance * (1 - past.cuped_gain) / past.share_counted,
         is_rate=past.is_rate,
-        alpha=question.alpha / treatments / (2 if test == "verdict" else 1),
+        alpha=alpha,
         control_share=control_share,
         treatment_share=(1 - control_share) / treatments,
-        at_least_pooled=test == "verdict",
+        critical_value=float(critical),
         users_per_unit=past.users_per_unit,
     )
 
@@ -185,8 +199,8 @@ def _chances(design: Design, past: Baseline, users: int | None) -> Row:
     """Of a significant result on each side, if the true effect is drawn from the learnt prior."""
     better = worse = math.nan
     if past.prior and users:
-        baseline, prior = past.baseline, past.prior
-        slope = SMU_PER_LOG_ODDS / (baseline * (1 - baseline)) if past.is_rate else 1 / baseline
+        prior, baseline = past.prior, np.float64(past.baseline)
+        slope = float(Scale(past.is_rate).per_log_lift(baseline) / baseline)
         std_error = abs(slope) * design.std_error(users)
         gain = (prior if past.better == "higher" else prior.mirrored()).widened(std_error**2)
         better, worse = (

@@ -9,10 +9,10 @@ import pandas as pd
 from ab_pipeline import wording
 from ab_pipeline.analysis.planning.traffic import Traffic, traffic_of
 from ab_pipeline.analysis.synthesis.evidence import Evidence
-from ab_pipeline.analysis.synthesis.learnt_priors import ENOUGH_TESTS, finished_experiments
+from ab_pipeline.analysis.synthesis.learnt_priors import finished_experiments, team_prior
 from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.metrics.types import PERCENTILES
 from ab_pipeline.stats.meta.mixture import Mixture
-from ab_pipeline.stats.meta.prior import learn_prior
 from ab_pipeline.tables.experiments import ARM_STATISTICS, DAILY_ENTRIES, EXPERIMENTS
 from ab_pipeline.tables.results import DECISIONS
 
@@ -36,6 +36,7 @@ class Baseline:
     share_counted: float = 1.0  # of the users who enter, those that the metric does not skip
     traffic: Traffic | None = None
     window_days: int = 0
+    is_daily: bool = True  # a percentile has no daily results, and so gets the confidence sequence
     prior: Mixture | None = None
     prior_tests: int = 0
     based_on: tuple[str, ...] = ()
@@ -68,21 +69,21 @@ def baseline_of(
     adjusted = steady * (controls.cuped_variance / controls.variance).fillna(1)
     design_effect = float(np.average(controls.design_effect.fillna(1).clip(1), weights=weight))
     rate_variance = baseline * (1 - baseline) * design_effect
-    tests, entries = evidence.separate(), tables["daily_entries"]
-    teaches = tests.experiments.isin(finished)
+    entries, (prior, prior_tests) = tables["daily_entries"], team_prior(evidence, finished)
     return Baseline(
         metric=metric,
         baseline=baseline,
         variance=rate_variance if evidence.scale.is_conversion else variance,
         is_rate=evidence.scale.is_conversion,
         better=evidence.better,
+        is_daily=evidence.metric_type not in PERCENTILES,
         design_effect=design_effect,
         users_per_unit=float((controls.users / controls.units).fillna(1).mean()),
         cuped_gain=float(np.clip(1 - np.average(adjusted, weights=weight) / variance, 0, 0.999)),
         share_counted=np.average(controls.denominator_mean, weights=weight) if skips_users else 1,
         traffic=traffic_of(entries[entries.experiment.isin(controls.experiment)]),
-        prior=learn_prior(tests.contrasts, teaches) if teaches.sum() >= ENOUGH_TESTS else None,
-        prior_tests=int(teaches.sum()),
+        prior=prior,
+        prior_tests=prior_tests,
         based_on=tuple(controls.experiment),
     )
 

@@ -12,7 +12,8 @@ from ab_pipeline.analysis.synthesis.scale import interval_columns
 from ab_pipeline.analysis.synthesis.selection import invalid_experiments, is_in
 from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.stats.meta.inference import wald
-from ab_pipeline.stats.meta.prior import learnt_posterior
+from ab_pipeline.stats.meta.mixture import Mixture
+from ab_pipeline.stats.meta.prior import learn_prior, learnt_posterior
 from ab_pipeline.tables.synthesis import LEARNT_COLUMNS, LEARNT_PRIORS
 
 ENOUGH_TESTS = 8
@@ -49,6 +50,14 @@ def finished_experiments(experiments: pd.DataFrame, decisions: pd.DataFrame) -> 
     # `plan` may read the results of a release that had no holdouts.
     is_finished = experiments.has_ended & np.logical_not(experiments.get("is_holdout", False))
     return names[is_finished & ~names.isin(invalid_experiments(decisions))]
+
+
+def team_prior(evidence: Evidence, finished: pd.Series) -> tuple[Mixture | None, int]:
+    """The effect of a new treatment on the metric, and the tests that it is learnt from."""
+    tests = evidence.separate()
+    teaches = is_in(tests.experiments, finished)
+    count = int(teaches.sum())
+    return learn_prior(tests.contrasts, teaches) if count >= ENOUGH_TESTS else None, count
 
 
 def _learn(evidence: Evidence, teachers: pd.Series, alpha: pd.Series) -> pd.DataFrame:

@@ -1,0 +1,108 @@
+"""How many more days an open verdict is likely to need."""
+
+import math
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+
+from ab_pipeline.analysis.decisions.reasons import Case, Finding
+from ab_pipeline.analysis.estimates import COMPARISON, estimate_of
+from ab_pipeline.analysis.synthesis.evidence import Evidence
+from ab_pipeline.analysis.synthesis.learnt_priors import team_prior
+from ab_pipeline.config.project import Config
+from ab_pipeline.stats.arrays import Floats
+from ab_pipeline.stats.meta.mixture import Mixture
+from ab_pipeline.stats.outlook import VAGUE_PRIOR, Prior, future_lifts
+from ab_pipeline.stats.sequential import usual_boundaries
+from ab_pipeline.wording import counted
+
+HORIZON = 180
+_LONGEST_PLAN, _SEED = 365, 20_260_301
+
+
+class Outlook:
+    """Draws true lifts from what the team's finished tests and this one's data leave likely, lets
+    the test go on under each, and applies the verdict's rule to every day."""
+
+    def __init__(
+        self,
+        config: Config,
+        experiments: pd.DataFrame,
+        arm_statistics: pd.DataFrame,
+        daily_estimates: pd.DataFrame,
+        finished: pd.Series,
+    ) -> None:
+        self._config, self._arms, self._finished = config, arm_statistics, finished
+        self._experiments = experiments.set_index("experiment").to_dict("index")
+        self._priors: dict[str, tuple[Evidence, Mixture | None]] = {}
+        days, estimate = daily_estimates, estimate_of(daily_estimates)
+        self._rows = days.groupby(COMPARISON).indices
+        self._information = estimate.control_value**2 / estimate.variance
+
+    def of(self, case: Case) -> tuple[int | None, str]:
+        """The median of the days to a verdict, and a sentence on it."""
+        primary, rows = case.primary, [case.primary, *case.guardrails]
+        if case.unmeasured or not all(math.isfinite(row.lift_ci_low) for row in rows):
+            return None, ""
+        own = self._experiments[primary.experiment]
+        end = own["end_day"] + timedelta(days=np.nan_to_num(own["follow_up_days"]))
+        random = np.random.default_rng(_SEED)
+        (worst, best), *guarded = (self._intervals(row, random) for row in rows)
+        ships, is_decided = worst > 0, (best < 0) | (np.maximum(-worst, best) < primary.margin)
+        for row, (least, most) in zip(case.guardrails, guarded, strict=True):
+            ships &= least >= -row.tolerance
+            is_decided |= most < -row.tolerance
+        chance = np.logical_or.accumulate(is_decided | ships, axis=1).mean(axis=0)
+        if chance[-1] < 0.5:
+            return None, (
+                f"A verdict is unlikely ever to come: the chance of one in {HORIZON} more days is"
+                f" about {5 * round(20 * chance[-1])}%."
+            )
+        days = int(np.argmax(chance >= 0.5)) + 1
+        late = ", which is past its end" if primary.day + timedelta(days=days) > end else ""
+        return days, f"A verdict is likely to take about {counted(days, 'more day')}{late}."
+
+    def _intervals(self, row: Finding, random: np.random.Generator) -> tuple[Floats, Floats]:
+        """The worst and the best end of the gain's interval, by path and day."""
+        error = (row.lift_ci_high - row.lift_ci_low) / (row.low_critical + row.high_critical)
+        information = self._growth(row)
+        truths = self._prior(row).draws(row.lift, error, random)
+        lifts = future_lifts(row.lift, error, truths, information, random)
+        low, high = (
+            self._boundaries(row, alpha, now) * error / np.sqrt(information)
+            for alpha, now in (
+                (row.low_alpha, row.low_critical),
+                (row.high_alpha, row.high_critical),
+            )
+        )
+        ends = lifts - low, lifts + high
+        return (-ends[1], -ends[0]) if row.better == "lower" else ends
+
+    def _growth(self, row: Finding) -> Floats:
+        """Information grows as a power of the days: the one that the test's second half shows."""
+        seen = self._information[self._rows.get((row.experiment, row.metric, row.variant), [])]
+        began = self._experiments[row.experiment]["first_entry_day"]
+        days = len(seen) or (1 if pd.isna(began) else (row.day - began).days + 1)
+        half = days // 2
+        power = np.log(seen[-1] / seen[half - 1]) / np.log(days / half) if len(seen) > 3 else 1
+        return (1 + np.arange(1, HORIZON + 1) / days) ** np.clip(
+            np.nan_to_num(power, nan=1), 0.1, 1
+        )
+
+    def _boundaries(self, row: Finding, alpha: float, now: float) -> Floats | float:
+        if not row.progress > 0:
+            return now
+        settings, look = self._config.experiment(row.experiment), min(int(row.look), _LONGEST_PLAN)
+        plan_days = min(max(round(row.look / row.progress), 1), _LONGEST_PLAN)
+        is_planned = bool(settings.duration or settings.planned_users)
+        days = HORIZON + _LONGEST_PLAN if look > HORIZON / 3 else HORIZON + HORIZON // 3
+        return usual_boundaries(plan_days, is_planned, alpha, days)[look : look + HORIZON]
+
+    def _prior(self, row: Finding) -> Prior:
+        if row.metric not in self._priors:
+            evidence = Evidence(self._arms[self._arms["metric"] == row.metric])
+            self._priors[row.metric] = evidence, team_prior(evidence, self._finished)[0]
+        evidence, learnt = self._priors[row.metric]
+        slope = float(evidence.scale.per_log_lift(np.float64(row.control_value)))
+        return Prior.of(learnt, slope) if learnt and 0 < slope < math.inf else VAGUE_PRIOR
