@@ -36,6 +36,10 @@ def brief(value: float) -> str:
     return number(float(f"{value:.3g}"))
 
 
+def rate(fraction: float) -> str:
+    return f"{fraction:.2%}" if fraction >= 0.01 else f"{brief(100 * fraction)}%"
+
+
 def signed(value: float) -> str:
     return f"+{brief(value)}" if value > 0 else brief(value)
 

@@ -68,4 +68,4 @@ def joined_notes(*notes: pd.Series) -> pd.Series:
 
 def whole(counts: pd.Series) -> pd.Series:
     """Counts as text."""
-    return counts.fillna(0).astype("int64").astype("str")
+    return counts.fillna(0).astype("int64").map("{:,}".format).astype("str")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.estimates import COMPARISON, GROUP, estimate_of
+from ab_pipeline.analysis.estimates import COMPARISON, GROUP, FinalPairs, estimate_of
 from ab_pipeline.analysis.frames import floats, group_numbers, joined_notes, note_where
 from ab_pipeline.analysis.intervals import infer
 from ab_pipeline.analysis.outputs import produces
@@ -57,11 +57,9 @@ def daily_results(experiments: pd.DataFrame, daily_estimates: pd.DataFrame) -> p
 
 
 @produces(EXPOSURE_RESULTS)
-def exposure_results(
-    config: Config, experiments: pd.DataFrame, weekly_statistics: pd.DataFrame
-) -> pd.DataFrame:
-    pairs = Pairs(config, weekly_statistics, [*GROUP, "week"])
-    rows = effects(pairs.rows("delta", pairs.plain), experiments)
+def exposure_results(experiments: pd.DataFrame, weekly_statistics: pd.DataFrame) -> pd.DataFrame:
+    pairs = FinalPairs(weekly_statistics, [*GROUP, "week"])
+    rows = effects(pairs.rows("delta", pairs.skewed(pairs.plain)), experiments)
     rows["p_adjusted"] = holm(floats(rows, "p_value")[0], group_numbers(rows, ["experiment"]))
     return rows.sort_values(["experiment", "metric", "variant", "week"])
 

@@ -79,16 +79,12 @@ def interval(frame: pd.DataFrame, stem: str, form: Form = wording.percent) -> li
 
 def levels(frame: pd.DataFrame, column: str) -> list[str]:
     """An arm's value in its metric's unit: for a conversion, a percentage."""
-    return _by_kind(frame, column, _conversion_rate, wording.number)
+    return _by_kind(frame, column, wording.rate, wording.number)
 
 
 def changes(frame: pd.DataFrame, column: str, form: Form = wording.signed) -> list[str]:
     """A difference in its metric's unit: for a conversion, percentage points."""
     return _by_kind(frame, column, lambda value: f"{form(100 * value)} pp", form)
-
-
-def _conversion_rate(fraction: float) -> str:
-    return f"{fraction:.2%}" if fraction >= 0.01 else f"{wording.brief(100 * fraction)}%"
 
 
 def _by_kind(frame: pd.DataFrame, column: str, as_rate: Form, as_other: Form) -> list[str]:

@@ -50,9 +50,9 @@ uncapped_{{ x }}{{ ' / nullif(uncapped_%s, 0)' % y if y }}
 {%- endmacro %}
 
 {# A metric's column under its cap. A ratio's is on the user's own ratio: on the numerator it would bias it. #}
-{% macro final_value(metric, x) -%}
+{% macro final_value(metric, x, cap_of='cap_%d') -%}
 {% if x in metric.capped_columns -%}
-{% set y, cap = metric.capped_columns[x], 'cap_%d' % metric.key -%}
+{% set y, cap = metric.capped_columns[x], cap_of % metric.key -%}
 case
         when abs({{ own_value(x, y) }}) > {{ cap }}
             then sign({{ own_value(x, y) }}) * {{ cap }}{{ ' * uncapped_%s' % y if y }}

@@ -34,11 +34,7 @@ uncapped as (
 select
     {% for metric in context.weekly_metrics %}
     {% for column in metric.growing %}
-    {% if column in metric.capped_columns %}
-    sum({{ capped(column, metric.capped_columns[column], 'cap_%d.cap' % metric.key) }}) as {{ column }},
-    {% else %}
-    sum(uncapped.uncapped_{{ column }}) as {{ column }},
-    {% endif %}
+    sum({{ final_value(metric, column, 'cap_%d.cap') }}) as {{ column }},
     {% endfor %}
     {% endfor %}
     uncapped.experiment_key,

@@ -165,10 +165,11 @@ def test_a_day_is_what_a_run_on_that_day_gave(tables, tmp_path):
     daily = tables.daily_results.query("experiment != 'plain'")
     daily = daily[daily["day"] == "2026-03-18"]
     both = daily.merge(earlier, on=["experiment", "metric"])
-    assert len(both) == 3 * 9
+    assert len(both) == 3 * 10
     assert both["control_users_x"].tolist() == both["control_users_y"].tolist()
-    assert (both["std_error_x"] / both["std_error_y"]).between(0.7, 1.4).all()
-    assert (abs(both["difference_x"] - both["difference_y"]) < 0.5 * both["std_error_y"]).all()
+    both = both[both["metric"] != "capped"]  # Its cap is a percentile of the data so far.
+    for column in ("difference", "std_error", "ci_low"):
+        np.testing.assert_allclose(both[f"{column}_x"], both[f"{column}_y"], rtol=1e-7)
 
 
 def test_a_plain_experiment_is_as_it_is_alone(tables, tmp_path):

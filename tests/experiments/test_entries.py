@@ -147,8 +147,9 @@ def test_split_chooses_the_arms(tables):
 
 def test_only_a_sizeable_ignored_variant_takes_its_share_of_alpha(tables):
     stopped, stray, plain = (verdict(tables, n) for n in ("stopped", "undefined", "two_arms"))
-    assert (stray.lift_ci_low, stray.reason) == (pytest.approx(plain.lift_ci_low), plain.reason)
-    assert stopped.lift_ci_low < plain.lift_ci_low
+    levels = tables.estimates.query("method == 'sequential'").groupby("experiment").low_alpha.max()
+    assert list(levels[["stopped", "undefined", "two_arms"]]) == [0.05 / 3, 0.05, 0.05]
+    assert stray.decided_on == plain.decided_on and "shared" not in stray.reason
     assert "shared with 'c' and 'd'" in stopped.reason
 
 

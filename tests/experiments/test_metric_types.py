@@ -38,7 +38,7 @@ def test_every_user_and_day_has_the_value_of_the_events(tmp_path_factory, seed, 
         assert_equal_values(tables.arm_statistics.query("experiment == @experiment"), table)
     for day in pd.to_datetime(["2026-03-07", "2026-03-08", "2026-03-10"]):
         until = (day + expected.DAY).tz_localize(zone, nonexistent="shift_forward")
-        table = expected.user_table(logs, "one", zone, until).query("metric != 'net_capped'")
+        table = expected.user_table(logs, "one", zone, until)
         assert_equal_values(tables.daily_arms.query("experiment == 'one' and day == @day"), table)
 
 
@@ -81,9 +81,10 @@ def test_the_pre_period_is_measured_as_the_metric_is(tables, table):
     wanted = table.groupby(["metric", "variant"])[["px", "py"]].mean()
     pd.testing.assert_series_equal(found.mean_px, wanted.px, check_names=False)
     pd.testing.assert_series_equal(found.mean_py, wanted.py, check_names=False)
-    for metric, users in table.groupby("metric"):
+    for metric, users in table.query("user_id < 300").groupby("metric"):
         adjusted = tt.RatioOfMeans("x", "y", "px", "py").analyze(users, "control", "new", "variant")
-        row = result(tables, metric, "cuped")
+        where = {"experiment": "one", "metric": metric, "method": "cuped", "segment": "free"}
+        row = tables.row("segment_results", **where)
         assert row.difference == pytest.approx(adjusted.effect_size, abs=0.1 * row.std_error)
 
 

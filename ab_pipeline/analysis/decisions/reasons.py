@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ab_pipeline.metrics.types import RATES
-from ab_pipeline.wording import counted, listed, number, p_value, percent
+from ab_pipeline.wording import counted, listed, number, p_value, percent, rate
 
 Finding = Any
 """A row of `latest_findings`."""
@@ -81,7 +81,7 @@ def _moved_by_denominator(row: Finding) -> str:
 
 
 def _value(row: Finding, value: float) -> str:
-    return value_of(value, row.metric_type in RATES)
+    return rate(value) if row.metric_type in RATES else number(value)
 
 
 def _size(share: float) -> str:
