@@ -41,7 +41,7 @@ def forest(tables: Tables, name: str, most: int = MOST_TESTS) -> dict[str, Any]:
     # One test pooled is that test again, with another interval.
     frame = pd.concat([shown.assign(kind="test"), *summary * (len(tests) > 1)], ignore_index=True)
     columns = view(frame, "experiment", "kind", smu=brief, weight=share)
-    columns |= lifts(frame, reach=reach_of(shown))
+    columns |= lifts(frame, reach=reach_of(frame, shown))
     side = 5 + 8 * np.sqrt(frame["weight"] / frame["weight"].max())
     winners = variants[variants["winner"]].set_index("experiment")["variant"]
     winner = frame["experiment"].where(frame["kind"] == "test").map(winners)
@@ -66,13 +66,13 @@ def lift_spans(frame: pd.DataFrame, stem: str) -> list[str]:
     return ["" if np.isnan(low) else lift_span(low, high) for low, high in ends]
 
 
-def reach_of(tests: pd.DataFrame) -> float:
+def reach_of(drawn: pd.DataFrame, tests: pd.DataFrame) -> float:
     """An axis for the precise tests. A tiny test's interval, or a pool's of few, runs off it."""
     if tests.empty:
         return 0.0
-    sizes = tests[["lift_ci_low", "lift_ci_high"]].abs().max(axis=1)
+    needed, sizes = (f[["lift_ci_low", "lift_ci_high"]].abs().max(axis=1) for f in (drawn, tests))
     typical = np.quantile(sizes, 0.5, weights=1 / np.sqrt(tests["smu_var"]), method="inverted_cdf")
-    return float(min(sizes.max(), _MOST_TYPICAL_SIZES * typical))
+    return float(min(needed.max(), _MOST_TYPICAL_SIZES * typical))
 
 
 def forest_image(tables: Tables, name: str) -> str:

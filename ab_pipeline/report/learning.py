@@ -14,6 +14,7 @@ from ab_pipeline.wording import counted, percent, signed
 MOST_WINNERS, MOST_RELATIONS, MOST_PLOTS, MOST_DECISIONS = 10, 30, 6, 100
 Page = dict[str, Any]
 _CORRECTED = ["corrected_lift", "corrected_lift_low", "corrected_lift_high"]
+_TYPICAL = ["typical_claimed_lift", "typical_lift", "typical_lift_low", "typical_lift_high"]
 _DECIDED = ["ship", "do_not_ship", "no_difference"]
 
 
@@ -65,9 +66,7 @@ def impact(total: pd.DataFrame, variants: pd.DataFrame) -> Page:
     )
     lines = [largest.assign(name=largest["experiment"], detail=largest["variant"] + " · " + status)]
     if row["ship_verdicts"] > 1:
-        typical = total.drop(columns=["claimed_lift", *_CORRECTED])
-        typical.columns = typical.columns.str.replace("typical_claimed", "claimed")
-        typical.columns = typical.columns.str.replace("typical", "corrected")
+        typical = total[_TYPICAL].set_axis(["claimed_lift", *_CORRECTED], axis=1)
         detail = f"of {row['ship_verdicts']:,}"
         lines.insert(0, typical.assign(name="The typical winner", detail=detail, kind="summary"))
     if row["winners"] > 1:

@@ -1,6 +1,5 @@
 """What a synthesis's page shows."""
 
-import numpy as np
 import pandas as pd
 
 from ab_pipeline import wording
@@ -50,7 +49,7 @@ def _page(tables: Tables, name: str) -> Page:
         "scale": "SSMU" if verdict["scale"] == "smu" else "log ratio",
         "lower_is_better": verdict["better"] == "lower",
         "has_no_spread": bool(models.loc["dersimonian_laird", "tau2"] == 0),
-        "models": _models(models, reach_of(own("tests"))),
+        "models": _models(models, own("tests")),
         "forest": forest(tables, name),
         "funnel": plots.funnel(own("tests"), verdict["ssmu"]),
         "asymmetry": rows(view(own("asymmetry"), "note", p_value=wording.p_value)),
@@ -72,7 +71,7 @@ def _pooled(frame: pd.DataFrame, better: str, reach: float | None = None) -> Vie
     return columns | lifts(frame, reach=reach) | {"tone": tone}
 
 
-def _models(frame: pd.DataFrame, most_reach: float) -> list[Page]:
+def _models(frame: pd.DataFrame, tests: pd.DataFrame) -> list[Page]:
     """The calibrated model gives the verdict, so only its lift has a colour."""
     words = view(frame, "verdict", "reason", model=MODELS.__getitem__)
     figures = view(frame, ssmu=number, tau2=wording.brief, i2="{:.0%}".format)
@@ -80,8 +79,7 @@ def _models(frame: pd.DataFrame, most_reach: float) -> list[Page]:
         "ci": interval(frame, "ci", wording.brief),
         "next": lift_spans(frame, "prediction_lift"),
     }
-    reach = np.fmin(frame[LIFT].abs().max(axis=None), most_reach)
-    columns = words | figures | _pooled(frame, frame["better"].iloc[0], reach)
+    columns = words | figures | _pooled(frame, frame["better"].iloc[0], reach_of(frame, tests))
     columns["interval"] = lift_spans(frame, "lift_ci")
     columns["tone"] = [v if v in ("better", "worse") else "unclear" for v in words["verdict"]]
     return rows(columns)

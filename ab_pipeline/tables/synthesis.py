@@ -115,7 +115,7 @@ SYNTHESIS_VARIANTS = Table(
         *_EFFECT,
         Column("winner", "BOOLEAN", "Whether it is its experiment's best `ship` verdict."),
         Column("claimed_lift", "DOUBLE", "The verdict's lift, or for another metric the latest."),
-        *with_interval("corrected_lift", "`shrunk_lift`, but with CUPED where the tests have it."),
+        *with_interval("corrected_lift", "The lift to expect, allowing for CUPED and early ends."),
     ),
 )
 

@@ -24,6 +24,10 @@ def test_the_demo_finds_the_true_effects(tmp_path):
     assert len(verdicts) == 16
     for shown in (
         "select experiment = 'forced_sign_in' from review where agreement = 'against'",
+        "select experiment = 'animated_badges' from health"
+        " where check_name = 'novelty' and not passed",
+        "select bool_and(p_heterogeneity < 0.01) from segment_results"
+        " where dimension = 'experiment:compact_list' and metric = 'click_through'",
         "select agrees and launches = 3 from synthesis_holdouts",
         "select metric = 'revenue' from metric_relations where ci_low > 0",
     ):

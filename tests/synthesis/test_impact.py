@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from ab_pipeline import api
 from ab_pipeline.errors import UserError
+from ab_pipeline.stats.meta.spike_and_slab import SpikeAndSlab
 from tests.projects import run_project
 from tests.synthesis.helpers import conversion_arms, run
 
@@ -82,3 +83,34 @@ def test_a_triggered_test_is_pooled_by_its_lift_over_everyone(tmp_path):
         diluted = tables.row("overall_results", metric=metric, method="diluted")
         ends = ["lift_ci_low", "lift_ci_high"]
         assert_allclose(pooled[ends].astype(float), diluted[ends].astype(float), atol=0.005)
+
+
+@pytest.mark.parametrize("share_that_win", [0.2, 0.5])
+def test_winners_that_stopped_early_are_corrected_to_their_true_total(share_that_win):
+    rng, run_so_far = np.random.default_rng(0), np.arange(1, 29) / 28
+    truth = 2.8 * (rng.random(1500) < share_that_win)
+    means = np.cumsum(rng.normal(truth[:, None] / 28, 28**-0.5, (1500, 28)), axis=1) / run_so_far
+    z = means * np.sqrt(run_so_far)
+    last = np.where((abs(z) > 2.7).any(axis=1), (abs(z) > 2.7).argmax(axis=1), 27)
+    effect, won = means[range(1500), last], z[range(1500), last] > 2.7
+    total = SpikeAndSlab(effect, 1 / run_so_far[last], 0.05).total(won.astype(float))
+    assert effect[won].sum() > 1.5 * truth[won].sum()
+    assert total.estimate == pytest.approx(truth[won].sum(), rel=0.15)
+
+
+def test_winners_picked_with_cuped_are_corrected_with_it(tmp_path):
+    """The history explains most of the noise, so without it much of a win looks like luck."""
+    rng, user = np.random.default_rng(0), np.arange(40 * 400)
+    truth = rng.normal(0, 0.01, 40)
+    before = rng.normal(10, 1, len(user))
+    after = before * (1 + truth[user // 400] * (user % 2)) + rng.normal(0, 0.2, len(user))
+    users = pd.DataFrame({"experiment": user // 400, "before": before, "after": after})
+    users["variant"] = np.where(user % 2, "new", "control")
+    config = """
+        metrics: {spent: {type: mean, column: after, history: before}}
+        syntheses: {spent: {metric: spent}}
+    """
+    winners = run_project(tmp_path, config, assignments=users).synthesis_variants.query("winner")
+    true_total = truth[winners.experiment.astype(int)].sum()
+    assert winners.corrected_lift.sum() == pytest.approx(true_total, rel=0.15)
+    assert winners.shrunk_lift.sum() < 0.7 * true_total

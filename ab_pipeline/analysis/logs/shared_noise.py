@@ -49,7 +49,7 @@ def noise_correlations(
 
 
 class _Buckets:
-    """Each arm's buckets, merged into those that percentiles have. `bucket_sums` is sorted."""
+    """Each arm's buckets, merged into those that percentiles have."""
 
     def __init__(self, bucket_sums: pd.DataFrame) -> None:
         keys = _keys(bucket_sums, bucket_sums["bucket"] // _MERGED)

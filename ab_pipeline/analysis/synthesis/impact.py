@@ -1,7 +1,6 @@
 """The winner's curse: what the winners claimed, beside what to expect of them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,8 @@ from ab_pipeline.analysis.synthesis.selection import Catalogue
 from ab_pipeline.errors import did_you_mean
 from ab_pipeline.metrics.types import PER_USER
 from ab_pipeline.stats.arrays import Bools, Floats
-from ab_pipeline.stats.meta.calibrated import Calibrated
+from ab_pipeline.stats.meta.shrinkage import Shrinkage
+from ab_pipeline.stats.meta.spike_and_slab import SpikeAndSlab
 from ab_pipeline.wording import counted, lift_span, listed, percent
 
 _KEYS = ["experiment", "variant"]
@@ -43,8 +43,7 @@ class Impact:
         verdicts = catalogue.decisions[catalogue.decisions.metric == fit.settings.metric]
         self.claimed = column(verdicts, "lift").fillna(adjusted).to_numpy(float)
         variance_left = (column(cuped, "std_error") / column(delta, "std_error")) ** 2
-        model = self._with_cuped(np.log1p(adjusted) - np.log1p(plain), variance_left)
-        self._shrinkage = model.shrinkage
+        self._shrinkage = self._model(np.log1p(adjusted) - np.log1p(plain), variance_left)
         self._effects = bounded(self._shrinkage.treatments())
         self.corrected = fit.scale.lift(self._effects, self._baseline)
 
@@ -97,21 +96,19 @@ class Impact:
             notes.append("There is no total, since no variant is recorded as shipped.")
         return row | {"reason": reason, "note": " ".join(notes) or None}
 
-    def _with_cuped(self, shift: pd.Series, variance_left: pd.Series) -> Calibrated:
-        """Winners were picked with CUPED. Shrinking their noisier plain effects takes too much."""
+    def _model(self, shift: pd.Series, variance_left: pd.Series) -> Shrinkage | SpikeAndSlab:
+        """It must see what the verdicts saw: shrinking without CUPED takes too much from winners.
+
+        `shift` is what CUPED adds to the log of 1 + lift.
+        """
         fit, contrasts = self._fit, self._fit.separate.contrasts
         is_adjusted = np.isfinite(shift) & (variance_left > 0) & np.isfinite(variance_left)
-        if not is_adjusted.any():
-            return fit.calibrated
-        factor = variance_left.where(is_adjusted, 1).groupby(contrasts.test).transform("mean")
+        has_days = self._catalogue.experiments.last_day[fit.separate.experiments].notna()
+        if len(has_days) == 1 or not (has_days.any() or is_adjusted.any()):
+            return fit.calibrated.shrinkage
         moved = fit.scale.per_log_lift(self._baseline) * shift.where(is_adjusted, 0).to_numpy()
-        adjusted = replace(
-            contrasts,
-            effect=contrasts.effect + moved,
-            own_variance=contrasts.own_variance * factor.to_numpy(),
-            control_variance=contrasts.control_variance * factor.to_numpy(),
-        )
-        return Calibrated(adjusted, fit.alpha)
+        variance = contrasts.variance * variance_left.where(is_adjusted, 1).to_numpy()
+        return SpikeAndSlab(contrasts.effect + moved, variance, fit.alpha)
 
     def _total(self, each: Floats, chosen: Bools) -> Floats:
         """The sum of a function of the effects, given at each one's estimate and bounds.

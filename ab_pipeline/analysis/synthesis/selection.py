@@ -131,7 +131,7 @@ class Catalogue:
 
     def _unknown_names(self, settings: Synthesis) -> list[str]:
         """These are no error, since an experiment that has them may be yet to start."""
-        experiments = [*settings.experiments, *settings.exclude]
+        experiments = [*settings.experiments, *settings.exclude, *(settings.shipped or ())]
         notes = [
             f"No experiment has the tag '{tag}'.{did_you_mean(tag, self.tags)}"
             for tag in named_tags(settings)
