@@ -11,6 +11,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.analysis.health.novelty import NOVELTY_ALPHA
+from ab_pipeline.stats.novelty import Cohorts
 from tests.projects import run_project
 
 START, DAY = pd.Timestamp("2026-03-02"), pd.Timedelta(days=1)
@@ -143,6 +145,26 @@ def fired(tables):
     return own.groupby(own.index.str.rsplit(n=1).str[0]).agg(["mean", "size"])
 
 
+def fired_on_any_day(tests=1000, days=56, buckets=16):
+    """The share of steady tests that ever fail the check. Daily runs would take too long."""
+    random, has_fired = np.random.default_rng(0), np.zeros(tests, bool)
+    # Each day, ten users enter each bucket. The axes are test, arm, bucket, day of entry and week.
+    rates = 10 * 0.3 * np.array([1, 1.2])[:, None, None, None]
+    orders = random.poisson(rates, (tests, 2, buckets, days, days // 7))
+    for day in range(14, days + 1):
+        cohorts = (day - np.arange(days)) // 7
+        cells = [(c, week) for c in range(2, day // 7 + 1) for week in range(c)]
+        x = np.stack([orders[..., cohorts == c, week].sum(axis=3) for c, week in cells], axis=3)
+        test, arm, bucket, cell = np.indices(x.shape).reshape(4, -1)
+        cohort, week = np.array(cells)[cell].T
+        users = 10.0 * np.bincount(cohorts[cohorts > 0])[cohort]
+        groups = test * len(cells) + cell, test * days + cohort, (2 * test + arm) * buckets + bucket
+        with np.errstate(all="ignore"):
+            found = Cohorts(x.ravel(), users, users, week + 1.0, arm == 1, *groups, test)
+            has_fired |= found.trend(is_rate=False)[1] < NOVELTY_ALPHA
+    return has_fired.mean()
+
+
 UNLIKE = Weeks(early=1, decay=0.6)
 STEADY = {
     "novelty: steady": Weeks(),
@@ -164,6 +186,7 @@ CHANGING = {
 
 if __name__ == "__main__":
     times = int(sys.argv[1]) if sys.argv[1:] else 200
+    print(f"| novelty: steady, on any day of 8 weeks | {fired_on_any_day():.1%} | 1000 |")
     for kinds, count in ((STEADY, times), (CHANGING, times // 10)):
         with TemporaryDirectory() as scratch:
             config, sources = simulated(kinds, count)
