@@ -19,8 +19,6 @@ from ab_pipeline.sources.staging import plain_id
 from ab_pipeline.tables.internal import BEGINNING
 from ab_pipeline.wording import duration, listed, number
 
-_QUARTER_HOUR = 900_000_000
-
 
 @dataclass(frozen=True)
 class Explanation:
@@ -52,24 +50,24 @@ def _explained(work: Workspace, experiment: str, user_id: str) -> Explanation:
         )
     found = work.ask("user_entry", experiment_key=key, user_id=user_id)
     entry = found.iloc[0] if len(found) else pd.Series()
-    way_in = _WayIn(work, experiment, entry, assignments)
-    if reason := way_in.left_out():
-        return Explanation(f"Left out: {reason}.", way_in.assignments(), [], [])
+    entered = _Entry(work, experiment, entry, assignments)
+    if reason := entered.left_out():
+        return Explanation(f"Left out: {reason}.", entered.assignments(), [], [])
     user = {"experiment_key": key, "user_key": found["user_key"].item()}
-    story = _Story(work, experiment, entry)
-    events = work.ask("user_events", user_id=user_id, uses=story.uses, **user)
+    activity = _Activity(work, experiment, entry)
+    events = work.ask("user_events", user_id=user_id, uses=activity.uses, **user)
     links = work.ask("user_links", **user).to_dict("records") if work.context.has_links else []
     for link in (link for link in links if link["is_counted"]):
-        linked = work.ask("user_events", user_id=link["user_id"], uses=story.uses, **user)
+        linked = work.ask("user_events", user_id=link["user_id"], uses=activity.uses, **user)
         linked["event"] = linked["event"].astype("str") + f", as {link['user_id']}"
         linked["is_in_span"] &= linked["happened_at"] >= link["counts_from"]
         events = pd.concat([events, linked]).sort_values("happened_at", kind="stable")
     return Explanation(
-        " ".join(way_in.entered()),
-        way_in.assignments(),
-        story.events(events),
-        story.values(),
-        [story.link(link) for link in links],
+        " ".join(entered.sentences()),
+        entered.assignments(),
+        activity.events(events),
+        activity.values(),
+        [activity.link(link) for link in links],
     )
 
 
@@ -100,12 +98,12 @@ def _narrow_to(work: Workspace, experiment: str) -> int:
 def _time(work: Workspace, instant: float) -> str:
     if pd.isna(instant):
         return "no time"
-    # An event with a date alone is kept a microsecond or two after its midnight.
-    instant -= instant % _QUARTER_HOUR * (instant % _QUARTER_HOUR <= 2)
-    return Calendar(zone_named(work.config.timezone)).moment_of(instant).isoformat(sep=" ")
+    # To the millisecond, since the models use the digits below it.
+    moment = Calendar(zone_named(work.config.timezone)).moment_of(instant // 1000 * 1000)
+    return moment.isoformat(" ", "milliseconds" if moment.microsecond else "seconds")
 
 
-class _WayIn:
+class _Entry:
     """Whether, when and in which arm the user entered."""
 
     def __init__(
@@ -133,7 +131,7 @@ class _WayIn:
             return f"the users of {self._settings.unit} '{entry['unit']}' are in several variants"
         return None
 
-    def entered(self) -> Iterator[str]:
+    def sentences(self) -> Iterator[str]:
         entry, settings, variant = self._entry, self._settings, self._to_arms["variant"].iloc[0]
         is_timed = entry["entered_at"] > BEGINNING
         entered = is_timed and f"Entered '{variant}' at {self._time(entry['entered_at'])}"
@@ -173,7 +171,9 @@ class _WayIn:
         return told
 
 
-class _Story:
+class _Activity:
+    """What each of the user's events and links counted for, and the values that came of them."""
+
     def __init__(self, work: Workspace, experiment: str, entry: pd.Series) -> None:
         self._entry, self._time = entry, partial(_time, work)
         self._triggers = {e.lower() for e in work.config.experiment(experiment).trigger_events}

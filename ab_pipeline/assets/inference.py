@@ -14,8 +14,7 @@ from ab_pipeline.analysis.decisions import decisions as decide
 from ab_pipeline.analysis.estimates import daily_estimates, estimates
 from ab_pipeline.analysis.health import health as run_checks
 from ab_pipeline.analysis.health.arrival import overdue_experiments
-from ab_pipeline.analysis.health.books import Books
-from ab_pipeline.analysis.health.evidence import Clock
+from ab_pipeline.analysis.health.evidence import Clock, Evidence
 from ab_pipeline.analysis.health.setup import require_a_comparison
 from ab_pipeline.analysis.logs.books import event_counts
 from ab_pipeline.analysis.outputs import Analysis
@@ -87,9 +86,8 @@ def health(work: Workspace) -> None:
         work.restore("user_metrics")
         return work.ask(query, **values)
 
-    kept = ("span_counts", "arm_counts", "event_tallies", "event_faults", "source_files")
-    books = Books(work.context, ask, **{n: work[n] for n in (*kept, "stray_ids", "link_counts")})
-    work.apply(run_checks, books=books, clock=_clock(work))
+    given = {"config": work.config, "context": work.context, "clock": _clock(work), "ask": ask}
+    work.apply(run_checks, evidence=Evidence.of(work.__getitem__, **given))
 
 
 @step(*decide.tables, after=assets_of(results, health), group="verdicts")

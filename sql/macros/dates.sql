@@ -1,5 +1,6 @@
 {# An event with a date and no time is 1 microsecond after its midnight, or 2 with `entry_day: skip`.
-   So every table of instants can tell it, and projects with no such events pay nothing. #}
+   So every table of instants can tell it, and projects with no such events pay nothing.
+   A true time on one of those two microseconds moves on to the third. #}
 
 {% macro event_instant() -%}
 epoch_us(events.timestamp)
@@ -8,6 +9,7 @@ epoch_us(events.timestamp)
             lower(events.event) in ({{ lowered(context.timing.dated) }})
             and epoch_us(events.timestamp) % 86400000000 in ({{ context.timing.midnights | join(', ') }})
             then {{ "case when events.%s = 'skip' then 2 else 1 end" % context.entry_day if context.entry_day else 1 }}
+        when {{ is_a_date('epoch_us(events.timestamp)') }} then 3 - epoch_us(events.timestamp) % 900000000
         else 0
     end
 {%- endif %}
@@ -34,8 +36,16 @@ if({{ is_a_date(instant) }} and {{ since_midnight }} between 0 and 86399999999, 
 {%- if context.timing.dated %} + case when {{ is_a_date(instant) }} then 86400000000 - 2 * ({{ instant }} % 900000000) else 0 end{% endif %}
 {%- endmacro %}
 
-{# The instant that `latest` was given. #}
-{% macro as_logged(instant) -%}
-{{ instant }}
-{%- if context.timing.dated %} - case when {{ instant }} % 900000000 >= 899999998 then 86400000000 - 2 * (900000000 - {{ instant }} % 900000000) else 0 end{% endif %}
+{# A number that sorts as `latest` does. It is odd for a true time, which may be on any microsecond. #}
+{% macro in_step_order(instant) -%}
+{{ '2 * (%s) + cast(not %s as bigint)' % (latest(instant), is_a_date(instant)) if context.timing.dated else instant }}
+{%- endmacro %}
+
+{# The instant that `in_step_order` was given. #}
+{% macro as_logged(order) -%}
+{% if context.timing.dated -%}
+if({{ order }} % 2 = 0, {{ order }} // 2 - 86400000000 + 2 * (900000000 - {{ order }} // 2 % 900000000), ({{ order }} - 1) // 2)
+{%- else -%}
+{{ order }}
+{%- endif %}
 {%- endmacro %}

@@ -1,7 +1,7 @@
 {# The latest start among the user's events that reached a step, up to this event's instant or before it. #}
 {% macro start_of(step, within, until) -%}
 coalesce(max(start_{{ step }}) over (
-                partition by {{ 'experiment_key, ' if context.has_links }}user_key order by happened_at
+                partition by {{ 'experiment_key, ' if context.has_links }}user_key order by step_at
                 range between {{ [within - 1, 1] | max if within else 'unbounded' }} preceding and {{ until }}
             ), {{ context.beginning }})
 {%- endmacro %}

@@ -3,7 +3,6 @@
 -- Each event carries the latest start of any path to it. That serves all experiments, since a path
 -- lies in a window if its start and its end do. With links, whose events they are depends on the experiment.
 {% set walker = 'experiment_key, user_key' if context.has_links else 'user_key' %}
-{% set step_at = 'step_at' if context.timing.dated else 'happened_at' %}
 {% for funnel in context.funnels %}
 select * from (
     with up_to_step_1 as (
@@ -12,11 +11,13 @@ select * from (
             entries.experiment_key,
             {% endif %}
             events.user_key,
-            events.{{ step_at }} as happened_at,
+            events.happened_at,
+            -- As a step, a date with no time comes after the timed events of its day.
+            {{ latest('events.happened_at') }} as step_at,
             {% for step in funnel.steps %}
             {{ step.name }} as is_step_{{ loop.index }},
             {% endfor %}
-            case when {{ funnel.steps[0].name }} then events.{{ step_at }} end as start_1
+            case when {{ funnel.steps[0].name }} then {{ in_step_order('events.happened_at') }} end as start_1
         from {{ ref('metric_events') }} as events
         {% if context.has_links %}
         inner join {{ ref('entries') }} as entries on {{ events_since('pre_period_from') }}
@@ -51,7 +52,7 @@ select * from (
         {{ walker }},
         reached.step,
         {{ as_logged('reached.started_at') }} as started_at, -- noqa: aliasing.self_alias.column
-        min({{ as_logged('happened_at') }}) as happened_at
+        min(happened_at) as happened_at
     from paths
     where reached.started_at > {{ context.beginning }}
     group by {{ walker }}, reached.step, reached.started_at

@@ -8,10 +8,6 @@ select
     {% for column in context.event_columns %}
     case when {{ picks(column.filter) }} then {{ column.term }} end as {{ column.name }},
     {% endfor %}
-    {% if context.funnels and context.timing.dated %}
-    -- As a funnel's step, a date comes after the timed events of its day.
-    {{ latest('events.happened_at') }} as step_at,
-    {% endif %}
     events.happened_at
 from {{ ref('dated_events') }} as events
 inner join {{ keys_of_ids() }} as user_keys on events.user_id = user_keys.user_id

@@ -158,3 +158,21 @@ def test_many_dates_on_the_day_of_entry_forbid_no_difference(tmp_path):
     decisions = run_project(tmp_path, config, assignments=assignments, events=events).decisions
     assert list(decisions.verdict) == ["no_difference", "keep_running"]
     assert "dilutes the lift" in decisions.reason.iloc[1]
+
+
+@pytest.mark.parametrize("time", ["10:14:59.999999", "10:14:59.999998", "10:15:00.000001"])
+def test_beside_dates_a_true_time_at_the_edge_of_a_quarter_hour_stays_a_time(tmp_path, time):
+    metrics = {
+        "checkout": {"type": "funnel", "steps": ["view", "cart"]},
+        "bought": {"type": "conversion", "event": "buy"},
+    }
+    assignments = """user_id,experiment,variant,timestamp
+        1,e,control,2026-03-02 10:00:00
+        2,e,new,2026-03-02 11:00:00"""
+    steps = [f"{user},view,2026-03-02 {time}\n{user},cart,2026-03-02 12:00:00" for user in "12"]
+    dates = [f"1,buy,2026-03-0{day}" for day in range(1, 10)]
+    events = "\n".join(["user_id,event,timestamp", *steps, *dates])
+    tables = run_project(tmp_path, {"metrics": metrics}, assignments=assignments, events=events)
+    assert tables.make("user_metrics").work.context.timing.dated == ("buy",)
+    # The second user's view came before their entry.
+    assert list(tables.user_metrics.sort_values("user_id").checkout) == [1, 0]

@@ -17,12 +17,10 @@ from ab_pipeline.analysis.health import (
     units,
     values,
 )
-from ab_pipeline.analysis.health.books import Books
-from ab_pipeline.analysis.health.evidence import Clock, Evidence
+from ab_pipeline.analysis.health.evidence import Evidence
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
-from ab_pipeline.tables.internal import EVERYONE
 from ab_pipeline.tables.results import HEALTH
 
 Check = Callable[[Evidence], pd.DataFrame]
@@ -63,47 +61,8 @@ CHECKS: tuple[Check, ...] = (
 
 
 @produces(HEALTH)
-def health(
-    config: Config,
-    analysis_windows: pd.DataFrame,
-    experiments: pd.DataFrame,
-    populations: pd.DataFrame,
-    daily_entries: pd.DataFrame,
-    unit_entries: pd.DataFrame,
-    phase_populations: pd.DataFrame,
-    unit_candidates: pd.DataFrame,
-    log_statistics: pd.DataFrame,
-    summary_statistics: pd.DataFrame,
-    event_days: pd.DataFrame | None,
-    books: Books,
-    clock: Clock,
-    trigger_rates: pd.DataFrame,
-    variant_changes: pd.DataFrame,
-    lift_trends: pd.DataFrame,
-    exposure_results: pd.DataFrame,
-) -> pd.DataFrame:
-    statistics = pd.concat(
-        [log_statistics[log_statistics["dimension_key"] == EVERYONE], summary_statistics]
-    )
-    evidence = Evidence(
-        config,
-        analysis_windows,
-        experiments,
-        populations,
-        daily_entries,
-        unit_entries,
-        phase_populations,
-        unit_candidates,
-        statistics.reset_index(drop=True),
-        event_days,
-        books,
-        clock,
-        trigger_rates,
-        variant_changes,
-        lift_trends,
-        exposure_results,
-    )
-    _require_known_checks(config)
+def health(evidence: Evidence) -> pd.DataFrame:
+    _require_known_checks(evidence.config)
     rows = pd.concat([HEALTH.conform(_run(check, evidence)) for check in CHECKS])
     return rows.sort_values("experiment", kind="stable")
 

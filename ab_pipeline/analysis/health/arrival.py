@@ -37,8 +37,7 @@ def data_arriving(evidence: Evidence) -> pd.DataFrame:
 
 
 def _late_metrics(evidence: Evidence, experiment: str, last_day: int) -> str:
-    config, stops = evidence.config, evidence.books.context.timing.stops
-    calendar = Calendar(zone_named(config.timezone))
+    config, stops, calendar = evidence.config, evidence.context.timing.stops, evidence.calendar
     own = [name for name in config.metrics_of(config.experiment(experiment)) if name in stops]
     late = [name for name in own if calendar.day_of(stops[name] - 1) < last_day]
     if not late:
@@ -78,10 +77,10 @@ class _Feeds:
         entries, events = evidence.daily_entries, evidence.event_days
         days = entries["day"].to_numpy("datetime64[D]").astype(int)
         self._entries = entries.assign(day=days).groupby(["experiment", "day"])["users"].sum()
-        self._events: dict[str, pd.Series] = {}
-        if events is not None:
-            for event, rows in events.groupby(events["event"].str.lower()):
-                self._events[event] = rows.groupby("utc_day")["row_count"].sum()
+        self._events = {
+            event: rows.groupby("utc_day")["row_count"].sum()
+            for event, rows in events.groupby(events["event"].str.lower())
+        }
 
     def silences(self, name: str, last_day: int) -> Iterator[Silence]:
         config, settings = self._config, self._config.experiment(name)

@@ -77,7 +77,6 @@ def entries_stopped(evidence: Evidence) -> pd.DataFrame:
 
 def far_dates(evidence: Evidence) -> pd.DataFrame:
     """No rows are dated far after all the others."""
-    analysis_windows = evidence.analysis_windows[evidence.analysis_windows["far_rows"] > 0]
     return findings(
         (
             name,
@@ -86,7 +85,6 @@ def far_dates(evidence: Evidence) -> pd.DataFrame:
             f"Set aside as wrong clocks or scheduled events: {counted(rows, 'row')} dated well"
             " after the rest of the logs. If they are real, set `as_of` to their last day.",
         )
-        for name, rows in zip(
-            analysis_windows["experiment"], analysis_windows["far_rows"], strict=True
-        )
+        for name, rows in evidence.analysis_windows[["experiment", "far_rows"]].to_numpy(object)
+        if rows
     )

@@ -1,23 +1,17 @@
 """Checks of who entered, when, and in which arm."""
 
-import json
-import re
 from datetime import timedelta
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from ab_pipeline.analysis.health.evidence import Evidence, findings
-from ab_pipeline.analysis.logs.calendar import Calendar
+from ab_pipeline.analysis.health.evidence import FAILS_BELOW, Evidence, findings
 from ab_pipeline.analysis.logs.populations import (
     LARGEST_STRAY_SHARE,
     ignored_arms,
 )
-from ab_pipeline.config.zones import zone_named
 from ab_pipeline.wording import MOST_LISTED, counted, duration, listed, p_value
 
-FAILS_BELOW = 0.001
 FEWEST_MOVED = 20
 
 
@@ -49,7 +43,6 @@ def rerandomised(evidence: Evidence) -> pd.DataFrame:
     if changes.empty:
         return findings([])
     sizes = evidence.populations.groupby("experiment")["analysed"]
-    calendar = Calendar(zone_named(evidence.config.timezone))
     for row in changes.itertuples():
         users = sizes.get_group(row.experiment).to_numpy(float)
         chance_to_move = 1 - np.sum((users / users.sum()) ** 2) if users.any() else 0
@@ -59,7 +52,7 @@ def rerandomised(evidence: Evidence) -> pd.DataFrame:
         is_sudden = row.changed >= 4 * row.other_changes or (
             row.changed * row.other_returns >= 4 * row.other_changes * row.returned > 0
         )
-        moment = calendar.moment_of(row.changed_at)
+        moment = evidence.calendar.moment_of(row.changed_at)
         if not (is_large and is_sudden):
             detail = "The changes of variant are too few or too scattered for a new randomisation."
             rows.append((row.experiment, True, row.changed, detail))
@@ -67,7 +60,7 @@ def rerandomised(evidence: Evidence) -> pd.DataFrame:
         settings = evidence.config.experiment(row.experiment)
         fix = (
             "That is after `end`: shorten `follow_up` so that it stops before then."
-            if settings.end and calendar.just_after(settings.end) <= row.changed_at
+            if settings.end and evidence.calendar.just_after(settings.end) <= row.changed_at
             else "If the test was randomised anew, set `start` to when that was. If a variant was"
             " rolled out, set `end` to before it."
         )
@@ -116,38 +109,3 @@ def windows_closed(evidence: Evidence) -> pd.DataFrame:
             )
         rows.append((name, passed, still_open, detail))
     return findings(rows)
-
-
-def stray_advice(evidence: Evidence, experiment: str) -> str:
-    """For a sample ratio that fails: the variant that seems to be no arm, and what to write."""
-    settings = evidence.config.experiment(experiment)
-    arms = evidence.arms[evidence.arms["experiment"] == experiment]
-    users = dict(zip(arms["variant"], arms["analysed"].astype(int), strict=True))
-    control = evidence.experiments.set_index("experiment")["control"].get(experiment)
-    if control not in users:
-        return ""
-    if named := settings.named_variants:
-        forgotten = f"`split` does not name the control, '{control}': add it, or set `control`."
-        return "" if control in named else forgotten
-    large = {v: n for v, n in users.items() if n > LARGEST_STRAY_SHARE * sum(users.values())}
-    alike = [variant for variant, count in large.items() if _are_alike(count, users[control])]
-    kept = alike if len(alike) > 1 else list(large)
-    strays = [variant for variant in users if variant not in kept]
-    if not strays or control in strays or len(kept) < 2:
-        return ""
-    share = f"{100 / len(kept):.3g}" if kept == alike else "SHARE"
-    split = ", ".join(f"{_as_key(variant)}: {share}" for variant in kept)
-    return (
-        f"If {listed(strays)} should not be compared, as with a stopped arm, a holdout or a"
-        f" logging fault, set `split: {{{split}}}`, which ignores all other variants."
-    )
-
-
-def _are_alike(users: int, others: int) -> bool:
-    """Within chance or a tenth: an arm that has lost some of its users is a fault, and no stray."""
-    gap = abs(users - others)
-    return gap <= max(-special.ndtri(FAILS_BELOW / 2) * np.sqrt(users + others), others / 10)
-
-
-def _as_key(variant: str) -> str:
-    return variant if re.fullmatch(r"\w[\w .-]*", variant) else json.dumps(variant)

@@ -1,19 +1,27 @@
 """What the health checks look at, and what they give back."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.frames import setting_of
-from ab_pipeline.analysis.health.books import Books, Ledger
+from ab_pipeline.analysis.logs.calendar import Calendar
+from ab_pipeline.analysis.logs.tallies import Tallies
 from ab_pipeline.config.project import Config
-from ab_pipeline.stats.arrays import Ints
+from ab_pipeline.config.zones import zone_named
+from ab_pipeline.metrics.context import TemplateContext
+from ab_pipeline.metrics.plans import MetricPlan
+from ab_pipeline.stats.arrays import Floats, Ints
+from ab_pipeline.tables.internal import EVERYONE
 from ab_pipeline.wording import counted
 
+FAILS_BELOW = 0.001
+"""The p-value, for the checks that can make a verdict invalid."""
 MOST_DETAILS = 3
 
 
@@ -25,24 +33,77 @@ class Clock:
 
 
 @dataclass(frozen=True)
+class MetricLog:
+    """One experiment's events of one metric."""
+
+    experiment: str
+    plan: MetricPlan
+    counts: Any
+    """Its row of `span_counts`."""
+    variants: list[str]
+    counted: Floats
+    blank: Floats
+    """Both for each arm."""
+    first_day: int
+    last_day: int
+    """From the first entry to the last day that counts."""
+
+    @property
+    def inside(self) -> Floats:
+        return self.counted + self.blank
+
+    def during(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Those of `Evidence.with_days` that may be of its days."""
+        return rows[(rows["until"] >= self.first_day) & (rows["since"] <= self.last_day)]
+
+
+@dataclass(frozen=True)
 class Evidence:
     config: Config
+    context: TemplateContext
+    clock: Clock
+    ask: Callable[..., pd.DataFrame]
+    """Runs a query of `sql/queries`. It reads the logs, so it is only for what looks wrong."""
     analysis_windows: pd.DataFrame
     experiments: pd.DataFrame
     populations: pd.DataFrame
+    phase_populations: pd.DataFrame
     daily_entries: pd.DataFrame
     unit_entries: pd.DataFrame
-    phase_populations: pd.DataFrame
     unit_candidates: pd.DataFrame
-    statistics: pd.DataFrame
-    """One row per experiment, metric and arm."""
-    event_days: pd.DataFrame | None
-    books: Books
-    clock: Clock
     trigger_rates: pd.DataFrame
     variant_changes: pd.DataFrame
+    log_statistics: pd.DataFrame
+    summary_statistics: pd.DataFrame
     lift_trends: pd.DataFrame
     exposure_results: pd.DataFrame
+    source_files: pd.DataFrame
+    event_days: pd.DataFrame
+    event_tallies: pd.DataFrame
+    event_faults: pd.DataFrame
+    span_counts: pd.DataFrame
+    arm_counts: pd.DataFrame
+    stray_ids: pd.DataFrame
+    link_counts: pd.DataFrame
+
+    @classmethod
+    def of(cls, table: Callable[[str], pd.DataFrame], **given: Any) -> Self:
+        """Each field that is not given is the table of its name."""
+        return cls(**{f.name: table(f.name) for f in fields(cls) if f.name not in given}, **given)
+
+    @cached_property
+    def statistics(self) -> pd.DataFrame:
+        """One row per experiment, metric and arm."""
+        logged = self.log_statistics[self.log_statistics["dimension_key"] == EVERYONE]
+        return pd.concat([logged, self.summary_statistics], ignore_index=True)
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        return Calendar(zone_named(self.config.timezone))
+
+    @cached_property
+    def tallies(self) -> Tallies:
+        return Tallies(self.context, self.event_tallies)
 
     @cached_property
     def arms(self) -> pd.DataFrame:
@@ -66,9 +127,23 @@ class Evidence:
         return {name: np.unique(days[at]) for name, at in rows.items()}
 
     @cached_property
-    def ledgers(self) -> list[Ledger]:
+    def metric_logs(self) -> list[MetricLog]:
         first_days = dict(self.analysis_windows[["experiment", "first_day"]].to_numpy())
-        return list(self.books.ledgers(first_days | {n: d[0] for n, d in self.entry_days.items()}))
+        first_days |= {name: days[0] for name, days in self.entry_days.items()}
+        plans, arms, logs = (
+            {plan.name: plan for plan in self.context.metrics},
+            defaultdict(list),
+            [],
+        )
+        for name, metric, *arm in self.arm_counts.to_numpy():
+            arms[name, metric].append(arm)
+        for row in self.span_counts.itertuples():
+            variants, *counts = zip(*arms[row.experiment, row.metric], strict=True)
+            counted, blank = np.array(counts, float)
+            days = int(first_days.get(row.experiment, row.first_day)), int(row.last_day)
+            plan = plans[row.metric]
+            logs.append(MetricLog(row.experiment, plan, row, list(variants), counted, blank, *days))
+        return logs
 
     @cached_property
     def primaries(self) -> dict[str, str]:
@@ -82,6 +157,19 @@ class Evidence:
             for name, primary in self.primaries.items()
             for metric in (primary, *self.config.experiment(name).guardrails)
         }
+
+    def faults(self, fault: str) -> pd.DataFrame:
+        return self.with_days(self.event_faults[self.event_faults["fault"] == fault])
+
+    def with_days(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Adds `since` and `until`. A row whose time is not known may be of any day of its file."""
+        files = self.source_files[self.source_files["source"] == "events"].drop_duplicates("file")
+        days = {}
+        for name, end, unknown in (("since", "first_at", -np.inf), ("until", "last_at", np.inf)):
+            of_file = (files.set_index("file")[end] - pd.Timestamp(0)).dt.days
+            known = rows["utc_day"].astype(float).fillna(rows["file"].map(of_file).astype(float))
+            days[name] = known.fillna(unknown)
+        return rows.assign(**days)
 
 
 def findings(rows: Iterable[tuple[str, bool, float, str]], advice: str = "") -> pd.DataFrame:

@@ -8,8 +8,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.health.books import Ledger, during
-from ab_pipeline.analysis.health.evidence import Evidence, metric_findings
+from ab_pipeline.analysis.health.evidence import FAILS_BELOW, Evidence, MetricLog, metric_findings
 from ab_pipeline.analysis.logs.feeds import FEWEST_MISSED_ROWS, WEEK
 from ab_pipeline.metrics.filters import EventFilter
 from ab_pipeline.metrics.metric import events_of
@@ -19,7 +18,6 @@ from ab_pipeline.stats.splits import independence_p_value
 from ab_pipeline.tables.internal import DAY_LENGTH
 from ab_pipeline.wording import counted, listed
 
-UNEVEN_BELOW = 0.001
 SPREADSHEET_ROWS = (2**16 - 1, 2**20 - 1)
 _NEARLY_NONE, _NEGLIGIBLE = 0.02, 0.005
 _VERSION = re.compile(r"^new|(v\d+|new)$")
@@ -28,61 +26,61 @@ _VERSION = re.compile(r"^new|(v\d+|new)$")
 def data_gaps(evidence: Evidence) -> pd.DataFrame:
     """No days are missing from a metric's logs, and no files lack its columns."""
     gaps, rows = _Gaps(evidence), []
-    for ledger in evidence.ledgers:
-        found = list(gaps.of(ledger))
+    for log in evidence.metric_logs:
+        found = list(gaps.of(log))
         detail = " ".join(found) or "No day and no column is missing from the metrics' logs."
-        rows.append((ledger.experiment, ledger.plan.name, not found, float(len(found)), detail))
+        rows.append((log.experiment, log.plan.name, not found, float(len(found)), detail))
     return metric_findings(evidence, rows)
 
 
 class _Gaps:
     def __init__(self, evidence: Evidence) -> None:
-        self._evidence, self._books = evidence, evidence.books
-        self._lacking = self._books.faults("no_column")
+        self._evidence = evidence
+        self._lacking = evidence.faults("no_column")
         self._missing_days = cache(self._find_missing_days)
         self._blank_days = cache(self._find_blank_days)
         self._twins = cache(self._find_twins)
-        files = self._books.source_files
+        files = evidence.source_files
         is_full = (files["rows"] + files["rejected"]).isin(SPREADSHEET_ROWS)
-        self._cut = self._books.with_days(
+        self._cut = evidence.with_days(
             files[is_full & (files["source"] == "events")].assign(utc_day=None)
         )
 
-    def of(self, ledger: Ledger) -> Iterator[str]:
-        for name in events_of([ledger.plan.metric]):
-            yield from self._days(ledger, name)
+    def of(self, log: MetricLog) -> Iterator[str]:
+        for name in events_of([log.plan.metric]):
+            yield from self._days(log, name)
             for twin, days, rows in self._twins(name):
-                lost = rows[(days >= ledger.first_day) & (days <= ledger.last_day)].sum()
-                if lost >= max(FEWEST_MISSED_ROWS, _NEARLY_NONE * ledger.inside.sum()):
+                lost = rows[(days >= log.first_day) & (days <= log.last_day)].sum()
+                if lost >= max(FEWEST_MISSED_ROWS, _NEARLY_NONE * log.inside.sum()):
                     yield (
                         f"The logs also have {counted(lost, 'event')} named '{twin}'. If that is"
                         f" '{name}' renamed, write `event: [{name}, {twin}]`."
                     )
-        yield from islice(self._columns(ledger), 1)
-        for file in during(self._cut, ledger)["file"][:1] if len(self._cut) else ():
+        yield from islice(self._columns(log), 1)
+        for file in log.during(self._cut)["file"][:1] if len(self._cut) else ():
             yield f"{file} has as many rows as a spreadsheet holds, so it was cut. Export it anew."
 
-    def _days(self, ledger: Ledger, name: str) -> Iterator[str]:
-        until, entries = ledger.last_day, self._evidence.entry_days.get(ledger.experiment)
-        if entries is not None and not self._evidence.config.experiment(ledger.experiment).end:
+    def _days(self, log: MetricLog, name: str) -> Iterator[str]:
+        until, entries = log.last_day, self._evidence.entry_days.get(log.experiment)
+        if entries is not None and not self._evidence.config.experiment(log.experiment).end:
             # It may have been over long before the logs are.
-            until = min(until, entries[-1] + -(-ledger.plan.window.wait // DAY_LENGTH))
+            until = min(until, entries[-1] + -(-log.plan.window.wait // DAY_LENGTH))
         for first, last, is_certain in self._missing_days(name):
-            first, last = max(first, ledger.first_day), min(last, until)
-            if first <= last and (is_certain or self._had_entries(ledger, first, last)):
+            first, last = max(first, log.first_day), min(last, until)
+            if first <= last and (is_certain or self._had_entries(log, first, last)):
                 yield (
                     f"The logs have next to no '{name}' {_dates(first, last)}, and many before and"
                     " after. Load the missing days."
                 )
                 return
 
-    def _had_entries(self, ledger: Ledger, first: int, last: int) -> bool:
-        days = self._evidence.entry_days.get(ledger.experiment, np.array([]))
+    def _had_entries(self, log: MetricLog, first: int, last: int) -> bool:
+        days = self._evidence.entry_days.get(log.experiment, np.array([]))
         return 2 * ((days >= first) & (days <= last)).sum() > last - first
 
     def _find_missing_days(self, name: str) -> list[tuple[int, int, bool]]:
         """Each run of them, and whether it is short beside the days around it."""
-        by_day = self._books.tallies.by_day(EventFilter((name,), (), ()))
+        by_day = self._evidence.tallies.by_day(EventFilter((name,), (), ()))
         by_day = by_day[by_day.index >= by_day.index.max() - 20 * 365] if len(by_day) else by_day
         if len(by_day) < 3:
             return []
@@ -93,26 +91,25 @@ class _Gaps:
     def _find_twins(self, name: str) -> list[tuple[str, Floats, Floats]]:
         """Names that no metric uses, and that differ from this one only in signs or a version."""
         days = self._evidence.event_days
-        assert days is not None
-        used = set(map(str.lower, self._books.context.event_names))
+        used = set(map(str.lower, self._evidence.context.event_names))
         return [
             (twin, *days.loc[days["event"] == twin, ["utc_day", "row_count"]].to_numpy(float).T)
             for twin in days["event"].unique()
             if twin.lower() not in used and _VERSION.sub("", key(twin)) == key(name)
         ]
 
-    def _columns(self, ledger: Ledger) -> Iterator[str]:
-        metric, blank = ledger.plan.name, ledger.blank.sum()
-        is_explained = "missing" in ledger.plan.metric.model_fields_set
-        for use in ledger.plan.event_uses if len(self._lacking) else ():
+    def _columns(self, log: MetricLog) -> Iterator[str]:
+        metric, blank = log.plan.name, log.blank.sum()
+        is_explained = "missing" in log.plan.metric.model_fields_set
+        for use in log.plan.event_uses if len(self._lacking) else ():
             columns = {use.field: use.measure.value or use.measure.distinct} if blank else {}
             columns |= {t.field: "of its `where`" for t in use.filter.tests}
             for field, column in columns.items():
-                rows = during(self._lacking[self._lacking["field"] == field], ledger)
+                rows = log.during(self._lacking[self._lacking["field"] == field])
                 rows = rows[np.array([use.filter.names(name) for name in rows["event"]], bool)]
                 if field != use.field:
                     rows = rows[rows["is_in_block"].astype(bool)]
-                everyone = ledger.inside.sum() + ledger.counts.unassigned
+                everyone = log.inside.sum() + log.counts.unassigned
                 if rows["row_count"].sum() > _NEGLIGIBLE * everyone:
                     name = f"'{column}'" if field == use.field else column
                     yield (
@@ -123,30 +120,30 @@ class _Gaps:
                     )
         if not blank or is_explained:
             return
-        for account in ledger.plan.accounts:
+        for account in log.plan.accounts:
             days = self._blank_days(account.events.filter, account.usable)
-            if days := [day for day in days if ledger.first_day <= day <= ledger.last_day]:
+            if days := [day for day in days if log.first_day <= day <= log.last_day]:
                 yield (
                     f"The events of {metric} have no values on {counted(len(days), 'day')}"
                     f" ({_dates(days[0], days[-1])}), and do on the others. If the column was"
                     " renamed, join the two with `coalesce` in `query`."
                 )
-        table = np.array([ledger.blank, ledger.counted])[:, ledger.inside > 0]
-        shares = ledger.blank / np.maximum(ledger.inside, 1)
+        table = np.array([log.blank, log.counted])[:, log.inside > 0]
+        shares = log.blank / np.maximum(log.inside, 1)
         # A user's events share their fate, so the test alone would find too much.
-        is_large = np.ptp(shares[ledger.inside > 0]) > max(0.05, 2 * shares.min())
-        has_own_rule = ledger.plan.value.blanks is not None
-        if is_large and not has_own_rule and independence_p_value(table) < UNEVEN_BELOW:
+        is_large = np.ptp(shares[log.inside > 0]) > max(0.05, 2 * shares.min())
+        has_own_rule = log.plan.value.blanks is not None
+        if is_large and not has_own_rule and independence_p_value(table) < FAILS_BELOW:
             most = int(shares.argmax())
             yield (
                 f"{shares[most]:.0%} of the events of {metric} have no value in"
-                f" '{ledger.variants[most]}', and far fewer in another arm. Look at how that"
+                f" '{log.variants[most]}', and far fewer in another arm. Look at how that"
                 " variant logs them or, if an empty value is 0, add `missing: zero`."
             )
 
     def _find_blank_days(self, events: EventFilter, usable: EventFilter) -> list[int]:
-        rows = self._books.tallies.by_day(events)
-        filled = self._books.tallies.by_day(usable).reindex(rows.index, fill_value=0)
+        rows = self._evidence.tallies.by_day(events)
+        filled = self._evidence.tallies.by_day(usable).reindex(rows.index, fill_value=0)
         is_blank = filled <= _NEARLY_NONE * rows
         usual = filled[~is_blank].sum() / max(rows[~is_blank].sum(), 1)
         days = rows.index[is_blank & (rows * usual >= 5)]

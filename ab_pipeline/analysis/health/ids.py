@@ -6,8 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from ab_pipeline.analysis.health.books import Ledger, during
-from ab_pipeline.analysis.health.evidence import Evidence, findings, metric_findings
+from ab_pipeline.analysis.health.evidence import (
+    Evidence,
+    MetricLog,
+    findings,
+    metric_findings,
+)
 from ab_pipeline.wording import counted
 
 FEWEST_STRAYS = 10
@@ -30,21 +34,18 @@ def ids_match(evidence: Evidence) -> pd.DataFrame:
     strays = defaultdict(list)
     for row in _but_other_platforms(evidence).itertuples():
         strays[row.experiment, row.metric].append(row)
-    links = {row.experiment: row for row in evidence.books.link_counts.itertuples()}
-    no_id, rows = evidence.books.faults("no_id"), []
-    for ledger in evidence.ledgers:
-        key, linked = (ledger.experiment, ledger.plan.name), links.get(ledger.experiment)
+    links = {row.experiment: row for row in evidence.link_counts.itertuples()}
+    no_id, rows = evidence.faults("no_id"), []
+    for log in evidence.metric_logs:
+        key, linked = (log.experiment, log.plan.name), links.get(log.experiment)
         faults = [
-            *_misspelt(ledger, strays[key]),
-            *_without_id(evidence, ledger, strays[key], no_id),
-            *_of_another_kind(ledger, strays[key], linked),
+            *_misspelt(log, strays[key]),
+            *_without_id(evidence, log, strays[key], no_id),
+            *_of_another_kind(log, strays[key], linked),
             *_revealed_by_links(linked),
-        ] or [*_unmatched(evidence, ledger)]
-        fine = (
-            0.0,
-            "The events' ids are like the assigned ones" + ", or linked" * bool(linked) + ".",
-        )
-        rows.append((*key, not faults, *(faults[0] if faults else fine)))
+        ] or [*_unmatched(evidence, log)]
+        fine = f"The events' ids are like the assigned ones{', or linked' if linked else ''}."
+        rows.append((*key, not faults, *(faults[0] if faults else (0.0, fine))))
     for key in sorted(strays.keys() - {row[:2] for row in rows}):
         rows += [(*key, False, *fault) for fault in _of_outcomes(key[1], strays[key])]
     return metric_findings(evidence, rows)
@@ -53,7 +54,7 @@ def ids_match(evidence: Evidence) -> pd.DataFrame:
 def linked_variants(evidence: Evidence) -> pd.DataFrame:
     """Few people have ids in different variants."""
     rows = []
-    for row in evidence.books.link_counts.itertuples():
+    for row in evidence.link_counts.itertuples():
         detail = (
             f"People with ids in different variants: {row.several_variants:,}, of"
             f" {row.several_ids:,} who were assigned under several ids. Of"
@@ -70,10 +71,10 @@ def linked_variants(evidence: Evidence) -> pd.DataFrame:
 
 def _but_other_platforms(evidence: Evidence) -> pd.DataFrame:
     """Ids of a kind that other experiments assign in full, as an app's beside a site's, match."""
-    strays = evidence.books.stray_ids
+    strays = evidence.stray_ids
     if strays["kind"].isna().all():
         return strays
-    kinds = evidence.books.ask("assigned_kinds")
+    kinds = evidence.ask("assigned_kinds")
     return strays[~strays["kind"].isin(kinds["id_kind"][kinds["assigned_share"] >= IN_FULL])]
 
 
@@ -81,12 +82,12 @@ def _is_much(strays: float, total: float) -> bool:
     return strays >= FEWEST_STRAYS and strays >= LARGEST_SHARE * total
 
 
-def _misspelt(ledger: Ledger, strays: list[Any]) -> Iterator[Fault]:
+def _misspelt(log: MetricLog, strays: list[Any]) -> Iterator[Fault]:
     events = sum(row.strays for row in strays if row.fault == "spelling")
-    if _is_much(events, total := events + ledger.inside.sum()):
+    if _is_much(events, total := events + log.inside.sum()):
         yield (
             events / total,
-            f"{counted(events, 'event')} of {ledger.plan.name} do not count, because their id"
+            f"{counted(events, 'event')} of {log.plan.name} do not count, because their id"
             " differs from an assigned one only in letter case, dashes or leading zeros. Spell the"
             " ids alike in the export, or with each source's `query`, as in"
             " `select * replace (ltrim(lower(user_id::varchar), '0') as user_id) from source`.",
@@ -94,16 +95,15 @@ def _misspelt(ledger: Ledger, strays: list[Any]) -> Iterator[Fault]:
 
 
 def _without_id(
-    evidence: Evidence, ledger: Ledger, strays: list[Any], no_id: pd.DataFrame
+    evidence: Evidence, log: MetricLog, strays: list[Any], no_id: pd.DataFrame
 ) -> Iterator[Fault]:
     named = sum(row.strays for row in strays if row.fault == "placeholder")
     if not named and no_id.empty:
         return
-    days, own, empty, logged = evidence.event_days, during(no_id, ledger), 0.0, 0
-    assert days is not None
-    days = days[days["utc_day"].between(ledger.first_day, ledger.last_day)]
-    for picked in (account.events.filter for account in ledger.plan.accounts):
-        rows = evidence.books.tallies.by_day(picked).loc[ledger.first_day : ledger.last_day].sum()
+    days, own, empty, logged = evidence.event_days, log.during(no_id), 0.0, 0
+    days = days[days["utc_day"].between(log.first_day, log.last_day)]
+    for picked in (account.events.filter for account in log.plan.accounts):
+        rows = evidence.tallies.by_day(picked).loc[log.first_day : log.last_day].sum()
         of_name, lost = (
             each["row_count"][[picked.names(name) for name in each["event"].fillna("")]].sum()
             for each in (days, own)
@@ -113,14 +113,14 @@ def _without_id(
     if _is_much(events := round(empty) + named, total := max(empty + logged, events)):
         yield (
             events / total,
-            f"{events / total:.0%} of the events of {ledger.plan.name} have no user id"
+            f"{events / total:.0%} of the events of {log.plan.name} have no user id"
             f"{', or one such as guest or 0' * bool(named)}, so they do not count. If the rows have"
             " another id, use it with `query`, as in `select *, coalesce(user_id, anonymous_id) as"
             " user_id from source`, and link the two with `identities`.",
         )
 
 
-def _of_another_kind(ledger: Ledger, strays: list[Any], links: Any) -> Iterator[Fault]:
+def _of_another_kind(log: MetricLog, strays: list[Any], links: Any) -> Iterator[Fault]:
     """Beside working links, ids with none are strangers', unless the arms link unalike."""
     if links and links.linked and links.p_value >= LINKS_ALPHA:
         return
@@ -135,7 +135,7 @@ def _of_another_kind(ledger: Ledger, strays: list[Any], links: Any) -> Iterator[
             )
             yield (
                 row.strays / row.total,
-                f"{row.strays / row.total:.0%} of the ids in the events of {ledger.plan.name} are"
+                f"{row.strays / row.total:.0%} of the ids in the events of {log.plan.name} are"
                 f" of a kind that the experiment did not assign ({kind}), so they do not count."
                 f" {fix}",
             )
@@ -173,15 +173,15 @@ def _revealed_by_links(links: Any) -> Iterator[Fault]:
         )
 
 
-def _unmatched(evidence: Evidence, ledger: Ledger) -> Iterator[Fault]:
-    counts, arms = ledger.counts, evidence.populations
+def _unmatched(evidence: Evidence, log: MetricLog) -> Iterator[Fault]:
+    counts, arms = log.counts, evidence.populations
     matched = counts.counted + counts.blank_values + counts.before_entry + counts.outside_window
     if matched or counts.unassigned < NO_MATCH_EVENTS:
         return
-    if arms.loc[arms["experiment"] == ledger.experiment, "analysed"].sum() >= NO_MATCH_USERS:
+    if arms.loc[arms["experiment"] == log.experiment, "analysed"].sum() >= NO_MATCH_USERS:
         yield (
             1.0,
-            f"None of the {counts.unassigned:,} events of {ledger.plan.name} has the id of one of"
+            f"None of the {counts.unassigned:,} events of {log.plan.name} has the id of one of"
             " the experiment's users. Map `user_id` to the right column, or link the ids with"
             " `identities`.",
         )

@@ -22,7 +22,7 @@ def novelty(evidence: Evidence) -> pd.DataFrame:
         details.setdefault(name, []).append(sentence)
 
     def rows() -> Iterator[tuple[str, bool, float, str]]:
-        weekly = {plan.name for plan in evidence.books.context.weekly_metrics}
+        weekly = {plan.name for plan in evidence.context.weekly_metrics}
         for name, primary in evidence.primaries.items():
             if name in p_values:
                 p = p_values[name]

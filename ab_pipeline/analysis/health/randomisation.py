@@ -8,10 +8,8 @@ import pandas as pd
 
 from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.frames import floats, group_numbers, moments_of, over_units
-from ab_pipeline.analysis.health import ramps
-from ab_pipeline.analysis.health.clocks import cause_of_imbalance
-from ab_pipeline.analysis.health.entries import stray_advice
-from ab_pipeline.analysis.health.evidence import Evidence, findings
+from ab_pipeline.analysis.health import advice
+from ab_pipeline.analysis.health.evidence import FAILS_BELOW, Evidence, findings
 from ab_pipeline.analysis.logs.populations import (
     MOST_IN_SEVERAL_VARIANTS,
     share_in_several_variants,
@@ -21,7 +19,6 @@ from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.stats.estimates import Estimate
 from ab_pipeline.wording import MOST_LISTED, counted, number, p_value
 
-FAILS_BELOW = 0.001
 _MOST_MOVED_IN_A_RAMP = 0.05
 _SET_SPLIT = "If the split was meant to be so, set `split`; if not, look for lost assignments."
 _SET_PHASE = (
@@ -54,7 +51,7 @@ def sample_ratio(evidence: Evidence) -> pd.DataFrame:
         sizes = ", ".join(told[at][:MOST_LISTED])
         detail = f"{subject}: {sizes}; chi-square {number(chi_square)}, {p_value(p)}."
         if p < FAILS_BELOW:
-            detail = f"{detail} {stray_advice(evidence, name)}".rstrip()
+            detail = f"{detail} {advice.on_stray_variants(evidence, name)}".rstrip()
             detail += f" {_SET_SPLIT if pd.isna(start) else _SET_PHASE}"
         rows.append((name, p >= FAILS_BELOW, p, detail))
     return findings(rows)
@@ -105,7 +102,7 @@ def split_over_time(evidence: Evidence) -> pd.DataFrame:
             detail = (
                 f"The split changes over time{within.replace('each', 'a')} ({p_value(p)}), so the"
                 " arms' users entered on different days."
-                f" {ramps.advice(days, arms, table.sum(axis=0), noun, keep)}"
+                f" {advice.on_ramp(days, arms, table.sum(axis=0), noun, keep)}"
             )
         rows.append((name, p >= FAILS_BELOW, p, detail))
     return findings(rows)
@@ -150,7 +147,7 @@ def balance_before_entry(evidence: Evidence) -> pd.DataFrame:
             f" {number(row.other)} in '{row.control}' ({p_value(p)})."
         )
         if p < FAILS_BELOW:
-            detail += f" {cause_of_imbalance(evidence, row.experiment, row.metric)}"
+            detail += f" {advice.on_imbalance(evidence, row.experiment, row.metric)}"
         rows.append((row.experiment, p >= FAILS_BELOW, p, detail))
     return findings(rows)
 
@@ -166,5 +163,6 @@ def multiple_variants(evidence: Evidence) -> pd.DataFrame:
             f" {share:.1%} of the smallest arm."
         )
         rows.append((name, share <= MOST_IN_SEVERAL_VARIANTS, counts[name], detail))
-    advice = "That can bias the result, so a verdict must also hold with them kept in."
-    return findings(rows, advice)
+    return findings(
+        rows, "That can bias the result, so a verdict must also hold with them kept in."
+    )

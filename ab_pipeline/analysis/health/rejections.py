@@ -6,8 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.health.books import Ledger, during
-from ab_pipeline.analysis.health.evidence import Evidence, metric_findings
+from ab_pipeline.analysis.health.evidence import Evidence, MetricLog, metric_findings
 from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.wording import counted
 
@@ -21,10 +20,10 @@ _ADVICE = "The table `rejected_rows` gives each row's reason: mend the rows, or 
 
 def rows_rejected(evidence: Evidence) -> pd.DataFrame:
     """Too few of a metric's events were rejected to move its result."""
-    rejected = evidence.books.faults("rejected")
+    rejected = evidence.faults("rejected")
     if rejected.empty:
         fine = "No event was rejected as unreadable."
-        rows = [(each.experiment, each.plan.name, True, 0.0, fine) for each in evidence.ledgers]
+        rows = [(each.experiment, each.plan.name, True, 0.0, fine) for each in evidence.metric_logs]
         return metric_findings(evidence, rows)
     return metric_findings(evidence, _judged(evidence, rejected), _ADVICE)
 
@@ -32,13 +31,12 @@ def rows_rejected(evidence: Evidence) -> pd.DataFrame:
 def _judged(
     evidence: Evidence, rejected: pd.DataFrame
 ) -> Iterator[tuple[str, str, bool, float, str]]:
-    books, plans = evidence.books, {each.plan.name: each.plan for each in evidence.ledgers}
-    assert evidence.event_days is not None
+    plans = {each.plan.name: each.plan for each in evidence.metric_logs}
     logged = evidence.event_days.groupby("event")["row_count"].sum()
-    by_arm = dict(list(books.with_days(books.ask("rejected_by_arm")).groupby("experiment")))
+    by_arm = dict(list(evidence.with_days(evidence.ask("rejected_by_arm")).groupby("experiment")))
     # A row that is cut or shifted may have anything in place of its id, or its name.
     is_garbled = ~rejected["event"].str.lower().isin(logged.index.str.lower())
-    is_garbled &= ~rejected["event"].str.lower().isin(map(str.lower, books.context.event_names))
+    is_garbled &= ~rejected["event"].str.lower().isin(map(str.lower, evidence.context.event_names))
     is_nobodys = rejected["user_id"].isna() | is_garbled & (rejected["utc_day"].isna())
     anonymous = rejected[is_nobodys]
 
@@ -48,43 +46,40 @@ def _judged(
         filters = [account.events.filter for account in plans[metric].accounts]
         if isinstance(event, str) and (own := [each for each in filters if each.names(event)]):
             rows = logged[[own[0].names(name) for name in logged.index]].sum()
-            return books.tallies.by_day(own[0]).sum() / rows if rows else 1.0
+            return evidence.tallies.by_day(own[0]).sum() / rows if rows else 1.0
         if isinstance(event, str) and event in logged.index:
             return 0.0
-        return sum(books.tallies.by_day(each).sum() for each in filters) / max(logged.sum(), 1)
+        return sum(evidence.tallies.by_day(each).sum() for each in filters) / max(logged.sum(), 1)
 
-    def weighted(rows: pd.DataFrame, ledger: Ledger) -> pd.Series:
-        rows = during(rows, ledger)
-        chances = [chance(ledger.plan.name, event) for event in rows["event"].fillna("")]
+    def weighted(rows: pd.DataFrame, log: MetricLog) -> pd.Series:
+        rows = log.during(rows)
+        chances = [chance(log.plan.name, event) for event in rows["event"].fillna("")]
         return rows["row_count"].astype(float) * chances
 
-    for ledger in evidence.ledgers:
-        own = by_arm.get(ledger.experiment, rejected[:0].assign(variant=""))
-        known = weighted(own, ledger).groupby(own["variant"]).sum()
-        lost = known.reindex(ledger.variants, fill_value=0).to_numpy(float)
-        inside = ledger.inside.sum()
-        reach = (inside + 1) / (inside + ledger.counts.unassigned + 1)
-        passed, detail = _finding(ledger, lost, weighted(anonymous, ledger).sum() * reach)
-        yield ledger.experiment, ledger.plan.name, passed, lost.sum(), detail
+    for log in evidence.metric_logs:
+        own = by_arm.get(log.experiment, rejected[:0].assign(variant=""))
+        known = weighted(own, log).groupby(own["variant"]).sum()
+        lost = known.reindex(log.variants, fill_value=0).to_numpy(float)
+        inside = log.inside.sum()
+        reach = (inside + 1) / (inside + log.counts.unassigned + 1)
+        passed, detail = _finding(log, lost, weighted(anonymous, log).sum() * reach)
+        yield log.experiment, log.plan.name, passed, lost.sum(), detail
 
 
-def _finding(ledger: Ledger, lost: Floats, unplaced: float) -> tuple[bool, str]:
+def _finding(log: MetricLog, lost: Floats, unplaced: float) -> tuple[bool, str]:
     """Rows whose user is not known may all be of one arm."""
-    events, total = ledger.inside + lost, lost.sum() + unplaced
-    some = f"{counted(round(total), 'event')} of {ledger.plan.name}"
+    events, total = log.inside + lost, lost.sum() + unplaced
+    some = f"Rejected: {counted(round(total), 'event')} of {log.plan.name}"
+    fine = True, f"{some}, too few to move it."
     if total < FEWEST_REJECTED:
-        return True, f"Rejected: {some}, too few to move it."
+        return fine
     share, fewest = total / (events.sum() + unplaced), events[events > 0].min(initial=1e18)
     shares = lost / np.maximum(events, 1)
     spread = np.ptp(shares[events > 0]) if events.any() else 0.0
     error = np.sqrt(2 / fewest)
-    is_uneven = spread > max(LARGEST_SHIFT, 3.3 * np.sqrt(share)) * error
-    if is_uneven:
+    if spread > max(LARGEST_SHIFT, 3.3 * np.sqrt(share)) * error:
         worst = int(shares.argmax())
-        return (
-            False,
-            f"Rejected: {some}, with {shares[worst]:.1%} of those of '{ledger.variants[worst]}'.",
-        )
+        return False, f"{some}, with {shares[worst]:.1%} of those of '{log.variants[worst]}'."
     if share > LARGEST_SHARE or unplaced / fewest > 2 * LARGEST_SHIFT * error:
-        return False, f"Rejected: {some} ({share:.1%}), enough to move it."
-    return True, f"Rejected: {some}, too few to move it."
+        return False, f"{some} ({share:.1%}), enough to move it."
+    return fine

@@ -95,8 +95,8 @@ def events_found(evidence: Evidence) -> pd.DataFrame:
     if not evidence.config.sources.events:
         return findings([])
     missing = dict(evidence.analysis_windows[["experiment", "missing_events"]].to_numpy())
-    for ledger in evidence.ledgers:
-        missing[ledger.experiment] += "".join(_unmet(evidence.books.tallies, ledger.plan))
+    for log in evidence.metric_logs:
+        missing[log.experiment] += "".join(_unmet(evidence.tallies, log.plan))
     return findings(
         (name, not text, np.nan, text.strip() or "Every event that its metrics name occurs.")
         for name, text in missing.items()
@@ -112,10 +112,8 @@ def _unmet(tallies: Tallies, plan: MetricPlan) -> Iterator[str]:
 
 def letter_case(evidence: Evidence) -> pd.DataFrame:
     """Says which names were counted as one because they differ only in letter case."""
-    analysis_windows = evidence.analysis_windows[evidence.analysis_windows["merged_names"] != ""]
     return findings(
         (name, True, np.nan, f"Counted as one, since they differ only in letter case: {merged}.")
-        for name, merged in zip(
-            analysis_windows["experiment"], analysis_windows["merged_names"], strict=True
-        )
+        for name, merged in evidence.analysis_windows[["experiment", "merged_names"]].to_numpy()
+        if merged
     )

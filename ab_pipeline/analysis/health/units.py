@@ -2,11 +2,10 @@
 
 import pandas as pd
 
-from ab_pipeline.analysis.health.evidence import Evidence, findings
+from ab_pipeline.analysis.health.evidence import FAILS_BELOW, Evidence, findings
 from ab_pipeline.sources.columns import is_id
 from ab_pipeline.wording import counted, p_value
 
-ALIKE_BELOW = 0.001
 MOST_WITHOUT_UNIT = 0.05
 MOST_IN_MIXED_UNITS = 0.5
 
@@ -19,7 +18,7 @@ def randomisation_unit(evidence: Evidence) -> pd.DataFrame:
         for name in columns["experiment"].unique()
     }
     rows |= {row[0]: row for row in _named_units(evidence)}
-    suspects = columns[columns["is_pure"] & (columns["alike_p_value"] < ALIKE_BELOW)]
+    suspects = columns[columns["is_pure"] & (columns["alike_p_value"] < FAILS_BELOW)]
     # Of an account and its teams, the account was randomised. Its size has strays, and its id none.
     suspects = suspects.assign(
         strays=(suspects["crossings"] / suspects["expected"]).round(2),
