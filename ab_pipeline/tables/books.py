@@ -1,10 +1,8 @@
-"""The books: how many of each metric's events counted, and why the others did not."""
+"""How many of each metric's events counted, and why the others did not."""
 
+from ab_pipeline.tables.runs import EVENT, ROW_COUNT, UTC_DAY
 from ab_pipeline.tables.schema import ARM, EXPERIMENT, METRIC, Column, InternalTable, Table
 
-_EVENT = Column("event", "VARCHAR", "The event's name.")
-_UTC_DAY = Column("utc_day", "BIGINT", "The day, counted from 1970.")
-_ROW_COUNT = Column("row_count", "BIGINT", "The number of rows.")
 _COUNTED = Column("counted", "BIGINT", "By analysed users, inside the metric's window.")
 _BLANK = Column("blank_values", "BIGINT", "Would have counted, but the metric's value is empty.")
 _OUTCOMES = (
@@ -47,11 +45,11 @@ EVENT_TALLIES = InternalTable(
     "event_tallies",
     "One row per event name that a metric uses, day and condition: how many rows meet it.",
     (
-        _EVENT,
-        _UTC_DAY,
+        EVENT,
+        UTC_DAY,
         Column("day_number", "BIGINT", "The day in the project's time zone."),
         Column("condition", "INTEGER", "Its number. -1 is all rows, and less is a midnight's."),
-        _ROW_COUNT,
+        ROW_COUNT,
     ),
 )
 
@@ -63,9 +61,9 @@ EVENT_FAULTS = InternalTable(
         Column("file", "VARCHAR", "The file."),
         Column("field", "VARCHAR", "The alias of the column that it lacks."),
         Column("is_in_block", "BOOLEAN", "Whether other files of its block have that column."),
-        _EVENT,
+        EVENT,
         Column("user_id", "VARCHAR", "Of a rejected row, if it could be read."),
-        _UTC_DAY,
-        _ROW_COUNT,
+        UTC_DAY,
+        ROW_COUNT,
     ),
 )

@@ -1,15 +1,13 @@
 """What `exposure_results` and `interactions` are made from."""
 
 from ab_pipeline.tables.internal import LOG_STATISTICS
-from ab_pipeline.tables.schema import EXPERIMENT, VARIANT, Column, InternalTable
-
-_EXPERIMENT_KEY = Column("experiment_key", "INTEGER", "A number for the experiment in this run.")
+from ab_pipeline.tables.schema import EXPERIMENT, EXPERIMENT_KEY, VARIANT, Column, InternalTable
 
 EXPOSURE_WINDOWS = InternalTable(
     "exposure_windows",
     "One row per experiment that has had a full week: whose weeks count, and until when.",
     (
-        _EXPERIMENT_KEY,
+        EXPERIMENT_KEY,
         Column("last_day", "INTEGER", "The last day of its primary metric's data."),
         Column("buckets", "INTEGER", "The users of so many buckets count: all, or a sample."),
     ),
@@ -39,7 +37,7 @@ INTERACTION_ARMS = InternalTable(
     "One row per experiment, other experiment in its `interactions`, and spelling of its arms.",
     (
         EXPERIMENT,
-        _EXPERIMENT_KEY,
+        EXPERIMENT_KEY,
         _OTHER,
         Column("other", "VARCHAR", "The other experiment."),
         Column("segment", "VARCHAR", "Its arm."),

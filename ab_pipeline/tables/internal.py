@@ -9,6 +9,7 @@ from ab_pipeline.tables.schema import (
     CONTROL,
     DAY,
     EXPERIMENT,
+    EXPERIMENT_KEY,
     METRIC,
     NOTE,
     VARIANT,
@@ -50,7 +51,6 @@ _DESIGN = (
 DESIGN_COLUMNS = [column.name for column in _DESIGN]
 """All are NULL for an arm of a plain design."""
 
-_EXPERIMENT_KEY = Column("experiment_key", "INTEGER", "A number for the experiment in this run.")
 _VARIANT_KEY = Column("variant_key", "SMALLINT", "A number for the arm within its experiment.")
 _IS_CONTROL = Column("is_control", "BOOLEAN", "Whether this arm is the control.")
 _IS_IGNORED = Column("is_ignored", "BOOLEAN", "Whether `split` leaves the variant out.")
@@ -73,7 +73,7 @@ ANALYSIS_WINDOWS = InternalTable(
     "analysis_windows",
     "One row per experiment in the logs: the instants and days that count.",
     (
-        _EXPERIMENT_KEY,
+        EXPERIMENT_KEY,
         EXPERIMENT,
         Column("control_key", "SMALLINT", "The control's variant_key, or -1."),
         Column("entries_from", "BIGINT", "The first instant at which users enter."),
@@ -100,7 +100,7 @@ ANALYSIS_WINDOWS = InternalTable(
 ARMS = InternalTable(
     "arms",
     "One row per experiment and arm that is in the logs or in the planned split.",
-    (_EXPERIMENT_KEY, _VARIANT_KEY, EXPERIMENT, ARM, _IS_CONTROL, _IS_IGNORED),
+    (EXPERIMENT_KEY, _VARIANT_KEY, EXPERIMENT, ARM, _IS_CONTROL, _IS_IGNORED),
 )
 
 ARM_KEYS = InternalTable(
@@ -109,7 +109,7 @@ ARM_KEYS = InternalTable(
     (
         Column("experiment_spelling", "VARCHAR", "The experiment, as the file has it."),
         Column("variant_spelling", "VARCHAR", "The variant, as the file has it."),
-        _EXPERIMENT_KEY,
+        EXPERIMENT_KEY,
         _VARIANT_KEY,
         _IS_IGNORED,
     ),
@@ -142,7 +142,7 @@ USER_DAYS = InternalTable(
 LOG_POPULATIONS = InternalTable(
     "log_populations",
     "One row per experiment in the logs and arm: who was assigned, and who was left out.",
-    (_EXPERIMENT_KEY, _VARIANT_KEY, _IS_CONTROL, _IS_IGNORED, *POPULATIONS.columns),
+    (EXPERIMENT_KEY, _VARIANT_KEY, _IS_CONTROL, _IS_IGNORED, *POPULATIONS.columns),
 )
 
 SUMMARY_POPULATIONS = InternalTable(
@@ -152,7 +152,7 @@ SUMMARY_POPULATIONS = InternalTable(
 DIMENSIONS = InternalTable(
     "dimensions",
     "One row per experiment and further way to divide its users.",
-    (_EXPERIMENT_KEY, _DIMENSION_KEY),
+    (EXPERIMENT_KEY, _DIMENSION_KEY),
 )
 
 _ADJUSTED = (
@@ -205,7 +205,7 @@ PERCENTILE_ARMS = InternalTable(
     "One row per percentile metric, experiment, segment, phase and arm: its value and variances.",
     (
         Column("metric_key", "INTEGER", "A number for the metric in this run."),
-        _EXPERIMENT_KEY,
+        EXPERIMENT_KEY,
         _DIMENSION_KEY,
         _SEGMENT,
         Column("phase", "INTEGER", "The phase of entry, from 0."),

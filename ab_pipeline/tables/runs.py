@@ -40,22 +40,23 @@ FINGERPRINTS = InternalTable(
     ),
 )
 
-_UTC_DAY = Column("utc_day", "BIGINT", "The day, counted from 1970. NULL for rows with no time.")
-_ROW_COUNT = Column("row_count", "BIGINT", "The number of rows.")
+EVENT = Column("event", "VARCHAR", "The event's name.")
+UTC_DAY = Column("utc_day", "BIGINT", "The day, counted from 1970. NULL for rows with no time.")
+ROW_COUNT = Column("row_count", "BIGINT", "The number of rows.")
 
 EXPERIMENT_DAYS = InternalTable(
     "experiment_days",
     "One row per experiment, variant and UTC day: how many assignments.",
-    (EXPERIMENT, Column("variant", "VARCHAR", "As the files spell it."), _UTC_DAY, _ROW_COUNT),
+    (EXPERIMENT, Column("variant", "VARCHAR", "As the files spell it."), UTC_DAY, ROW_COUNT),
 )
 
 EVENT_DAYS = InternalTable(
     "event_days",
     "One row per event name and UTC day: how many events, and the latest.",
     (
-        Column("event", "VARCHAR", "The event's name."),
-        _UTC_DAY,
-        _ROW_COUNT,
+        EVENT,
+        UTC_DAY,
+        ROW_COUNT,
         Column("last_at", "BIGINT", "The latest instant."),
     ),
 )
@@ -63,9 +64,5 @@ EVENT_DAYS = InternalTable(
 NOTES = InternalTable(
     "notes",
     "One row, for the next run.",
-    (
-        Column(
-            "notes", "VARCHAR", "The sources' paths and the archived experiments' files, as JSON."
-        ),
-    ),
+    (Column("notes", "VARCHAR", "The sources' paths and the archive's files, as JSON."),),
 )

@@ -71,6 +71,7 @@ def _no_values(column_type: ColumnType) -> Any:
 
 
 EXPERIMENT = Column("experiment", "VARCHAR", "The experiment's name.")
+EXPERIMENT_KEY = Column("experiment_key", "INTEGER", "A number for the experiment in this run.")
 METRIC = Column("metric", "VARCHAR", "The metric's name.")
 VARIANT = Column("variant", "VARCHAR", "The treatment that is compared with the control.")
 ARM = Column("variant", "VARCHAR", "The arm: the control or a treatment.")

@@ -179,3 +179,10 @@ def test_a_metric_whose_data_stop_early_has_no_weeks_after_that(tmp_path):
     orders, views = (found(tables, "one 0", name).lift for name in ("orders", "views"))
     assert list(orders.index) == [1, 2, 3, 4]
     assert list(views) == pytest.approx(list(orders[:2]))
+
+
+def test_weeks_end_with_the_events_although_users_still_enter(tmp_path):
+    config, sources = simulated({"one": Weeks(3000, 27, rate=1)}, 1)
+    events = sources["events"].query("timestamp < '2026-03-18'")
+    tables = run_project(tmp_path, config, **sources | {"events": events})
+    assert list(tables.exposure_results.week) == [1, 2]

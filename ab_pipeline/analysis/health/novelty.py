@@ -1,7 +1,8 @@
 """Whether the primary metric's lift changes with the time since entry."""
 
-from collections.abc import Iterator
+from collections import defaultdict
 
+import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.frames import setting_of
@@ -12,32 +13,27 @@ NOVELTY_ALPHA = 0.005
 """Low enough that looking every day for two months stays under 5% of false alarms."""
 _WIDEST = 4
 """A week whose interval is so many times the narrowest one has too few users to stand alone."""
+_NOT_WEEKLY = "Funnels, percentiles, `time_to`, columns and windows under two weeks have none."
 
 
 def novelty(evidence: Evidence) -> pd.DataFrame:
-    changes = changing_lifts(evidence.experiments, evidence.lift_trends, evidence.exposure_results)
-    p_values = _adjusted(evidence.lift_trends).groupby(evidence.lift_trends["experiment"]).min()
-    details: dict[str, list[str]] = {}
+    """The primary metric's lift is steady over the weeks since entry."""
+    trends, failures = evidence.lift_trends, defaultdict(list)
+    changes = changing_lifts(evidence.experiments, trends, evidence.exposure_results)
     for (name, _), sentence in changes.items():
-        details.setdefault(name, []).append(sentence)
-
-    def rows() -> Iterator[tuple[str, bool, float, str]]:
-        weekly = {plan.name for plan in evidence.context.weekly_metrics}
-        for name, primary in evidence.primaries.items():
-            if name in p_values:
-                p = p_values[name]
-                steady = f"The lift shows no trend with the time since entry ({p_value(p)})."
-                yield name, name not in details, p, " ".join(details.get(name, [steady]))
-            elif name in evidence.logged:
-                cause = "too few users have had two full weeks since a known time of entry"
-                if primary not in weekly:
-                    cause = f"'{primary}' has no value for a single week, as it is {_NOT_WEEKLY}"
-                yield name, True, float("nan"), f"Not tested: {cause}."
-
-    return findings(rows(), "Judge by the late weeks, or run the experiment until they settle.")
-
-
-_NOT_WEEKLY = "a funnel, a percentile, a time to an event, a column, or within less than two weeks"
+        failures[name].append(sentence)
+    p_values = _adjusted(trends).groupby(trends["experiment"]).min().to_dict()
+    weekly, rows = {plan.name for plan in evidence.context.weekly_metrics}, []
+    for name in sorted(evidence.logged):
+        p, primary = p_values.get(name, np.nan), evidence.primaries.get(name)
+        if name in p_values:
+            detail = f"The lift shows no trend with the time since entry ({p_value(p)})."
+        elif primary in weekly:
+            detail = "Not tested: too few users have had two full weeks since a known entry."
+        else:
+            detail = f"Not tested: '{primary}' has no value for a single week. {_NOT_WEEKLY}"
+        rows.append((name, not failures[name], p, " ".join(failures[name]) or detail))
+    return findings(rows, "Judge by the late weeks, or run the experiment until they settle.")
 
 
 def _adjusted(trends: pd.DataFrame) -> pd.Series:

@@ -45,22 +45,21 @@ def exposure_windows(
     weekly, step = {plan.name for plan in context.weekly_metrics}, context.weekly_buckets
     primaries, rows = primary_keys(config, context, analysis_windows["experiment"]), []
     for window, primary in zip(analysis_windows.itertuples(), primaries, strict=True):
-        if weekly.isdisjoint(config.metrics_of(config.experiment(window.experiment))):
+        measured = config.metrics_of(config.experiment(window.experiment))
+        if window.last_day - window.first_day < 6 or weekly.isdisjoint(measured):
             continue
-        last_day = _last_day(config, context.metrics[primary], window.last_day)
+        stops = window.events_until, context.metrics[primary].window.until
+        last_day = _last_day(config, window.last_day, *stops)
         buckets = shares.get((window.experiment_key, primary), 1) * context.buckets
-        if last_day - window.first_day >= 6:
-            rows.append((window.experiment_key, last_day, step * np.ceil(buckets / step)))
+        rows.append((window.experiment_key, last_day, step * np.ceil(buckets / step)))
     return pd.DataFrame(rows, columns=EXPOSURE_WINDOWS.column_names)
 
 
-def _last_day(config: Config, plan: MetricPlan, last_day: int) -> int:
-    until = plan.window.until
-    return (
-        min(last_day, Calendar(zone_named(config.timezone)).day_of(until - 1))
-        if until
-        else last_day
-    )
+def _last_day(config: Config, last_day: int, *stops: int) -> int:
+    """Or an earlier one, where data stop before its end. A stop of 0 is none."""
+    calendar = Calendar(zone_named(config.timezone))
+    until = min(filter(None, (calendar.midnight(last_day + 1), *stops)))
+    return calendar.day_of(until - 1)
 
 
 def _sampled_share(arms: pd.DataFrame) -> float:
@@ -90,28 +89,25 @@ def weekly_statistics(
     whole = whole.merge(arms[["experiment", "variant", *ARM_KEY]]).merge(exposure_windows)
     names = analysis_windows["experiment"]
     primaries = dict(zip(names, primary_keys(config, context, names), strict=True))
-    primary = whole["experiment"].map(primaries)
-    weeks, trends = [], []
+    weeks, trends = [], [LIFT_TRENDS.empty()]
     for plans, sums in _counted(config, context, exposure_windows, weekly_sums):
         weeks += _weekly_values(plans, sums)
-        for plan in plans:
-            own = whole[(primary == plan.key) & (whole["metric"] == plan.name)]
-            trends.append(_trends(plan, own, sums))
-    return _as_arms(pd.concat(weeks), whole, context) if weeks else pd.DataFrame(), pd.concat(
-        [pd.DataFrame(), *trends]
-    )
+        for plan in (plan for plan in plans if plan.key in primaries.values()):
+            decided = whole[whole["experiment"].map(primaries) == plan.key]
+            trends.append(_trends(plan, decided[decided["metric"] == plan.name], sums))
+    statistics = _as_arms(pd.concat(weeks), whole, context) if weeks else pd.DataFrame()
+    return statistics, pd.concat(trends)
 
 
 def _counted(
     config: Config, context: TemplateContext, windows: pd.DataFrame, sums: pd.DataFrame
 ) -> Iterator[tuple[list[MetricPlan], pd.DataFrame]]:
     """Metrics, with the rows of the weeks that lie in their window and before their data stop."""
-    alike: dict[object, list[MetricPlan]] = {}
-    for plan in context.weekly_metrics:
-        alike.setdefault(plan.window, []).append(plan)
-    for plans in alike.values():
-        days = windows.set_index("experiment_key")["last_day"]
-        lost_weeks = np.ceil((days - _last_day(config, plans[0], days.max())).clip(lower=0) / 7)
+    days = windows.set_index("experiment_key")["last_day"]
+    for window in dict.fromkeys(plan.window for plan in context.weekly_metrics):
+        plans = [plan for plan in context.weekly_metrics if plan.window == window]
+        lost_days = days - _last_day(config, int(days.max()), window.until)
+        lost_weeks = np.ceil(lost_days.clip(lower=0) / 7)
         has_data = sums["week"] <= sums["cohort"] - sums["experiment_key"].map(lost_weeks)
         if len(rows := sums[has_data & sums["week"].isin(plans[0].weeks)]):
             yield plans, rows
