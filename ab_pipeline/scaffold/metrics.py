@@ -13,6 +13,8 @@ from ab_pipeline.scaffold.profiles import Column
 from ab_pipeline.sources.columns import is_id
 
 MOST_EVENTS = 10
+MOST_AMOUNTS = 5
+"""Of one event."""
 _FEW = 0.02
 
 _EVENTS_AFTER_ENTRY = """
@@ -52,10 +54,11 @@ def propose_metrics(
     events = [row for row in events if not _is_entry(row[0], row[1])] or events
     most = events[0][1] if events else 0
     events.sort(key=lambda row: not _is_goal(row[0], row[1] / most))
-    amounts = {row[0]: dict(_amounts(blocks, row[0])) for row in events[: 5 * MOST_EVENTS]}
+    events = events[: 5 * MOST_EVENTS]
+    amounts = {name: _likeliest(dict(_amounts(blocks, name))) for name, *_ in events}
     proposals = [
         Proposal(name, settings, place < MOST_EVENTS)
-        for place, (event, _, repeats) in enumerate(events[: 5 * MOST_EVENTS])
+        for place, (event, _, repeats) in enumerate(events)
         for name, settings in _of_event(event, repeats, amounts)
     ]
     outcomes = list(_outcomes(blocks, any_column=not events))
@@ -133,6 +136,12 @@ def _amounts(blocks: Sequence[Block], event: str) -> Iterator[tuple[str, float]]
             is_amount = is_named or not column.is_whole or column.filled < 0.9
             if is_amount and pc.any(pc.not_equal(values, 0)).as_py():
                 yield column.name, pc.sum(values).as_py()
+
+
+def _likeliest(amounts: Mapping[str, float]) -> dict[str, float]:
+    """An export can have hundreds of numbers among its properties."""
+    names = sorted(amounts, key=lambda name: (name not in usual.MONEY, name not in usual.PER_EVENT))
+    return {name: amounts[name] for name in names[:MOST_AMOUNTS]}
 
 
 def _spare(block: Block) -> list[Column]:

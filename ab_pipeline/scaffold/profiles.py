@@ -69,7 +69,9 @@ class Column:
             return "number"
         if not pc.any(pc.match_substring_regex(some, r"\d")).as_py():
             return "text"
-        is_number, moments = read("number") is not None, read("timestamp")
+        is_number = read("number") is not None
+        may_be_dates = pc.any(pc.match_substring_regex(some, r"(\d.*){3}")).as_py()
+        moments = read("timestamp") if may_be_dates else None
         if moments is not None and (not is_number or _is_epoch(self.name, moments)):
             return "timestamp"
         if is_number:

@@ -9,11 +9,17 @@ from ab_pipeline.sources.columns import key
 
 SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "BRL": "R$"}
 SAME_CURRENCY |= {"PLN": "zł", "JPY": "¥", "CZK": "Kč", "CHF": "Fr", "Rs": "₹"}
+# SQL that names a rate or tells currencies apart. `price * quantity` converts nothing.
+_CONVERTS = re.compile(
+    r"(?i)(?<![a-z])(rates?|fx|exchange|usd|eur|gbp)(?![a-z])|currency\w*\W+(when|in)\b"
+    r"|currency\w*\W*="
+)
 
 
 def may_mix_currencies(measure: Measure, blocks: Sequence[Source]) -> bool:
     """Whether it takes values from the events as they stand, whatever their currency."""
-    if not measure.value or any("currency" in key(column) for column in measure.where):
+    kept = (condition.is_ for name, condition in measure.where.items() if "currency" in key(name))
+    if not measure.value or any(len(currencies) == 1 for currencies in kept):
         return False
     return not any(_is_converted(measure.value, block) for block in blocks)
 
@@ -27,9 +33,8 @@ def names_its_currency(column: str, blocks: Sequence[Source], currencies: Iterab
 
 def _is_converted(column: str, block: Source) -> bool:
     stored = _stored_name(column, block)
-    named, sql = rf'\s+as\s+"?{re.escape(stored)}\b', f"{block.query} {block.sql}"
-    only_renamed = rf'(select|,)\s*[\w."]+(::\w+)?(\s*/\s*100(\.0)?)?{named}'
-    is_computed = re.search(named, sql, re.I) and not re.search(only_renamed, sql, re.I)
+    sql = f"{block.query} {block.sql}"
+    is_computed = re.search(rf'\sas\s+"?{re.escape(stored)}\b', sql, re.I) and _CONVERTS.search(sql)
     return bool(is_computed or {key(column), key(stored)} & set(map(key, block.converted)))
 
 

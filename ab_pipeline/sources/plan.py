@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+from ab_pipeline.config.metrics import Measure
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import Source, SourceName
 from ab_pipeline.errors import UserError, did_you_mean
@@ -176,9 +177,10 @@ def _query(config: Config, source: SourceName, block: Source) -> "Query | None":
 
 def _events_that_use(config: Config, column: str) -> tuple[str, ...]:
     """One `value` column often holds prices for one event and search terms for another."""
-    parts = [part for metric in config.metrics.values() for part in metric.measures]
-    users = [part for part in parts if key(column) in map(key, [part.value or "", *part.where])]
-    return tuple(sorted({event for part in users for event in part.event}))
+    measures = [measure for metric in config.metrics.values() for measure in metric.measures]
+    measures += [Measure.of(each.trigger) for each in config.all_settings if each.trigger]
+    using = [m for m in measures if key(column) in map(key, [m.value or "", *m.where])]
+    return tuple(sorted({event for measure in using for event in measure.event}))
 
 
 def _named_variants(config: Config, block: Source) -> tuple[tuple[str, str], ...]:

@@ -142,24 +142,19 @@ class Stager:
         read = [column for column in plan.columns if column.alias in given]
         at = {column.alias: n for n, column in enumerate(read, 1)}
         plain = self.all_plain(relation, {column: given[column.alias] for column in read}, plan)
-        carried = [*BOOKKEEPING, *map(identifier, passed)]
-        kept, steps = ", ".join(carried), []
+        kept = [*BOOKKEEPING, *map(identifier, passed)]
+        carried, steps = [*kept, *(f"stored_{n}" for n in at.values())], []
         for n, column in enumerate(read, 1):
             model, outputs, empty_words = _MODELS[column.kind]
-            waiting = (f"stored_{later}" for later in range(n + 1, len(read) + 1))
-            events = column.for_events if "event" in at else ()
-            steps.append(
-                dict(zip(("sql", "stored"), given[column.alias], strict=True))
-                | {"column": column, "model": "plain.sql" if column in plain else model}
-                | {"outputs": outputs, "is_known_plain": column in plain}
-                | {"empty_words": empty_words, "carried": ", ".join([*carried, *waiting])}
-                | {
-                    "matters": macro("is_one_of", f"value_{at['event']}", events)
-                    if events
-                    else True
-                }
-            )
-            carried += [f"{output}_{n}" for output in (*outputs, "cell", "is_unreadable")]
+            matters = "true"
+            if column.for_events and "event" in at:
+                matters = macro("is_one_of", f"value_{at['event']}", column.for_events)
+            sql, stored = given[column.alias]
+            step = {"number": n, "column": column, "sql": sql, "stored": stored, "model": model}
+            step |= {"outputs": outputs, "empty_words": empty_words, "matters": matters}
+            steps.append(step | {"is_plain": column in plain, "carried": ", ".join(carried)})
+            if column not in plain:
+                carried += [f"{output}_{n}" for output in (*outputs, "cell", "is_unreadable")]
         times = [
             given[column.alias]
             for column in read
@@ -172,7 +167,7 @@ class Stager:
             plan=plan,
             steps=steps,
             at=at,
-            passed=kept,
+            passed=", ".join(kept),
             lacking=[column for column in plan.columns if column.alias not in given],
             has_rare_times=is_rare,
             has_zones=bool(times) and self._send_zones(relation, times, plan.timezone, is_rare),
@@ -182,11 +177,16 @@ class Stager:
         self, relation: str, cells: Mapping[Column, tuple[str, str]], plan: Plan
     ) -> set[Column]:
         """The columns that have no cell for their kind's model. Each search ends at the first."""
-        searches = [
-            f"select {n} from (from {relation} where {cell} is not null"
-            f" and not ({macro('is_plain', cell, column.kind, stored)}) limit 1)"
-            for n, (column, (cell, stored)) in enumerate(cells.items())
-        ]
+        searches = []
+        for n, (column, (cell, stored)) in enumerate(cells.items()):
+            tested = f"select {cell} as cell from {relation}"
+            # Patterns are slow, so a name is tested once and a whole number not at all.
+            if column.kind == "name":
+                tested = f"select distinct cell from ({tested}) offset 0"
+            elif (column.kind, stored) == ("id", "text"):
+                tested += " where try_cast(cell as bigint)::varchar is distinct from cell"
+            is_odd = f"cell is not null and not ({macro('is_plain', 'cell', column.kind, stored)})"
+            searches.append(f"select {n} from (from ({tested}) where {is_odd} limit 1)")
         odd = {n for (n,) in self.fetch(" union all ".join(searches))} if searches else set()
         return {
             column
@@ -202,11 +202,8 @@ class Stager:
 
     def count(self, staged: str, plan: Plan, facts: Mapping[Any, Facts]) -> None:
         """Adds the rows of a staged relation to the facts of their files."""
-        aliases, lacks_a_column, has_faults = (
-            [column.alias for column in plan.columns],
-            False,
-            False,
-        )
+        aliases = [column.alias for column in plan.columns]
+        lacks_a_column = has_faults = False
         for file, *counts in self.fetch(render("file_counts", relation=staged, aliases=aliases)):
             rows, unreadable, incomplete, line, fault, has_integer_ids, *span = counts
             known = facts[file]

@@ -1,5 +1,6 @@
 -- One row per row of a source: its typed values, and the reason if it cannot be used.
--- Each column passes through the model of its kind. A plain cell skips it, as a NULL `cell`.
+-- Each column passes through the model of its kind. A plain cell skips it, as a NULL `cell`,
+-- and a column with no other cells spares even its planning.
 {% from 'cells.jinja' import as_text, is_one_of, is_plain, plain_value %}
 with step_0 as (
     select
@@ -10,18 +11,18 @@ with step_0 as (
     from {{ relation }}
 ),
 
-{% for step in steps %}
-{% set kind, stored, n = step.column.kind, step.stored, loop.index %}
-step_{{ n }} as (
+{% for step in steps if not step.is_plain %}
+{% set kind, stored, n = step.column.kind, step.stored, step.number %}
+step_{{ loop.index }} as (
     with tested as (
         select
             *,
             case
-                when {{ step.is_known_plain or is_plain('stored_%d' % n, kind, stored) }}
+                when {{ is_plain('stored_%d' % n, kind, stored) }}
                     then {{ plain_value('stored_%d' % n, kind, stored) }}
             end as plain,
             {{ 'stored_%d' % n if stored == 'text' else 'cast(null as varchar)' }} as written
-        from step_{{ n - 1 }}
+        from step_{{ loop.index0 }}
     ),
 
     cells as (
@@ -48,6 +49,22 @@ step_{{ n }} as (
 ),
 
 {% endfor %}
+typed_rows as (
+    select
+        {% for step in steps if step.is_plain %}
+        {% set kind, n = step.column.kind, step.number %}
+        {% set value = plain_value('stored_%d' % n, kind, step.stored) %}
+        {{ 'make_timestamp(%s)' % value if kind == 'timestamp' else value }} as value_{{ n }},
+        cast(null as {{ SQL_TYPES[kind] }}) as other_{{ n }},
+        {{ 'stored_%d' % n if step.stored == 'text' else 'cast(null as varchar)' }} as cell_{{ n }},
+        if({{ kind != 'timestamp' }} and contains(cell_{{ n }}, '.'), 'usual', null) as hint_{{ n }},
+        '' as currency_{{ n }},
+        value_{{ n }} is null and stored_{{ n }} is not null as is_unreadable_{{ n }},
+        {% endfor %}
+        *
+    from step_{{ steps | rejectattr('is_plain') | list | length }}
+),
+
 validated as (
     select
         *,
@@ -92,7 +109,7 @@ validated as (
             {% endif %}
             {% endfor %}
         end as __reason
-    from step_{{ steps | length }}
+    from typed_rows
 )
 
 select

@@ -84,8 +84,15 @@ def test_a_mix_is_refused_whatever_the_column_is_called(tmp_path):
         spent(tmp_path, EVENTS.replace("amount", "basket") + YEN, {"value": "basket"})
 
 
-def test_a_query_that_only_renames_a_column_converts_nothing(tmp_path):
-    block = {"query": "select *, price as amount from source"}
+@pytest.mark.parametrize("kept", [["USD", "JPY"], {"not": "EUR"}])
+def test_a_filter_that_keeps_several_currencies_does_not_add_them(tmp_path, kept):
+    with pytest.raises(UserError, match="several currencies"):
+        spent(tmp_path, EVENTS + YEN, {"where": {"currency": kept}})
+
+
+@pytest.mark.parametrize("amount", ["price", "price * 2"])
+def test_a_query_that_knows_no_rate_or_currency_converts_nothing(tmp_path, amount):
+    block = {"query": f"select *, {amount} as amount from source"}
     with pytest.raises(UserError, match="several currencies"):
         spent(tmp_path, EVENTS.replace("amount", "price") + YEN, block=block)
 

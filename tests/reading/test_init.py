@@ -261,3 +261,13 @@ def test_init_says_how_many_events_a_guessed_end_leaves_out(tmp_path):
 
 def test_a_few_late_events_do_not_make_init_guess_an_end(tmp_path):
     assert _draft_with_events_on(tmp_path, [*range(40)] * 5 + [60, 20_000])[1] == [None]
+
+
+def test_of_many_numbers_an_event_gets_metrics_for_five_with_money_among_them(tmp_path):
+    start = {"event": "exposure", "timestamp": "2026-03-01 09:00:00"}
+    rows = [{"user_id": f"u{n}", "variant": ["control", "b"][n % 2]} | start for n in range(40)]
+    numbers = {f"p{n}": n + 0.5 for n in range(20)} | {"revenue": 9.5}
+    rows += [{"user_id": "u1", "event": "buy", "timestamp": "2026-03-02 09:00:00"} | numbers]
+    metrics = drafted(tmp_path, {"log.jsonl": rows}).metrics
+    values = {measure.value for metric in metrics.values() for measure in metric.measures}
+    assert values == {None, "revenue", "p0", "p1", "p2", "p3"}

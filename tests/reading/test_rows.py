@@ -117,6 +117,16 @@ def test_text_in_the_value_column_of_another_event_rejects_nothing(tmp_path):
     assert loaded.column("value") == [None] * 5 + [5]
 
 
+def test_a_value_that_a_trigger_compares_is_read_as_strictly_as_a_metrics(tmp_path):
+    text = 'user_id,event,timestamp,value\n1,cart,2026-03-01,"1,234"\n2,buy,2026-03-01,5\n'
+    project = {
+        "metrics": {"m": {"type": "mean", "event": "buy", "value": "value"}},
+        "defaults": {"trigger": {"event": "cart", "where": {"value": {"above": 50}}}},
+    }
+    with pytest.raises(UserError, match="decimals or thousands"):
+        load(tmp_path, "events", {"e.csv": text}, {"value": "number"}, project)
+
+
 def test_columns_may_differ_in_order_and_grow_over_time(tmp_path):
     files = {"1.csv": "user_id,age\n1,30\n", "2.csv": "Country,AGE,userId\nFR,41,2\n", "3.csv": ""}
     loaded = load(tmp_path, "users", files, {"age": "number", "country": "text", "plan": "text"})
@@ -258,6 +268,13 @@ def test_two_sheets_with_the_columns_need_the_sheet_to_be_named(tmp_path):
     with pytest.raises(UserError, match="'Sheet' and 'Sheet1' all have the columns"):
         load(tmp_path, "users", files)
     assert load(tmp_path, "users", files, sheet="sheet1").rows() == [("2",)]
+
+
+def test_a_sheet_that_lacks_a_later_column_is_not_passed_over(tmp_path):
+    header, row = ["user_id", "event", "timestamp"], [1, "buy", "2026-03-01"]
+    book = forms.workbook([header, row], [[*header, "event_id"], [*row, 7]])
+    with pytest.raises(UserError, match="'Sheet' and 'Sheet1' all have the columns"):
+        load(tmp_path, "events", {"e.xlsx": book})
 
 
 def _far_cell():

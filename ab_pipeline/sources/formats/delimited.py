@@ -15,6 +15,7 @@ from ab_pipeline.sources.formats.tables import (
     FAULT,
     LINE,
     SEARCHED_ROWS,
+    SURE,
     Request,
     Rows,
     UnreadableFileError,
@@ -26,8 +27,6 @@ from ab_pipeline.sources.formats.tables import (
 from ab_pipeline.sources.formats.text import LONGEST_LINE, count_lines, lines_of
 
 _SEPARATORS = ",;\t|"
-_SURE = 3
-"""A row with this many of the expected names needs no rival."""
 _DECORATION = re.compile(r"\s*(#|//|\(\d+ rows?\)|```|[-=_+*| ]*$)")
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
@@ -71,10 +70,10 @@ def _find_layout(lines: list[str], request: Request) -> tuple[_Layout, int]:
                 score = (*likeness(cells, request), len(cells) > 1)
                 if score > best[0] and any(map(str.strip, cells)):
                     best = (score, separator, cells, index + reader.line_num)
-        if best[0][0] >= _SURE:
+        if best[0][0] >= SURE:
             break
     (expected, *_), separator, cells, used = best
-    if not expected and likeness(lines[0].split(), request)[0] >= _SURE:
+    if not expected and likeness(lines[0].split(), request)[0] >= SURE:
         raise UnreadableFileError(
             "its columns are separated by spaces. Save it with commas, as R's write.csv does."
         )

@@ -23,6 +23,8 @@ BOOKKEEPING = (FILE, LINE, FAULT)
 MOST_COLUMNS = 10_000
 SEARCHED_ROWS = 100
 """How far down the header may be."""
+SURE = 3
+"""A row with this many of the expected names is a header."""
 
 Style = Literal["csv", "semicolons", "sheet", "json", "parquet"]
 

@@ -17,8 +17,10 @@ from python_calamine import (
 )
 
 from ab_pipeline.errors import did_you_mean
+from ab_pipeline.sources.columns import key
 from ab_pipeline.sources.formats.tables import (
     SEARCHED_ROWS,
+    SURE,
     Request,
     Rows,
     UnreadableFileError,
@@ -53,9 +55,8 @@ def read_workbook(file: IO[bytes], request: Request) -> Iterator[Rows]:
         raise UnreadableFileError(cause) from None
     if sheet is None:
         return
-    header_line = _header_of(sheet, request)[1]
-    rows = islice(_text_rows(sheet), header_line - 1, None)
-    header = column_names(tuple(next(rows)))
+    names, header_line = _header_of(sheet, request)
+    header, rows = column_names(tuple(names)), islice(_text_rows(sheet), header_line, None)
     line = header_line + 1
     while (batch := list(islice(rows, _ROWS_AT_ONCE))) or line == header_line + 1:
         table = at_lines(text_table(header, batch), range(line, line + len(batch)))
@@ -74,11 +75,18 @@ def _chosen_sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet | N
         return sheet if sheet.height else None
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     sheets = [sheet for name in visible if (sheet := _sheet(book, name)).height]
-    scores = [_header_of(sheet, request)[0] for sheet in sheets]
     if not sheets:
         return None
+    headers = [_header_of(sheet, request) for sheet in sheets]
+    scores = [likeness(header, request) for header, _ in headers]
     best = max(scores)
-    rivals = [s.name for s, score in zip(sheets, scores, strict=True) if score[0] == best[0] > 0]
+    widest = set(map(key, headers[scores.index(best)][0]))
+    rivals = [
+        sheet.name
+        for sheet, (header, _), (expected, _) in zip(sheets, headers, scores, strict=True)
+        # An earlier month's sheet may lack a column that was added later.
+        if expected == best[0] > 0 or (expected >= SURE and widest >= set(map(key, header)) - {""})
+    ]
     if len(rivals) > 1:
         raise UnreadableFileError(
             f"the sheets {listed(rivals)} all have the columns. Name one with `sheet`; "
@@ -91,9 +99,10 @@ def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
     return book.get_sheet_by_name(name, load_merged_cells=True)
 
 
-def _header_of(sheet: CalamineSheet, request: Request) -> tuple[tuple[int, int], int]:
-    scores = [likeness(row, request) for row in islice(_text_rows(sheet), SEARCHED_ROWS)]
-    return max(scores), scores.index(max(scores)) + 1
+def _header_of(sheet: CalamineSheet, request: Request) -> tuple[list[str], int]:
+    """Its cells, and its row's number."""
+    rows = zip(_text_rows(sheet), range(1, SEARCHED_ROWS + 1), strict=False)
+    return max(rows, key=lambda row: likeness(row[0], request))
 
 
 def _text_rows(sheet: CalamineSheet) -> Iterator[list[str]]:
