@@ -40,6 +40,9 @@ _SHAPES = f"""select {FILE}, json_structure(cell), arg_min({LINE}, abs({LINE}))
 _KEYS = rf"""select distinct {FILE}, unnest(json_extract_string(cell, '$[*].key'))
     from documents where regexp_matches(cell, '^\s*\[') order by all"""
 
+_Leaves = dict[tuple[tuple[str, ...], bool], None]
+"""In the order that they were met: each property's path, and whether it is a list."""
+
 
 class NestingError(UnreadableFileError):
     def __init__(self, file: int, line: int) -> None:
@@ -130,29 +133,33 @@ def _properties(
     connection: duckdb.DuckDBPyConnection, prefix: str, seen: dict[int, dict[str, None]]
 ) -> tuple[dict[str, dict[str, None]], set[str]]:
     """The JSON pointers of each property in the documents, and the properties that are lists."""
-    pointers: dict[str, dict[str, None]] = {}
-    lists = set()
+    leaves: dict[int, _Leaves] = defaultdict(dict)
     for file, shape, line in connection.execute(_SHAPES).fetchall():
         try:
-            leaves = [leaf for leaf in _leaves(json.loads(shape), ()) if leaf[0]]
+            if shape.startswith("{"):
+                _add_leaves(json.loads(shape), (), leaves[file])
         except RecursionError:
             raise NestingError(file, line) from None
-        for path, kind in leaves:
+    pointers: dict[str, dict[str, None]] = defaultdict(dict)
+    lists = set()
+    for file, own in leaves.items():
+        for path, is_list in own:
             name = prefix + ".".join(path)
             pointer = "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in path)
-            seen[file][name] = pointers.setdefault(name, {})[pointer] = None
-            lists |= {name} if isinstance(kind, list) else set()
+            seen[file][name] = pointers[name][pointer] = None
+            lists |= {name} if is_list else set()
     return pointers, lists
 
 
-def _leaves(shape: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
-    if len(path) > DEEPEST:
+def _add_leaves(shape: dict[str, Any], path: tuple[str, ...], leaves: _Leaves) -> None:
+    """In sparse records, nearly every row has a shape of its own, so this must be quick."""
+    if len(path) >= DEEPEST:
         raise RecursionError
-    if isinstance(shape, dict):
-        for name, inner in shape.items():
-            yield from _leaves(inner, (*path, name))
-    elif shape != "JSON":  # An empty object.
-        yield path, shape
+    for name, inner in shape.items():
+        if type(inner) is dict:
+            _add_leaves(inner, (*path, name), leaves)
+        elif inner != "JSON":  # An empty object.
+            leaves[(*path, name), type(inner) is list] = None
 
 
 def _text(text: str, place: str) -> str:
