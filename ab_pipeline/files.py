@@ -1,5 +1,6 @@
 """Hashes of files and texts, and writes that a kill cannot leave half done."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -10,11 +11,8 @@ import xxhash
 
 
 def digest_of(path: Path) -> str:
-    digest = xxhash.xxh3_128()
     with path.open("rb", buffering=0) as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def fingerprint(*parts: str) -> str:

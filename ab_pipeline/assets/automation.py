@@ -15,7 +15,7 @@ from ab_pipeline.config.sources import SOURCES
 from ab_pipeline.errors import UserError
 from ab_pipeline.files import fingerprint, signature, written_whole
 from ab_pipeline.incremental.archive import ARCHIVE_NAME
-from ab_pipeline.sources import find_files
+from ab_pipeline.sources import watched_files
 from ab_pipeline.warehouse.private_folder import is_running, work_folder
 from ab_pipeline.wording import listed
 
@@ -152,7 +152,7 @@ def _state(folder: Path) -> str:
     paths = [folder / CONFIG_NAME, folder / ARCHIVE_NAME]
     with suppress(UserError):
         config = load_config(folder)
-        paths += [path for source in SOURCES for path in find_files(config, source)]
+        paths += [path for source in SOURCES for path in watched_files(config, source)]
     found = []
     for path in paths:
         with suppress(FileNotFoundError):

@@ -70,8 +70,8 @@ def check(
         for line in (*_facts(source), *_matches(config, found, source.source)):
             out.print(text(f"  {line}"))
         out.print()
-    for doubt in found.doubts:
-        out.print(text(doubt, "yellow"))
+    for warning in found.warnings:
+        out.print(text(warning, "yellow"))
     scope = "a sample of the files" if found.is_sample else "every file"
     out.print(text(f"ab.yaml is valid, and {scope} can be read."))
 

@@ -107,19 +107,19 @@ def _name(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
-def _tidied(value: Any, place: Place, document: Document) -> Any:
+def _cleaned(value: Any, place: Place, document: Document) -> Any:
     """Trimmed, with None for what is empty, and with the spelling of accents that rows get."""
     document.count += 1
     if document.count > MOST_VALUES or len(place) > DEEPEST:
         raise document.error(document.line_of(place), _TOO_LARGE)
     if isinstance(value, dict):
         return {
-            _name(key): _tidied(inner, (*place, _name(key)), document)
+            _name(key): _cleaned(inner, (*place, _name(key)), document)
             for key, inner in value.items()
         }
     if isinstance(value, list):
         filled = (item for item in value if not _is_blank(item, place))
-        return [_tidied(item, (*place, index), document) for index, item in enumerate(filled)]
+        return [_cleaned(item, (*place, index), document) for index, item in enumerate(filled)]
     # Where a name from the data is expected, `null` is a name like any other.
     is_name = not place or isinstance(place[-1], int) or place[-1] == "control"
     is_null = isinstance(value, _Plain) and value.lower() in ("~", "null") and not is_name
@@ -145,7 +145,7 @@ def parse(text: str, name: str) -> Document:
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
         raise document.error(line, "there is an invisible control character. Remove it.") from None
-    document.values = _tidied(values, (), document)
+    document.values = _cleaned(values, (), document)
     return document
 
 

@@ -4,20 +4,14 @@ import re
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator
 
 from ab_pipeline.config.base import Duration, Section
-from ab_pipeline.config.zones import zone_names
+from ab_pipeline.config.zones import TimeZone
 
 LEAST_MEMORY = 100 * 10**6
 _NAMED_CRONS = {"hourly": "0 * * * *", "daily": "0 0 * * *", "weekly": "0 0 * * 0"}
 _SIZE = re.compile(r"(\d+(?:[.,]\d+)?) ?([mgt])(i?)b?")
-
-
-def _existing_zone(name: str) -> str:
-    if name not in zone_names():
-        raise ValueError("write a time zone's name, such as UTC or Europe/Paris")
-    return name
 
 
 def _as_bytes(value: Any) -> int:
@@ -31,7 +25,6 @@ def _as_bytes(value: Any) -> int:
     return size
 
 
-TimeZone = Annotated[str, AfterValidator(_existing_zone)]
 Bytes = Annotated[int, BeforeValidator(_as_bytes), WithJsonSchema({"type": "string"})]
 
 

@@ -10,10 +10,11 @@ from pydantic import Field, PrivateAttr, model_validator
 from ab_pipeline.config.alerts import Alerts, AlertsOrUrls
 from ab_pipeline.config.base import Moment, Name, Section, is_after
 from ab_pipeline.config.experiments import Experiment
-from ab_pipeline.config.operations import Limits, Schedule, ScheduleOrCron, TimeZone
+from ab_pipeline.config.operations import Limits, Schedule, ScheduleOrCron
 from ab_pipeline.config.sources import Sources
 from ab_pipeline.config.spark import Spark
 from ab_pipeline.config.synthesis import Synthesis
+from ab_pipeline.config.zones import TimeZone
 from ab_pipeline.errors import did_you_mean
 from ab_pipeline.metrics.types import AnyMetric
 

@@ -6,9 +6,9 @@ from pydantic import ConfigDict, Field, field_serializer, model_validator
 
 from ab_pipeline.config.base import Duration, Fraction, Name, Names, OneOrMore, Section
 from ab_pipeline.config.encoding import Encoding
-from ab_pipeline.config.operations import TimeZone
 from ab_pipeline.config.secrets import holds_keys, without_passwords
 from ab_pipeline.config.spark import is_address
+from ab_pipeline.config.zones import TimeZone
 
 SourceName = Literal["assignments", "events", "users", "identities", "summaries"]
 SOURCES: tuple[SourceName, ...] = get_args(SourceName)

@@ -11,7 +11,7 @@ from ab_pipeline.errors import UserError
 from ab_pipeline.incremental.archive import Archive
 from ab_pipeline.incremental.fingerprints import FileTimes
 from ab_pipeline.incremental.last_run import LastRun, Tables
-from ab_pipeline.sources import find_files
+from ab_pipeline.sources import watched_files
 from ab_pipeline.sources.origins import listed_parts
 from ab_pipeline.stats.arrays import Bools
 from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH
@@ -154,7 +154,7 @@ def _vanished(config: Config, now: pd.DataFrame, before: pd.DataFrame) -> Bools:
         return ~is_kept
     is_kept = is_kept | _rewritten(config, now, before)
     # A file that is there, but that ab.yaml no longer names, was left out on purpose.
-    named = {path for source in SOURCES for path in find_files(config, source)}
+    named = {path for source in SOURCES for path in watched_files(config, source)}
     paths = (config.folder / name for name in before["file"])
     return ~(is_kept | np.array([path.exists() and path not in named for path in paths]))
 

@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
-from ab_pipeline.scaffold import links
 from ab_pipeline.scaffold import roles as find
 from ab_pipeline.scaffold import vocabulary as usual
 from ab_pipeline.scaffold.inputs import Input, are_variants
@@ -117,7 +116,7 @@ def recognise(
     logs = []
     for layout in layouts:
         totals = find.totals_roles(layout.profile, layout.is_file_per_variant)
-        if layouts[1:] and links.is_table_of_links(layout.profile):
+        if layouts[1:] and find.is_table_of_links(layout.profile):
             blocks += _link_blocks(layout)
         elif totals and "user_id" not in layout.given:
             blocks += layout.blocks("summaries", totals)
@@ -126,7 +125,7 @@ def recognise(
     if logs:
         _find_variants(logs, ask)
         _find_users(logs)
-        linking = [layout for layout in logs if links.has_links(layout.profile)]
+        linking = [layout for layout in logs if find.has_links(layout.profile)]
         can_link = bool(linking) or any(block.source == "identities" for block in blocks)
         blocks += [block for layout in logs for block in _log_blocks(layout, logs, can_link)]
         events = [block for block in blocks if block.source == "events"]
@@ -138,7 +137,7 @@ def recognise(
 
 
 def _link_blocks(layout: _Layout) -> Iterator[Block]:
-    roles = links.id_pair(layout.profile) | {"timestamp": find.timestamp_of(layout.profile)}
+    roles = find.id_pair(layout.profile) | {"timestamp": find.timestamp_of(layout.profile)}
     return layout.blocks("identities", roles)
 
 
@@ -255,10 +254,10 @@ def _log_blocks(layout: _Layout, logs: Sequence[_Layout], can_link: bool) -> Ite
     experiment = find.experiment_of(file, variant, user)
     event = layout.given.get("event") or find.event_of(file, user, variant, experiment)
     roles = {"user_id": user, "timestamp": moment, "variant": variant, "experiment": experiment}
-    roles |= {"event": event, "event_id": links.order_id_of(file, user, event)}
+    roles |= {"event": event, "event_id": find.order_id_of(file, user, event)}
     logged = roles
     if user and "user_id" not in layout.given:
-        logged = roles | {"user_id": (either := links.either_id(file, user) if can_link else user)}
+        logged = roles | {"user_id": (either := find.either_id(file, user) if can_link else user)}
         if layout.event:
             _require_goals_to_have_ids(file, either, layout.event)
     # With one order for each buyer, a log has one row for each user too.

@@ -15,7 +15,7 @@ from ab_pipeline.errors import UserError
 from ab_pipeline.metrics.fields import source_fields
 from ab_pipeline.metrics.types import parse_metric
 from ab_pipeline.scaffold.blocks import Ask, Block, recognise
-from ab_pipeline.scaffold.experiments import Found, find_experiments
+from ab_pipeline.scaffold.experiments import FoundExperiment, find_experiments
 from ab_pipeline.scaffold.inputs import find_inputs, origin_keys
 from ab_pipeline.scaffold.metrics import Proposal, propose_metrics, propose_segments
 from ab_pipeline.scaffold.profiles import profiles
@@ -23,7 +23,7 @@ from ab_pipeline.scaffold.vocabulary import ROLES
 from ab_pipeline.sources import load_source
 from ab_pipeline.sources.checks import AmbiguityError
 from ab_pipeline.sources.columns import OWN_COLUMNS
-from ab_pipeline.sources.staging import workbench
+from ab_pipeline.sources.staging import sandboxed
 from ab_pipeline.warehouse.engine import connect
 from ab_pipeline.wording import listed
 
@@ -47,11 +47,11 @@ class Draft:
     folder: Path
     blocks: list[Block]
     metrics: list[Proposal] = field(default_factory=list)
-    experiments: list[Found] = field(default_factory=list)
+    experiments: list[FoundExperiment] = field(default_factory=list)
     segments: list[str] = field(default_factory=list)
 
     @property
-    def without_control(self) -> list[Found]:
+    def without_control(self) -> list[FoundExperiment]:
         return [found for found in self.experiments if found.needs_control and not found.control]
 
 
@@ -64,7 +64,7 @@ def draft_project(folder: Path, given: Sequence[str], answers: Answers, ask: Ask
     with (
         tempfile.TemporaryDirectory() as scratch,
         connect(cache := Path(scratch)) as connection,
-        workbench(connection) as private,
+        sandboxed(connection) as private,
     ):
         found = profiles(private, inputs, answers.settings.get("sheet"), cache / "samples")
         draft = Draft(folder, recognise(found, answers.columns, answers.controls, ask))
@@ -82,7 +82,7 @@ def draft_project(folder: Path, given: Sequence[str], answers: Answers, ask: Ask
         draft.segments = propose_segments(draft.blocks)
         _require_metrics(draft)
         _load(connection, draft, cache, ask)
-    _settle_controls(draft, answers, ask)
+    _choose_controls(draft, answers, ask)
     return draft
 
 
@@ -109,7 +109,7 @@ def _load(connection: duckdb.DuckDBPyConnection, draft: Draft, cache: Path, ask:
     fields = source_fields(_config(draft, draft.blocks))
     for source in OWN_COLUMNS:
         own = [block for block in draft.blocks if block.source == source]
-        # Each block alone first, to know which one a doubt is about.
+        # Each block alone first, to know which one is ambiguous.
         for blocks in [*([block] for block in own if own[1:]), own]:
             while True:
                 try:
@@ -117,17 +117,19 @@ def _load(connection: duckdb.DuckDBPyConnection, draft: Draft, cache: Path, ask:
                         connection, _config(draft, blocks), source, fields[source], cache
                     )
                     break
-                except AmbiguityError as doubt:
-                    _settle(doubt, [b for b in draft.blocks if b.inputs == blocks[0].inputs], ask)
+                except AmbiguityError as ambiguity:
+                    _ask_for_format(
+                        ambiguity, [b for b in draft.blocks if b.inputs == blocks[0].inputs], ask
+                    )
         connection.sql(loaded.select).create_view(source)
 
 
-def _settle(doubt: AmbiguityError, blocks: Sequence[Block], ask: Ask) -> None:
-    setting = doubt.convention
-    if not (answer := ask(f"{doubt.cause} Which is it?", [setting.usual, setting.other])):
+def _ask_for_format(ambiguity: AmbiguityError, blocks: Sequence[Block], ask: Ask) -> None:
+    setting = ambiguity.choice
+    if not (answer := ask(f"{ambiguity.cause} Which is it?", [setting.usual, setting.other])):
         option = f"--{setting.key.replace('_', '-')}"
         raise UserError(
-            doubt.cause, f"Add `{option} {setting.usual}` or `{option} {setting.other}`."
+            ambiguity.cause, f"Add `{option} {setting.usual}` or `{option} {setting.other}`."
         )
     for block in blocks:
         block.keys[setting.key] = answer
@@ -151,7 +153,7 @@ def _require_metrics(draft: Draft) -> None:
     )
 
 
-def _settle_controls(draft: Draft, answers: Answers, ask: Ask) -> None:
+def _choose_controls(draft: Draft, answers: Answers, ask: Ask) -> None:
     for found in draft.experiments if answers.first_row_is_control else ():
         if found.is_totals:
             found.needs_control, found.control = False, None

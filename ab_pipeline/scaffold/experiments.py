@@ -33,7 +33,7 @@ _EXPERIMENTS = """
 
 
 @dataclass
-class Found:
+class FoundExperiment:
     name: str
     variants: list[str]
     is_totals: bool
@@ -47,7 +47,7 @@ class Found:
         return next((v for v in self.variants if v.casefold() == name.strip().casefold()), None)
 
 
-def find_experiments(connection: duckdb.DuckDBPyConnection) -> list[Found]:
+def find_experiments(connection: duckdb.DuckDBPyConnection) -> list[FoundExperiment]:
     experiments = []
     events = connection.sql("select timestamp::date, count(*) from events group by all").fetchall()
 
@@ -66,5 +66,7 @@ def find_experiments(connection: duckdb.DuckDBPyConnection) -> list[Found]:
             > _LEAST_SHARE_PAST_FOLLOW_UP * events_after(first)
         )
         end, left_out = (last, events_after(last)) if has_ended else (None, 0)
-        experiments.append(Found(name, variants, is_totals, needs_control, control, end, left_out))
+        experiments.append(
+            FoundExperiment(name, variants, is_totals, needs_control, control, end, left_out)
+        )
     return experiments

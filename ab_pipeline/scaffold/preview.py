@@ -61,7 +61,7 @@ class Match:
 class Preview:
     sources: list[SourcePreview]
     matches: list[Match]
-    doubts: list[str]
+    warnings: list[str]
     is_sample: bool
     summaries: pd.DataFrame
 
@@ -105,8 +105,8 @@ def _preview(
         or (s.loaded.files["rows"] + s.loaded.files["rejected"]).max() >= sample.rows
         for s in sources
     )
-    doubts = list(_doubts(connection, config, sources, archived))
-    return Preview(sources, matches, doubts, is_sample, connection.sql("from summaries").df())
+    warnings = list(_warnings(connection, config, sources, archived))
+    return Preview(sources, matches, warnings, is_sample, connection.sql("from summaries").df())
 
 
 def _source_preview(
@@ -153,7 +153,7 @@ def _matches(
             )
 
 
-def _doubts(
+def _warnings(
     connection: duckdb.DuckDBPyConnection,
     config: Config,
     sources: list[SourcePreview],

@@ -12,7 +12,7 @@ from ab_pipeline.config.experiments import is_named_as_holdout
 from ab_pipeline.config.schema import SCHEMA_NAME
 from ab_pipeline.config.secrets import as_variable
 from ab_pipeline.scaffold.draft import Draft
-from ab_pipeline.scaffold.experiments import Found
+from ab_pipeline.scaffold.experiments import FoundExperiment
 from ab_pipeline.wording import listed, printable
 
 _SOURCE_COMMENTS = {
@@ -103,7 +103,7 @@ def _shared_control(draft: Draft) -> str | None:
     return next(iter(controls)) if len(controls) == 1 and len(draft.experiments) > 1 else None
 
 
-def _experiment(found: Found, shared: str | None) -> Iterator[str]:
+def _experiment(found: FoundExperiment, shared: str | None) -> Iterator[str]:
     yield f"  {_flow(found.name)}:  # variants: {printable(listed(found.variants))}"
     if found.control and found.control != shared:
         yield f"    control: {_flow(found.control)}"

@@ -13,12 +13,12 @@ from ab_pipeline.config.sources import Source
 from ab_pipeline.errors import UserError
 from ab_pipeline.files import fingerprint
 from ab_pipeline.sources.cache import Piece, Store, reader_version
-from ab_pipeline.sources.checks import check_block, second_readings
+from ab_pipeline.sources.checks import check_block, infer_formats
 from ab_pipeline.sources.converting import Files, convert, partition
 from ab_pipeline.sources.in_place import in_place
 from ab_pipeline.sources.origins import Part, local_files, parts_at, parts_of
 from ab_pipeline.sources.plan import Plan
-from ab_pipeline.sources.staging import Facts, Stager
+from ab_pipeline.sources.staging import FileFacts, Stager
 
 if TYPE_CHECKING:
     from ab_pipeline.sources.query.running import QueryRunner
@@ -35,13 +35,13 @@ class ReadFile:
     digest: str
     key: str
     """Stands for the content and for everything that decides how it is read."""
-    facts: Facts = field(default_factory=Facts)
+    facts: FileFacts = field(default_factory=FileFacts)
     piece: Piece = field(default_factory=lambda: Piece(Path(), {}))
     index: int = 0
     """Its place in the piece."""
     path: Path = Path()
     """Where it is read in place."""
-    takes_other: frozenset[str] = frozenset()
+    in_other_format: frozenset[str] = frozenset()
     """The columns that it reads month first, or with a decimal comma."""
 
 
@@ -53,15 +53,15 @@ class ReadBlock:
     """The other files that its query names."""
 
     @property
-    def named(self) -> list[tuple[str, Facts]]:
+    def named(self) -> list[tuple[str, FileFacts]]:
         return [(file.part.name, file.facts) for file in self.files]
 
-    def settle(self, config: Config, block: Source) -> None:
-        """Stops at what is wrong with the block, and chooses each file's readings."""
+    def check(self, config: Config, block: Source) -> None:
+        """Stops at what is wrong with the block, and infers each file's formats."""
         check_block(config, self.plan, block, self.named)
-        chosen = second_readings(self.named, self.plan.columns, block)
+        chosen = infer_formats(self.named, self.plan.columns, block)
         for place, file in enumerate(self.files):
-            file.takes_other = frozenset(alias for alias in chosen if place in chosen[alias])
+            file.in_other_format = frozenset(alias for alias in chosen if place in chosen[alias])
 
 
 @dataclass
@@ -83,7 +83,7 @@ class BlockReader:
         joins = self._joins(plan)
         joined = self._identified([part for found in joins.values() for part in found], plan, [])
         files = self._identified(parts, plan, [file.key for file in joined])
-        if plan.query and not plan.query.is_row_wise:
+        if plan.is_across_rows:
             everything = fingerprint(*(file.key for file in files))
             for file in files:
                 file.key = fingerprint(file.key, everything)
@@ -98,20 +98,20 @@ class BlockReader:
             file.piece, file.index = self._places[file.key]
             file.facts = file.piece.files[file.key]
         # Files with no rows are all alike, and each stays listed.
-        files = [f for f in files if firsts.get(f.key) is f or not _rows_read(f.facts)]
+        files = [f for f in files if firsts.get(f.key) is f or not f.facts.has_rows]
         lying = [file for file in files if file.facts.in_place]
         for file, path in zip(lying, self._paths(lying), strict=True):
             file.path = path
         read = ReadBlock(plan, files, joined)
-        read.settle(self.config, block)
+        read.check(self.config, block)
         return read
 
     def _joins(self, plan: Plan) -> dict[str, list[Part]]:
         patterns = plan.query.joined if plan.query else ()
         joins = {pattern: parts_at(self.config.folder, pattern) for pattern in patterns}
-        for pattern in (pattern for pattern, parts in joins.items() if not parts):
+        if unmatched := [pattern for pattern, parts in joins.items() if not parts]:
             raise UserError(
-                f"no file matches '{pattern}'. Paths are relative to {self.config.folder}.",
+                f"no file matches '{unmatched[0]}'. Paths are relative to {self.config.folder}.",
                 key=f"sources.{plan.source}.query",
             )
         return joins
@@ -140,8 +140,7 @@ class BlockReader:
             yield piece
         rest = [file for file in files if file.part not in plain]
         runner = self._runner(plan, joins) if rest and plan.query else None
-        is_whole = runner and not runner.query.is_row_wise
-        for batch in [rest] if is_whole else _batches(rest, paths):
+        for batch in [rest] if runner and plan.is_across_rows else _batches(rest, paths):
             piece, parts = self.store.new_piece([f.key for f in batch]), [f.part for f in batch]
             together = Files(
                 parts, [paths[p] for p in parts], dict(enumerate(piece.files.values()))
@@ -159,16 +158,12 @@ class BlockReader:
             parts = list(
                 {(d, p.partition): p for p, d in zip(parts, digests, strict=True)}.values()
             )
-            facts = {index: Facts() for index in range(len(parts))}
+            facts = {index: FileFacts() for index in range(len(parts))}
             runner.join(pattern, Files(parts, local_files(parts, self.store.folder), facts))
         return runner
 
     def _paths(self, files: Sequence[ReadFile]) -> list[Path]:
         return local_files([file.part for file in files], self.store.folder)
-
-
-def _rows_read(facts: Facts) -> int:
-    return facts.given + facts.rows + facts.unreadable + facts.incomplete
 
 
 def _batches(files: Sequence[ReadFile], paths: dict[Part, Path]) -> Iterator[list[ReadFile]]:

@@ -14,7 +14,7 @@ from ab_pipeline.files import digest_of, fingerprint, signature, written_whole
 from ab_pipeline.sources.formats import naming_the_file
 from ab_pipeline.sources.origins import Part, local_files
 from ab_pipeline.sources.origins.stores import unless_recent
-from ab_pipeline.sources.staging import Facts
+from ab_pipeline.sources.staging import FileFacts
 from ab_pipeline.warehouse.models import shipped
 
 
@@ -23,7 +23,7 @@ class Piece:
     """Files that were staged together. Their rows are in one Parquet file, unless read in place."""
 
     stem: Path
-    files: dict[str, Facts]
+    files: dict[str, FileFacts]
     """By key, in the order of the rows' file index."""
 
     @property
@@ -87,7 +87,7 @@ class Store:
         return pieces
 
     def new_piece(self, keys: Sequence[str]) -> Piece:
-        return Piece(self.folder / fingerprint(*keys), {key: Facts() for key in keys})
+        return Piece(self.folder / fingerprint(*keys), {key: FileFacts() for key in keys})
 
     def keep(self, piece: Piece, parts: Iterable[Part]) -> None:
         """A file that grew while it was read is not what its digest says, so it serves only now."""
@@ -119,6 +119,6 @@ class Store:
             with suppress(OSError, ValueError, KeyError, TypeError):
                 stored = json.loads(path.read_bytes())
                 if stored["reader"] == reader_version():
-                    files = {key: Facts(**facts) for key, facts in stored["files"].items()}
+                    files = {key: FileFacts(**facts) for key, facts in stored["files"].items()}
                     pieces.append((Piece(path.with_suffix(""), files), stored["digests"]))
         return sorted(pieces, key=lambda pair: -len(pair[0].files))

@@ -1,4 +1,4 @@
-"""What stops a run, and which of two readings a file's dates and numbers take.
+"""Source checks, which stop a run, and inference of a file's date order and decimal mark.
 
 All is decided anew at each run from the files' stored facts, so a new file can settle an old one.
 """
@@ -16,11 +16,11 @@ from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.sources.columns import OWN_COLUMNS, key, nested_like, spelt_like
 from ab_pipeline.sources.formats.tables import at_line
 from ab_pipeline.sources.plan import Column, Plan
-from ab_pipeline.sources.staging import Example, Facts, render
+from ab_pipeline.sources.staging import Example, FileFacts, render
 from ab_pipeline.warehouse.quoting import identifier
 from ab_pipeline.wording import counted, listed
 
-Named = Sequence[tuple[str, Facts]]
+Named = Sequence[tuple[str, FileFacts]]
 """Files' names, with their facts."""
 
 _MOST_OF_A_FILE = 20
@@ -29,42 +29,42 @@ _PROOFS = frozenset({"usual", "other"})
 
 
 @dataclass(frozen=True)
-class Convention:
+class FormatChoice:
     key: str
     usual: str
     other: str
     question: str
 
 
-_DATES = Convention(
+_DATES = FormatChoice(
     "date_order", "day_first", "month_first", "whether the day or the month comes first"
 )
-_NUMBERS = Convention("decimal", "point", "comma", "whether that has decimals or thousands")
-_CONVENTIONS = {"timestamp": _DATES, "number": _NUMBERS, "count": _NUMBERS}
+_NUMBERS = FormatChoice("decimal", "point", "comma", "whether that has decimals or thousands")
+_CHOICES = {"timestamp": _DATES, "number": _NUMBERS, "count": _NUMBERS}
 
 
 class AmbiguityError(UserError):
     """Carries the setting that would settle it, so that `init` can ask."""
 
-    def __init__(self, cause: str, fix: str, convention: Convention) -> None:
+    def __init__(self, cause: str, fix: str, choice: FormatChoice) -> None:
         super().__init__(cause, fix)
-        self.convention = convention
+        self.choice = choice
 
 
-def second_readings(files: Named, columns: Sequence[Column], settings: Any) -> dict[str, set[int]]:
+def infer_formats(files: Named, columns: Sequence[Column], settings: Any) -> dict[str, set[int]]:
     """For each column, the places of the files that are read month first or with a decimal comma.
 
     The setting decides; without it, the column's other values in the same file, then in the
     block's other files, and last the file's other numbers.
     """
-    numbers = {column.alias for column in columns if _CONVENTIONS.get(column.kind) is _NUMBERS}
-    return {c.alias: set(_taking_the_other(files, c, numbers, settings)) for c in columns}
+    numbers = {column.alias for column in columns if _CHOICES.get(column.kind) is _NUMBERS}
+    return {c.alias: set(_files_in_other_format(files, c, numbers, settings)) for c in columns}
 
 
-def _taking_the_other(
+def _files_in_other_format(
     files: Named, column: Column, numbers: set[str], settings: Any
 ) -> Iterator[int]:
-    def family(facts: Facts) -> bool:
+    def family(facts: FileFacts) -> bool:
         """Numbers between semicolons say nothing about those between commas."""
         return column.alias in numbers and facts.style == "semicolons"
 
@@ -76,11 +76,11 @@ def _taking_the_other(
         hints = facts.hints.get(column.alias, {})
         if not (doubtful := hints.get("either") or hints.get("likely")):
             continue
-        convention, own = _CONVENTIONS[column.kind], _proofs([hints])
-        if setting := getattr(settings, convention.key):
-            proofs = {"other" if setting == convention.other else "usual"}
+        choice, own = _CHOICES[column.kind], _proofs([hints])
+        if setting := getattr(settings, choice.key):
+            proofs = {"other" if setting == choice.other else "usual"}
             if own == _PROOFS - proofs:
-                fix = f"which does not fit `{convention.key}: {setting}`. Change the setting."
+                fix = f"which does not fit `{choice.key}: {setting}`. Change the setting."
                 raise UserError(f"{_holds(name, column, hints[min(own)])}, {fix}")
         else:
             beside = (facts.hints.get(alias, ()) for alias in numbers if column.alias in numbers)
@@ -89,12 +89,12 @@ def _taking_the_other(
         if proofs == {"other"}:
             yield place
         elif len(proofs) != 1 and (own or "either" in hints or facts.style == "semicolons"):
-            cause = f"{_holds(name, column, doubtful)}, and it is not clear {convention.question}."
-            choices = (f"`{convention.key}: {v}`" for v in (convention.usual, convention.other))
+            cause = f"{_holds(name, column, doubtful)}, and it is not clear {choice.question}."
+            choices = (f"`{choice.key}: {v}`" for v in (choice.usual, choice.other))
             fix = f"Beside the source's `path`, add {' or '.join(choices)}."
             if own == _PROOFS:
                 fix += f" The file has both, as in '{hints['usual'][1]}' and '{hints['other'][1]}'."
-            raise AmbiguityError(cause, fix, convention)
+            raise AmbiguityError(cause, fix, choice)
 
 
 def _proofs(hints: Iterable[Iterable[str]]) -> set[str]:
@@ -119,7 +119,7 @@ def check_block(config: Config, plan: Plan, block: Source, files: Named) -> None
     _check_unreadable_rows(plan, block, files)
 
 
-def has_no_ids(plan: Plan, facts: Facts) -> bool:
+def has_no_ids(plan: Plan, facts: FileFacts) -> bool:
     return plan.source == "assignments" and facts.rows > 0 and "user_id" not in facts.found
 
 
@@ -242,7 +242,7 @@ def _check_cells(column: Column, block: Source, files: Named) -> None:
 
 
 def _check_unreadable_rows(plan: Plan, block: Source, files: Named) -> None:
-    def first_fault(name: str, facts: Facts) -> str:
+    def first_fault(name: str, facts: FileFacts) -> str:
         line, reason = facts.first_fault or (0, "")
         return f"{at_line(name, line)}: {reason}."
 

@@ -29,7 +29,7 @@ from ab_pipeline.sources.formats.tables import (
 )
 from ab_pipeline.sources.origins import Part
 from ab_pipeline.sources.plan import Plan
-from ab_pipeline.sources.staging import OTHER, REASON, TWO_READINGS, Facts, Stager, stored_type
+from ab_pipeline.sources.staging import OTHER, REASON, TWO_FORMATS, FileFacts, Stager, stored_type
 
 if TYPE_CHECKING:
     from ab_pipeline.sources.query.running import QueryRunner
@@ -47,7 +47,7 @@ class Files:
 
     parts: Sequence[Part]
     paths: Sequence[Path]
-    facts: dict[int, Facts]
+    facts: dict[int, FileFacts]
 
     def batches(self, stager: Stager, request: Request, most_rows: int | None) -> Iterator[Batch]:
         for raw, style in _read_ahead(self._raw(request, most_rows)):
@@ -144,7 +144,7 @@ class _Writer:
 
         stored = [FILE, *([LINE] if self.plan.source == "summaries" else [])]
         for column in self.plan.columns:
-            stored += [column.alias, column.alias + OTHER][: 1 + (column.kind in TWO_READINGS)]
+            stored += [column.alias, column.alias + OTHER][: 1 + (column.kind in TWO_FORMATS)]
         rows = staged.select(stored)
         if staged[REASON].null_count < len(staged):
             is_kept = staged[REASON].is_null()

@@ -21,8 +21,8 @@ from ab_pipeline.sources.staging import (
     NO_ID,
     OTHER,
     REASON,
-    TWO_READINGS,
-    Facts,
+    TWO_FORMATS,
+    FileFacts,
     macro,
     render,
     stored_type,
@@ -47,11 +47,11 @@ def scan(paths: Iterable[Path], options: str = "") -> str:
 
 def in_place(
     connection: duckdb.DuckDBPyConnection, parts: Sequence[Part], paths: Sequence[Path], plan: Plan
-) -> dict[Part, Facts]:
+) -> dict[Part, FileFacts]:
     """The facts of the files that need no conversion."""
     if plan.query or plan.most_rows or plan.source == "summaries":
         return {}
-    alike: dict[_Layout, list[tuple[Part, Path, Facts]]] = {}
+    alike: dict[_Layout, list[tuple[Part, Path, FileFacts]]] = {}
     for part, path in zip(parts, paths, strict=True):
         with naming_the_file(part.name):
             if found := _layout(part, path, plan):
@@ -69,7 +69,7 @@ def in_place(
     return plain
 
 
-def _layout(part: Part, path: Path, plan: Plan) -> tuple[_Layout, Facts] | None:
+def _layout(part: Part, path: Path, plan: Plan) -> tuple[_Layout, FileFacts] | None:
     with path.open("rb") as start:
         if start.read(4) != parquet.MAGIC:
             return None
@@ -123,7 +123,7 @@ def _layout(part: Part, path: Path, plan: Plan) -> tuple[_Layout, Facts] | None:
         or "decimal256" in types
     ):
         return None
-    facts = Facts("parquet", [*(part.header or leaves), *folders], found=list(names))
+    facts = FileFacts("parquet", [*(part.header or leaves), *folders], found=list(names))
     facts.in_place, facts.stored_types = columns, types
     facts.has_integer_ids = columns["user_id"] == stored[names["user_id"]]
     return _Layout(tuple(columns.items()), tuple(doubts), types), facts
@@ -150,7 +150,7 @@ def _plain(column: Column, cell: str, kind: pa.DataType, zone: str) -> tuple[str
     if column.alias == "user_id" and stored == "integer" and kind != pa.uint64():
         value = cell
     # Parsing text, or applying a zone, costs too much a row to do at every scan.
-    is_slow = (stored == "text" and column.kind in TWO_READINGS) or (
+    is_slow = (stored == "text" and column.kind in TWO_FORMATS) or (
         stored == "clock" and zone != "UTC"
     )
     return None if is_plain == "false" or is_slow else (value, is_odd)
@@ -184,7 +184,7 @@ def _note_faults(
     rows: str,
     layout: _Layout,
     plan: Plan,
-    facts: dict[int, Facts],
+    facts: dict[int, FileFacts],
 ) -> None:
     columns = dict(layout.columns)
     lacks_a_column = bool(plan.lacking(columns))

@@ -14,7 +14,7 @@ from ab_pipeline.sources.blocks import BlockReader, ReadBlock
 from ab_pipeline.sources.cache import Store
 from ab_pipeline.sources.columns import OWN_COLUMNS, Field
 from ab_pipeline.sources.plan import plan_for
-from ab_pipeline.sources.staging import Stager, workbench
+from ab_pipeline.sources.staging import Stager, sandboxed
 from ab_pipeline.warehouse.engines import Engine
 
 
@@ -123,7 +123,7 @@ def _load(
 ) -> tuple[list[ReadBlock], LoadedSource]:
     store, blocks = Store(cache.absolute() / f"read_{source}"), []
     if getattr(config.sources, source):
-        with workbench(connection) as private:
+        with sandboxed(connection) as private:
             reader = BlockReader(connection, Stager(private), config, store)
             for block in getattr(config.sources, source):
                 plan = replace(
@@ -145,12 +145,8 @@ def _load(
     pieces = {file.piece.stem: file.piece for file in files}.values()
     cached = [path for piece in pieces for path in (piece.rows, piece.rejected, piece.manifest)]
     # A query across rows reads all its files again when one changes, so their copies stay.
-    again = [
-        f
-        for b in blocks
-        if b.plan.query
-        for f in (*b.joined, *b.files * (not b.plan.query.is_row_wise))
-    ]
+    again = [file for b in blocks for file in b.joined]
+    again += [file for b in blocks if b.plan.is_across_rows for file in b.files]
     copies = [f.part.copy_in(store.folder) for f in again if not f.part.path]
     copies += [file.path for file in files if file.facts.in_place]
     return blocks, replace(loaded, cached=frozenset([store.memory, *cached, *copies]))
@@ -173,6 +169,6 @@ def _described(
         files=views.files_table(source, blocks),
         rejected=rejected,
         faults=views.faults_table(blocks),
-        readings=tuple(" ".join([file.key, *sorted(file.takes_other)]) for file in listed),
+        readings=tuple(" ".join([file.key, *sorted(file.in_other_format)]) for file in listed),
         delivered_at=max((f.part.modified for block in blocks for f in block.files), default=0),
     )

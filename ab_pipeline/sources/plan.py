@@ -57,6 +57,11 @@ class Plan:
     most_rows: int | None = None
     """For a preview: stop after about this many rows of each file."""
 
+    @property
+    def is_across_rows(self) -> bool:
+        """Whether it has a query that must see all the block's rows at once."""
+        return bool(self.query and not self.query.is_row_wise)
+
     @cached_property
     def names(self) -> list[str]:
         """All that a wanted column may be called."""

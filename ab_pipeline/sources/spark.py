@@ -33,8 +33,8 @@ from ab_pipeline.sources.formats.tables import FAULT, FILE, LINE
 from ab_pipeline.sources.origins import Part
 from ab_pipeline.sources.origins.parts import partition_of
 from ab_pipeline.sources.plan import Plan, plan_for
-from ab_pipeline.sources.staging import REASON, Facts, Stager, stored_type
-from ab_pipeline.sources.views import reading
+from ab_pipeline.sources.staging import REASON, FileFacts, Stager, stored_type
+from ab_pipeline.sources.views import in_inferred_format
 from ab_pipeline.tables.files import REJECTED_ROWS
 from ab_pipeline.tables.internal import DAY_LENGTH
 from ab_pipeline.warehouse.models import Statement
@@ -51,6 +51,8 @@ _INLINING_RULES = (
 )
 _NO_DAY = -(10**6)
 _LOGS = {"_delta_log/*.json": "Delta", ".hoodie/*": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+
+_Cells = dict[str, tuple[Column, types.DataType]]
 
 
 class _SparkStager(Stager):
@@ -86,15 +88,17 @@ def load_on_spark(
             staged, read = _staged(stager, block, plan, name)
             # Rows with no readable time share a day, which is no file of another layout. A limit
             # that is set, even to its default, is the only one that applies.
-            read.settle(config, block.model_copy(update={"max_rejected": block.max_rejected}))
+            read.check(config, block.model_copy(update={"max_rejected": block.max_rejected}))
             check_currencies(plan, read.named)
-            values = (f"{reading(c.alias, read.files)} as {c.alias}" for c in plan.columns)
+            values = (
+                f"{in_inferred_format(c.alias, read.files)} as {c.alias}" for c in plan.columns
+            )
             rows.append(
                 stager.select(f"select {', '.join(values)} from {staged} where {REASON} is null")
             )
             reasons = f"""select {REASON} from {staged} where {REASON} is not null
                 order by 1 limit {MOST_REJECTED_ROWS}"""
-            if any(facts.unreadable or facts.incomplete for _, facts in read.named):
+            if any(facts.rejected for _, facts in read.named):
                 listed = pd.DataFrame(stager.fetch(reasons), columns=["reason"])
                 rejected.append(
                     REJECTED_ROWS.conform(listed.assign(source=source, file=name, line=None))
@@ -133,13 +137,11 @@ def _staged(stager: _SparkStager, block: Source, plan: Plan, name: str) -> tuple
         needs.require_columns(name, matches, list(stored))
 
     cells = {a: (f"raw_{n}", _stored_type(stored[matches[a]][1])) for n, a in enumerate(matches)}
-    raw = [
+    raw = []
+    for alias, (label, kind) in cells.items():
+        cell = stored[matches[alias]][0]
         # A table's column may compare without regard to case.
-        (f.collate(cell, "UTF8_BINARY") if cells[alias][1] == "text" else cell).alias(
-            cells[alias][0]
-        )
-        for alias, cell in ((alias, stored[column][0]) for alias, column in matches.items())
-    ]
+        raw.append((f.collate(cell, "UTF8_BINARY") if kind == "text" else cell).alias(label))
     kept = {FILE: f.lit(0), LINE: f.lit(0), FAULT: f.lit(None).cast("string")}
     rows.select(*raw).withColumns(kept).createOrReplaceTempView("raw_rows")
     staged = stager.select(stager.staged("raw_rows", cells, plan))
@@ -151,8 +153,8 @@ def _staged(stager: _SparkStager, block: Source, plan: Plan, name: str) -> tuple
     view = f"{plan.source}_{uuid4().hex}"
     (staged := stager.workspace.stored(view, staged)).createOrReplaceTempView(view)
 
-    facts: dict[int, Facts] = defaultdict(
-        lambda: Facts("parquet", list(stored), found=list(matches))
+    facts: dict[int, FileFacts] = defaultdict(
+        lambda: FileFacts("parquet", list(stored), found=list(matches))
     )
     stager.count(view, plan, facts)
     stager.note_hints(
@@ -210,11 +212,9 @@ def _refuse_logs(session: SparkSession, path: str) -> None:
             )
 
 
-def _leaves(
-    schema: types.StructType, parents: tuple[str, ...]
-) -> dict[str, tuple[Column, types.DataType]]:
+def _leaves(schema: types.StructType, parents: tuple[str, ...]) -> _Cells:
     """Each column by its name. A struct's field is named by its path: `cart.total`."""
-    found: dict[str, tuple[Column, types.DataType]] = {}
+    found: _Cells = {}
     for field in schema.fields:
         path = (*parents, field.name)
         if isinstance(field.dataType, types.StructType):
@@ -224,9 +224,7 @@ def _leaves(
     return found
 
 
-def _property(
-    name: str, stored: Mapping[str, tuple[Column, types.DataType]]
-) -> dict[str, tuple[Column, types.DataType]]:
+def _property(name: str, stored: _Cells) -> _Cells:
     """`tags.plan`, in a map, a list of keys and values, or JSON text."""
     for column, (cell, kind) in stored.items():
         if name.startswith(f"{column}."):
@@ -235,12 +233,8 @@ def _property(
                 pair = f.to_json(f.get(f.filter(cell, lambda pair: pair["key"] == inner), 0))  # noqa: B023
                 typed = f.coalesce(*(f.get_json_object(pair, f"$.value.{v}") for v in TYPED_VALUES))
                 plain = f.get_json_object(pair, "$.value")
-                return {
-                    name: (
-                        f.coalesce(typed, f.when(~plain.startswith("{"), plain)),
-                        types.StringType(),
-                    )
-                }
+                value = f.coalesce(typed, f.when(~plain.startswith("{"), plain))
+                return {name: (value, types.StringType())}
             text = f.to_json(cell) if isinstance(kind, types.MapType) else cell.cast("string")
             path = "$" + "".join(f"['{step}']" for step in inner.split("."))
             return {name: (f.get_json_object(text, path), types.StringType())}
@@ -248,8 +242,6 @@ def _property(
 
 
 def _stored_type(kind: types.DataType) -> str:
-    return (
-        stored_type(to_arrow_type(kind, timezone="UTC"))
-        if isinstance(kind, types.AtomicType)
-        else "other"
-    )
+    if not isinstance(kind, types.AtomicType):
+        return "other"
+    return stored_type(to_arrow_type(kind, timezone="UTC"))

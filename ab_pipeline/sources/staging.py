@@ -26,7 +26,7 @@ from ab_pipeline.warehouse.quoting import identifier, literal
 REASON, OTHER = "__reason", "__other"
 """Why a row is rejected, and the ending of the column with a value's second reading."""
 NO_ID = "the user id is missing"
-TWO_READINGS = ("number", "count", "timestamp")
+TWO_FORMATS = ("number", "count", "timestamp")
 
 _WEEK = 7 * 86_400
 _EARLIEST, _LATEST = -2_208_988_800, 7_258_118_400  # 1900 and 2200, in seconds since 1970.
@@ -57,7 +57,7 @@ _CONSTANTS = _INCOMPLETE | {
     "NEVER_EMPTY": ("experiment", "event", "timestamp", "users"),
     "NUMERIC": ("integer", "float", "double", "decimal", "boolean"),
     "EPOCH_UNITS": (1, 10**3, 10**6, 10**9),
-    "TWO_READINGS": TWO_READINGS,
+    "TWO_FORMATS": TWO_FORMATS,
     "SPACES": literal(_SPACES),
     "EARLIEST": literal(_EARLIEST * 10**6),
     "LATEST": _LATEST * 10**6,
@@ -94,7 +94,7 @@ Fault = tuple[str, str | None, str | None, int | None, int]
 
 
 @dataclass
-class Facts:
+class FileFacts:
     """What is remembered about a file, so that it need not be opened again."""
 
     style: Style = "csv"
@@ -120,6 +120,15 @@ class Facts:
     """For Parquet that is read where it lies: the SQL of each column."""
     stored_types: str = ""
     """Files are scanned together only where these agree."""
+
+    @property
+    def rejected(self) -> int:
+        return self.unreadable + self.incomplete
+
+    @property
+    def has_rows(self) -> bool:
+        """Of any kind, whether they were loaded or not."""
+        return bool(self.given or self.rows or self.rejected)
 
 
 class Stager:
@@ -200,7 +209,7 @@ class Stager:
         rare = f"select 1 from {relation} where not regexp_matches({cell}, '{_USUAL_TIMES}')"
         return stored != "text" or bool(self.fetch(f"{rare} limit 1"))
 
-    def count(self, staged: str, plan: Plan, facts: Mapping[Any, Facts]) -> None:
+    def count(self, staged: str, plan: Plan, facts: Mapping[Any, FileFacts]) -> None:
         """Adds the rows of a staged relation to the facts of their files."""
         aliases = [column.alias for column in plan.columns]
         lacks_a_column = has_faults = False
@@ -224,7 +233,7 @@ class Stager:
                 facts[file].faults.append(tuple(found))
 
     def note_hints(
-        self, staged: str, columns: Sequence[Column], facts: Mapping[Any, Facts]
+        self, staged: str, columns: Sequence[Column], facts: Mapping[Any, FileFacts]
     ) -> None:
         """`columns` are among those that the rows have."""
         aliases = [column.alias for column in columns if "hint" in _MODELS[column.kind][1]]
@@ -252,7 +261,7 @@ class Stager:
         return bool(zones)
 
 
-def workbench(like: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+def sandboxed(like: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
     """A database with the limits of `like`, which keeps rows in order and reaches no file."""
     threads, memory, spill = like.sql(
         "select current_setting('threads'), current_setting('memory_limit'),"

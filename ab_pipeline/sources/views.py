@@ -63,10 +63,12 @@ def listed_files(blocks: Sequence[ReadBlock]) -> list[tuple[ReadFile, int, list[
             # What a query makes of all its files may come from any of them.
             owner = block.files[0] if file.facts.given else file
             span = (
-                owner.facts.span[2:] if "timestamp" in owner.takes_other else owner.facts.span[:2]
+                owner.facts.span[2:]
+                if "timestamp" in owner.in_other_format
+                else owner.facts.span[:2]
             )
-            is_whole = block.plan.query and not block.plan.query.is_row_wise
-            listed.append((file, file.facts.given if is_whole else file.facts.rows, span))
+            rows = file.facts.given if block.plan.is_across_rows else file.facts.rows
+            listed.append((file, rows, span))
     names = {file.part.name for file, _, _ in listed}
     joined = {file.part.name: file for block in blocks for file in block.joined}
     return listed + [(file, 0, []) for name, file in joined.items() if name not in names]
@@ -74,17 +76,10 @@ def listed_files(blocks: Sequence[ReadBlock]) -> list[tuple[ReadFile, int, list[
 
 def files_table(source: SourceName, blocks: Sequence[ReadBlock]) -> pd.DataFrame:
     rows = [
-        (
-            source,
-            f.part.name,
-            f.digest,
-            count,
-            f.facts.unreadable + f.facts.incomplete,
-            *(span or (None, None)),
-        )
+        (source, f.part.name, f.digest, count, f.facts.rejected, *(span or (None, None)))
         for f, count, span in listed_files(blocks)
     ]
-    table = pd.DataFrame(rows, columns=[c.name for c in SOURCE_FILES.columns], dtype=object)
+    table = pd.DataFrame(rows, columns=SOURCE_FILES.column_names, dtype=object)
     for end in ("first_at", "last_at"):
         table[end] = pa.array(table[end], pa.timestamp("us")).to_pandas()
     return SOURCE_FILES.conform(table)
@@ -92,7 +87,7 @@ def files_table(source: SourceName, blocks: Sequence[ReadBlock]) -> pd.DataFrame
 
 def rejected_table(source: SourceName, files: Sequence[ReadFile]) -> pd.DataFrame:
     ranks = {file.key: rank for rank, file in enumerate(files)}
-    faulty = [file for file in files if file.facts.unreadable or file.facts.incomplete]
+    faulty = [file for file in files if file.facts.rejected]
     parts = []
     for file in (file for file in faulty if file.facts.in_place):
         lines = np.zeros(file.facts.incomplete, np.int64)
@@ -124,9 +119,9 @@ def faults_table(blocks: Sequence[ReadBlock]) -> pd.DataFrame:
     return EVENT_FAULTS.conform(pd.DataFrame(rows, columns=EVENT_FAULTS.column_names))
 
 
-def reading(alias: str, files: Sequence[ReadFile]) -> str:
-    """A staged column, in the reading that each of the rows' files takes."""
-    column, chosen = identifier(alias), [str(f.index) for f in files if alias in f.takes_other]
+def in_inferred_format(alias: str, files: Sequence[ReadFile]) -> str:
+    """A staged column, with the date order or decimal mark of each row's file."""
+    column, chosen = identifier(alias), [str(f.index) for f in files if alias in f.in_other_format]
     other = f"coalesce({identifier(alias + OTHER)}, {column})"
     if len(chosen) in (0, len(files)):
         return other if chosen else column
@@ -166,7 +161,9 @@ def _converted(plan: Plan, block: int, files: Sequence[ReadFile]) -> Iterator[Se
     ranks = {file.key: rank for rank, file in enumerate(files)}
     alike: dict[tuple[tuple[str, str], ...], list[Path]] = {}
     for path, members in pieces.items():
-        columns = {column.alias: reading(column.alias, members) for column in plan.columns}
+        columns = {
+            column.alias: in_inferred_format(column.alias, members) for column in plan.columns
+        }
         if plan.source == "summaries":
             names = " ".join(f"when {f.index} then {literal(f.part.name)}" for f in members)
             rank = " ".join(f"when {f.index} then {ranks[f.key]}" for f in members)

@@ -132,7 +132,7 @@ select
     {% endfor %}
     {% for column in lacking %}
     cast(null as {{ SQL_TYPES[column.kind] }}) as {{ identifier(column.alias) }},
-    {% if column.kind in TWO_READINGS %}
+    {% if column.kind in TWO_FORMATS %}
     cast(null as {{ SQL_TYPES[column.kind] }}) as {{ identifier(column.alias ~ '__other') }},
     {% endif %}
     {% endfor %}

@@ -13,8 +13,7 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import Sources
 from ab_pipeline.errors import UserError
 from ab_pipeline.sources.origins import local_files, watched_files
-from ab_pipeline.sources.origins.local import Disk
-from ab_pipeline.sources.origins.stores import Location
+from ab_pipeline.sources.origins.stores import Disk, Location
 from tests.connectors.stores import names, parts, rows
 from tests.reading.helpers import write
 

@@ -8,12 +8,11 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.config.secrets import failures_explained
 from ab_pipeline.config.sources import SOURCES, Source, SourceName
 from ab_pipeline.errors import UserError
-from ab_pipeline.sources.origins import buckets, databases, logs
+from ab_pipeline.sources.origins import buckets, data_files, databases
 from ab_pipeline.sources.origins.databases import tables_in
 from ab_pipeline.sources.origins.drivers import driver_for
-from ab_pipeline.sources.origins.local import Disk
 from ab_pipeline.sources.origins.parts import Part, local_files
-from ab_pipeline.sources.origins.stores import Location, Store
+from ab_pipeline.sources.origins.stores import Disk, Location, Store
 
 __all__ = [
     "Part",
@@ -69,7 +68,7 @@ def parts_at(folder: Path, pattern: str, key: str = "", may_be_empty: bool = Tru
         )
     with failures_explained(pattern, f"'{pattern}' cannot be read", kind.advice, key):
         store = kind(location)
-        parts = logs.live_parts(store)
+        parts = data_files.live_parts(store)
         if not parts and not may_be_empty:
             raise UserError(
                 f"no file matches '{pattern}'.", store.hint(), key=key, is_shareable=True
@@ -106,5 +105,5 @@ def watched_files(config: Config, source: SourceName) -> list[Path]:
             with suppress(UserError):
                 location = Location.of(config.folder, pattern)
                 if STORES.get(location.scheme) is Disk:
-                    found |= set(map(Path, filter(logs.is_watched, Disk(location).files())))
+                    found |= set(map(Path, filter(data_files.is_watched, Disk(location).files())))
     return sorted(found)

@@ -8,13 +8,13 @@ import pyarrow as pa
 from sqlglot import exp
 
 from ab_pipeline.errors import UserError
-from ab_pipeline.sources.checks import second_readings
+from ab_pipeline.sources.checks import infer_formats
 from ab_pipeline.sources.columns import MISSING_IDS, Kind, is_id, key, named_like, spelt_like
 from ab_pipeline.sources.converting import Batch, Files
 from ab_pipeline.sources.formats.tables import BOOKKEEPING, FAULT, FILE, LINE, data_columns
 from ab_pipeline.sources.plan import Column, Plan
 from ab_pipeline.sources.query.syntax import SOURCE, Use, is_equality, json_path, mentions, use
-from ab_pipeline.sources.staging import OTHER, REASON, Facts, Stager, macro, stored_type
+from ab_pipeline.sources.staging import OTHER, REASON, FileFacts, Stager, macro, stored_type
 from ab_pipeline.warehouse.quoting import identifier
 
 ADDED = "__added "
@@ -103,7 +103,7 @@ class InputTable:
         staged = self._stager.staged("raw", cells, plan, [c.raw for c in self._inputs.values()])
         order = f"order by {FILE}, abs({LINE})" if self._is_whole else ""
         self._execute(f"create or replace table typed as from ({staged}) {order}")
-        values = self._settled(plan)
+        values = self._in_inferred_formats(plan)
         selected = [f"{values.get(s, s)} as {identifier(n)}" for n, s in self._outputs.items()]
         selected += () if self._is_whole else BOOKKEEPING
         return f"select {', '.join(selected) or 'null'} from typed where {REASON} is null"
@@ -221,16 +221,16 @@ class InputTable:
             from ({staged}) where probe is not null or probe__hint = 'unreadable'"""
         return self._stager.fetch(share)[0][0] or 0
 
-    def _settled(self, plan: Plan) -> dict[str, str]:
+    def _in_inferred_formats(self, plan: Plan) -> dict[str, str]:
         """The SQL of each typed column, in the reading that each file takes."""
-        facts = {index: Facts(known.style) for index, known in self._files.facts.items()}
+        facts = {index: FileFacts(known.style) for index, known in self._files.facts.items()}
         self._stager.note_hints("typed", plan.columns, facts)
         hinted = [index for index, known in facts.items() if known.hints or known.currencies]
         others: dict[str, list[int]] = defaultdict(list)
         # A row-wise query's rows are cached by file, so no other file may settle their readings.
         for group in [hinted] if self._is_whole else ([index] for index in hinted):
             named = [(self._files.parts[index].name, facts[index]) for index in group]
-            for alias, places in second_readings(named, plan.columns, self._query).items():
+            for alias, places in infer_formats(named, plan.columns, self._query).items():
                 others[alias] += [group[place] for place in places]
         for index in hinted:
             own = self._files.facts[index].currencies

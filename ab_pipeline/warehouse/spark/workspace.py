@@ -34,7 +34,7 @@ class Workspace:
         # Projects may share a folder, and the lock holds only for the runs of one.
         project = fingerprint(platform.node(), str(config.folder.resolve()))
         self._root = f"{spark_folder(config)}/scratch/{project}"
-        self.kept = f"{spark_folder(config)}/work/{project}"
+        self.kept = f"{spark_folder(config)}/kept/{project}"
         """Where tables stay from run to run."""
         if not config.spark.folder:
             self.kept = f"file:{work.absolute().as_posix()}/spark"

@@ -1,16 +1,23 @@
-"""Which of a folder's files are data. A transaction log, where there is one, has the last word."""
+"""Which of a folder's files are data. A transaction log, such as Delta's, has the last word."""
 
+import hashlib
 import json
 import re
-from collections.abc import Collection, Iterator
-from pathlib import PurePosixPath
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
 from urllib.parse import unquote
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import xxhash
 
+from ab_pipeline.config.secrets import failures_explained
 from ab_pipeline.errors import UserError
-from ab_pipeline.sources.origins import delta
-from ab_pipeline.sources.origins.parts import Part
+from ab_pipeline.files import written_whole
+from ab_pipeline.sources.origins.parts import Part, needed
 from ab_pipeline.sources.origins.stores import Store
 
 # Hidden files, Excel's locks, Spark's markers and unfinished downloads lie beside data.
@@ -21,6 +28,8 @@ _NOT_DATA = re.compile(
 )
 _COMPRESSED = re.compile(r"\.(gz|bz2|zst|lz4)$")
 _BATCH = re.compile(r"(\d+)(\.compact)?")
+# With any other feature, such as deletion vectors, a file does not hold its rows as they are.
+_PLAIN_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
 
 
 def live_parts(store: Store) -> list[Part]:
@@ -37,7 +46,7 @@ def live_parts(store: Store) -> list[Part]:
                 key=store.location.key,
             )
         if "_delta_log" in names:
-            parts += delta.parts_of(store, folder)
+            parts += _delta_parts(store, folder)
             paths = [path for path in paths if not path.startswith(f"{folder}/")]
         elif "_spark_metadata" in names:
             live = set(_streamed(store, f"{folder}/_spark_metadata"))
@@ -107,8 +116,63 @@ def _is_twin(store: Store, path: str, present: Collection[str]) -> bool:
 
 
 def _digest(store: Store, path: str) -> str:
-    digest = xxhash.xxh3_128()
     with store.system.open_input_stream(path, compression="detect") as stream:
-        while block := stream.read(8 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
+
+
+def _delta_parts(store: Store, folder: str) -> list[Part]:
+    deltalake = needed("deltalake", "delta", f"the Delta table {store.name(folder)}")
+    with _explained(store, folder):
+        address, options = store.delta_address(folder)
+        table = deltalake.DeltaTable(address, storage_options=options)
+        files = pa.table(table.get_add_actions(flatten=True))
+        is_plain = (
+            _PLAIN_FEATURES.issuperset(table.protocol().reader_features or ())
+            and table.metadata().configuration.get("delta.columnMapping.mode", "none") == "none"
+            and not any("://" in path for path in files["path"].to_pylist())
+        )
+        if not is_plain:
+            return [_whole_delta_table(store, folder, table, files)]
+        columns = table.metadata().partition_columns
+        values = [
+            files[f"partition.{c}"].cast(pa.string()).fill_null("").to_pylist() for c in columns
+        ]
+        paths = [f"{folder}/{unquote(path)}" for path in files["path"].to_pylist()]
+        return [
+            replace(
+                store.part(path),
+                partition=tuple(zip(columns, partition, strict=True)),
+                table=store.name(folder),
+            )
+            for path, *partition in sorted(zip(paths, *values, strict=True))
+            if store.matches(path)
+        ]
+
+
+def _whole_delta_table(store: Store, folder: str, table: Any, files: pa.Table) -> Part:
+    name = store.name(folder)
+    if not all(store.matches(f"{folder}/{unquote(path)}") for path in files["path"].to_pylist()):
+        raise UserError(
+            f"the Delta table {name} has deletion vectors or mapped columns, so it is read whole.",
+            "Name its folder, and pick rows with a `query`.",
+            key=store.location.key,
+        )
+
+    def fetch(targets: Mapping[Part, Path]) -> None:
+        for target in targets.values():
+            with _explained(store, folder), written_whole(target) as draft:
+                batches = pa.RecordBatchReader.from_stream(table.scan())
+                with pq.ParquetWriter(draft, batches.schema) as writer:
+                    for batch in batches:
+                        writer.write(batch)
+
+    modified = max(files["modification_time"].to_pylist(), default=0) * 1000
+    header = tuple(column.name for column in table.schema().fields)
+    version = f"{table.metadata().id} {table.version()}"
+    return Part(name, version, modified, header=header, fetch=fetch)
+
+
+def _explained(store: Store, folder: str) -> AbstractContextManager[None]:
+    cause = f"the Delta table {store.name(folder)} cannot be read"
+    fix = store.advice or "Check that its folder was copied whole, with `_delta_log`."
+    return failures_explained(store.location.written, cause, fix, store.location.key)
