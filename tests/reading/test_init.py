@@ -266,8 +266,8 @@ def test_a_few_late_events_do_not_make_init_guess_an_end(tmp_path):
 def test_of_many_numbers_an_event_gets_metrics_for_five_with_money_among_them(tmp_path):
     start = {"event": "exposure", "timestamp": "2026-03-01 09:00:00"}
     rows = [{"user_id": f"u{n}", "variant": ["control", "b"][n % 2]} | start for n in range(40)]
-    numbers = {f"p{n}": n + 0.5 for n in range(20)} | {"revenue": 9.5}
+    numbers = {f"p{n:02}": n + 0.5 for n in range(20)} | {"revenue": 9.5}
     rows += [{"user_id": "u1", "event": "buy", "timestamp": "2026-03-02 09:00:00"} | numbers]
     metrics = drafted(tmp_path, {"log.jsonl": rows}).metrics
     values = {measure.value for metric in metrics.values() for measure in metric.measures}
-    assert values == {None, "revenue", "p0", "p1", "p2", "p3"}
+    assert values == {None, "revenue", "p00", "p01", "p02", "p03"}
