@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import duckdb
+import yaml
 
 RESAMPLES = 1000
 
@@ -87,9 +88,8 @@ def aggregates(connection):
 
 
 def main(folder, mode):
-    [assignments] = Path(folder).glob("assignments.*")
-    events = Path(folder, "events/*/*" if Path(folder, "events").is_dir() else "events")
-    files = {"assignments": assignments, "events": f"{events}{assignments.suffix}"}
+    sources = yaml.safe_load(Path(folder, "ab.yaml").read_text())["sources"]
+    files = {name: Path(folder, source["path"]) for name, source in sources.items()}
     connection = duckdb.connect()
     connection.execute("set enable_progress_bar = false")
     connection.execute((FLOOR if mode == "floor" else USERS).format(**files))

@@ -1,6 +1,7 @@
-"""Writes simulated projects of any size. `Job()` is the reference job."""
+"""Writes simulated projects of any size. `VisitLogs()` is the reference job."""
 
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 import duckdb
 import yaml
@@ -17,6 +18,7 @@ METRICS = {
 }
 P95 = {"type": "percentile", "percentile": 95, "event": "view", "value": "load_ms"}
 START, END = "2026-03-01", "2026-03-28"
+DAYS_OF_HISTORY = 14
 
 # Uniform on [0, 1), from a row's number and a stream's.
 _UNIFORM = "create macro uniform(i, stream) as hash(hash(i) + stream::ubigint * 7919) / 2 ** 64"
@@ -58,9 +60,10 @@ _VISITS = """
     select
         u,
         u * {visits} + v as visit,
-        timestamp '2026-02-15' + to_seconds((uniform(u * {visits} + v, 1) * 42 * 86400)::bigint)
+        timestamp '2026-02-15' + to_seconds((uniform(u * {visits} + v, 1) * {days} * 86400)::bigint)
             as began_at
     from range({users}) as users (u), range({visits}) as visits (v)
+    order by began_at
 """
 _VISIT_EVENTS = """
     select
@@ -72,11 +75,12 @@ _VISIT_EVENTS = """
     from (
         select u, began_at, step, visit * {events} + step as i, uniform(i, 2) as kind
         from visits, range({events}) as steps (step)
+        where began_at between date '{day}' - interval 1 hour and date '{day}' + 1
     )
-    order by timestamp
 """
 # A user enters during one of their visits in the first three weeks, so the entry cuts that day.
 _VISIT_ASSIGNMENTS = """
+    create table assignments as
     select
         u as user_id,
         'experiment_' || e as experiment,
@@ -98,21 +102,32 @@ class VisitLogs:
 
     users: int = 400_000
     visits: int = 20
-    """Of each user, over 42 days."""
+    """Of each user, over all days."""
     events: int = 8
     """In each visit."""
     experiments: int = 20
+    days: int = 42
+    """With a file of events for each, and one of assignments where there are any."""
 
     def write(self, folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        selects = {"assignments": _VISIT_ASSIGNMENTS, "events": _VISIT_EVENTS}
+        first = date.fromisoformat(START) - timedelta(DAYS_OF_HISTORY)
+        days = [first + timedelta(at) for at in range(self.days)]
+        selects = {"assignments": "from assignments", "events": _VISIT_EVENTS}
         with duckdb.connect() as connection:
             connection.execute(f"set enable_progress_bar = false; {_UNIFORM}")
-            connection.execute(_VISITS.format(**vars(self)))
+            connection.execute(f"{_VISITS}; {_VISIT_ASSIGNMENTS}".format(**vars(self)))
             for source, select in selects.items():
-                rows = select.format(**vars(self))
-                connection.execute(f"copy ({rows}) to '{folder}/{source}.parquet'")
-        (folder / "ab.yaml").write_text(yaml.safe_dump(Job().config(), sort_keys=False))
+                (folder / source).mkdir(parents=True, exist_ok=True)
+                for day in days:
+                    rows = connection.sql(select.format(**vars(self), day=day))
+                    if (rows := rows.filter(f"timestamp::date = '{day}'")).limit(1).fetchall():
+                        rows.order("timestamp").to_parquet(f"{folder}/{source}/{day}.parquet")
+        config = {
+            "sources": {source: {"path": f"{source}/*.parquet"} for source in selects},
+            "metrics": METRICS,
+            "defaults": {"start": START, "end": str(days[-1])},
+        }
+        (folder / "ab.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
         return folder
 
 
