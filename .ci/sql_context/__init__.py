@@ -35,7 +35,8 @@ _LOADED = {
 context = TemplateContext(
     _CONFIG, _LOADED, Timing(stops={"bought": 1}, dated=("buy",), midnights=(0,))
 )
-context.days_to_add, context.event_window = range(1, 2), (0, 1)
+context.event_window = 0, 1
+days, has_kept_pieces = SimpleNamespace(numbers=[1], instants=(0, 1)), True
 context.entry_day = "entry_day"
 ref = str
 identifier = str

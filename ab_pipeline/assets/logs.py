@@ -27,6 +27,7 @@ from ab_pipeline.analysis.logs.windows import analysis_windows_of
 from ab_pipeline.assets.loading import source_files
 from ab_pipeline.assets.step import Increment, assets_of, step
 from ab_pipeline.assets.unnamed_columns import unit_candidates
+from ab_pipeline.assets.user_days import cut_the_days
 from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.files import fingerprint
 from ab_pipeline.incremental import missing_files
@@ -81,10 +82,11 @@ def find_windows(work: Workspace) -> None:
 
 def _count_events(work: Workspace) -> None:
     """This is the one pass over all events, so only the days of changed files are counted."""
-    name, context = EVENT_DAYS.name, work.context
+    state, context = work.state, work.context
     recipe = fingerprint(repr((context.conditions, context.event_names, work.config.timezone)))
     files = {recipe + key: days for key, days in days_of_files(work.sources["events"]).items()}
-    days = context.days_to_count = changed_days(work.state.event_files.pop(name, None), files)
+    days = context.days_to_count = changed_days(state.counted_files, files)
+    state.counted_files = None
     made = work.compute(count_events)
     for table in count_events.tables:
         counts, kept = made[table.name], work[table.name]
@@ -92,7 +94,7 @@ def _count_events(work: Workspace) -> None:
             kept = kept[~kept["utc_day"].between(days.start, days.stop - 1)]
             counts = pd.concat([kept, counts], ignore_index=True)
         work.save(table, counts)
-    work.state.event_files[name] = files
+    state.counted_files = files
 
 
 def _kept_rows_are_there(work: Workspace) -> str:
@@ -163,7 +165,7 @@ def user_metrics(work: Workspace) -> None:
     if increment.stale:
         work.build("assigned_links")
         work.drop("keyed_assignments")
-        _read_events(work)
+        _read_events(work, keeps_pieces=True)
         work.hold(exposure_windows)
         work.build("weekly_totals")
         work.drop("keyed_user_days", "sorted_pieces", "milestones", "funnel_paths")
@@ -204,7 +206,7 @@ def _from_assignment(work: Workspace, experiments: list[str]) -> dict[str, pd.Da
     work.stale, work.context.enters_at_triggers = experiments, False
     try:
         everyone = work.compute(log_populations)["log_populations"]
-        _read_events(work)
+        _read_events(work, keeps_pieces=False)
         work.hold(dimensions, percentile_arms, phase_arms)
         cells = work.compute(log_statistics, log_populations=everyone)["log_statistics"]
     finally:
@@ -212,12 +214,9 @@ def _from_assignment(work: Workspace, experiments: list[str]) -> dict[str, pd.Da
     return {ASSIGNED_STATISTICS.name: cells[cells["dimension_key"].isin([EVERYONE, TRIGGERED])]}
 
 
-def _read_events(work: Workspace) -> None:
+def _read_events(work: Workspace, *, keeps_pieces: bool) -> None:
     """Makes all that reads the user-days, in an order that holds few large tables at once."""
     work.context.adds_up_days = bool(work.state.user_days) and work.restore(USER_DAYS.name)
-    work.build("cut_day_pieces")
-    work.drop("cut_days")
-    work.build("sorted_pieces")
-    work.drop("cut_day_pieces")
+    cut_the_days(work, keeps_pieces=keeps_pieces)
     for model in ("user_totals", "daily_totals", "daily_changes", "entered_events"):
         work.build(model)

@@ -1,12 +1,18 @@
-"""The step that adds events up by user and day, once for all experiments."""
+"""Events added up by user and day, and within the days that an entry or a window's edge cuts.
+
+These are the two passes over single events. Both keep their sums, so a refresh reads few days.
+"""
+
+from collections.abc import Collection
+from itertools import count
 
 import pandas as pd
 
 from ab_pipeline.assets.step import step
 from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.files import fingerprint
-from ab_pipeline.incremental.fingerprints import FileDays, days_of_files
-from ab_pipeline.tables.internal import DAY_LENGTH, USER_DAYS
+from ab_pipeline.incremental.days import EventDays
+from ab_pipeline.tables.internal import DAY_LENGTH, KEPT_PIECES, USER_DAYS
 from ab_pipeline.tables.runs import EVENT_DAYS, FINGERPRINTS
 from ab_pipeline.warehouse.models import models
 
@@ -19,43 +25,87 @@ SMALL_LOGS = 500_000
 @step(USER_DAYS, after=["analysis_windows", FINGERPRINTS.name], group="logs", kind="sql")
 def user_days(work: Workspace) -> None:
     """Adds up the days that are new or whose files have changed, and keeps the others."""
-    state, name = work.state, USER_DAYS.name
-    held, state.user_days = state.user_days, None
-    files_before, needed = state.event_files.pop(name, None), _needed_days(work)
+    name, needed = USER_DAYS.name, _needed_days(work)
+    held, work.state.user_days = work.state.user_days, {}
     if not (needed and work.context.day_columns and _is_worth_adding_up(work)):
+        work.state.batches = {}
         if work.config.sources.assignments:
+            if work.restore(KEPT_PIECES.name):
+                work.engine.keep(work.database, KEPT_PIECES, None, ())
             work.engine.keep(work.database, USER_DAYS, None, ())
         else:
             work.save(USER_DAYS, USER_DAYS.empty())
         return
-    recipe, files = _recipe(work), days_of_files(work.sources["events"])
-    stale, carried = needed, None
-    if held and held[0] == recipe and files_before is not None and work.restore(name):
-        changed = _changed_days(files_before, files, needed, work.context.has_event_ids)
-        stale = _spanning(changed | (set(needed) - set(range(*held[1:]))))
-        carried = f"{_among(needed)} and not ({_among(stale)})"
+    days = _event_days(work)
+    now = days.fingerprints(needed, _recipe(work))
+    carried = {day for day, _ in held.items() & now.items()} if work.restore(name) else set()
     work.drop()
-    # A local day lies within a day of its UTC namesake.
-    window = (stale.start - 1) * DAY_LENGTH, (stale.stop + 1) * DAY_LENGTH
-    work.context.days_to_add, work.context.event_window = stale, window
     work.context.adds_up_days = True
+    stale = now.keys() - carried
+    work.context.event_window = days.span(stale).instants
     try:
-        work.build(name)
+        _build_for_days(work, name, days, stale)
     finally:
-        work.context.days_to_add = work.context.event_window = None
-    work.engine.keep_where(work.database, name, carried)
-    state.user_days, state.event_files[name] = (recipe, needed.start, needed.stop), files
+        work.context.event_window = None
+    work.engine.keep_where(work.database, name, name, "day_number", carried)
+    work.state.user_days = now
 
 
-def _needed_days(work: Workspace) -> range:
-    """Those that an experiment which is not archived could read."""
-    days, bounds = work[EVENT_DAYS.name]["utc_day"], work[FINGERPRINTS.name]
-    bounds = bounds[bounds["uses_events"]]
-    if days.empty or bounds.empty:
-        return range(0)
-    first = max(days.min(), bounds["events_from"].min() // DAY_LENGTH)
-    last = min(days.max(), bounds["events_until"].max() // DAY_LENGTH)
-    return range(int(first) - 1, int(last) + 2)
+def cut_the_days(work: Workspace, *, keeps_pieces: bool) -> None:
+    """Builds `sorted_pieces`. One experiment's pieces of one day are a batch.
+
+    A batch is kept while its experiment runs, and serves until its events or its cuts change.
+    """
+    if not work.context.adds_up_days:
+        work.leave_out("sorted_pieces")
+        return
+    cuts, state = work.select("cut_checksums"), work.state
+    assert cuts is not None
+    held = state.batches if work.restore(KEPT_PIECES.name) else {}
+    cuts = cuts.merge(work["analysis_windows"][["experiment_key", "experiment", "has_ended"]])
+    described = zip(cuts["experiment"], cuts["checksum"], cuts["day_number"], strict=True)
+    hashes = [fingerprint(name, str(cut), state.user_days[day]) for name, cut, day in described]
+    unused = count(max(held.values(), default=0) + 1)
+    cuts["batch"] = pd.Series([held.get(each) or next(unused) for each in hashes], dtype="int32")
+    cuts["is_new"] = pd.Series([each not in held for each in hashes], dtype=bool)
+    work.put("batches", cuts[["experiment_key", "day_number", "batch", "is_new", "has_ended"]])
+    days = set(cuts.loc[cuts["is_new"], "day_number"])
+    _build_for_days(work, "cut_day_pieces", _event_days(work), days)
+    work.drop("cut_days")
+    work.build("sorted_pieces", has_kept_pieces=not cuts["is_new"].all())
+    work.drop(KEPT_PIECES.name)
+    running = cuts[~cuts["has_ended"]]
+    if keeps_pieces and work.is_lasting and (state.batches or len(running)):
+        state.batches, carried = {}, running.loc[~running["is_new"], "batch"]
+        work.build("running_pieces")
+        work.engine.keep_where(work.database, KEPT_PIECES.name, "running_pieces", "batch", carried)
+        state.batches = {hashes[at]: int(batch) for at, batch in running["batch"].items()}
+    work.drop("running_pieces", "cut_day_pieces")
+
+
+def _event_days(work: Workspace) -> EventDays:
+    events, has_ids = work.sources["events"], work.context.has_event_ids
+    return EventDays(events, work[EVENT_DAYS.name], work["clock_changes"], has_ids)
+
+
+def _build_for_days(work: Workspace, model: str, days: EventDays, chosen: Collection[int]) -> None:
+    slices = [{"days": part} for part in days.slices(chosen)]
+    work.build(model, slices, days=days.span(chosen))
+
+
+def _needed_days(work: Workspace) -> list[int]:
+    """Those that may have events, and that an experiment which is not archived could read."""
+    bounds = work[FINGERPRINTS.name].query("uses_events")
+    if bounds.empty:
+        return []
+    first, last = (
+        bounds["events_from"].min() // DAY_LENGTH,
+        bounds["events_until"].max() // DAY_LENGTH,
+    )
+    logged = {int(day) for day in work[EVENT_DAYS.name]["utc_day"].unique()}
+    # A local day lies within a day of its UTC namesake.
+    near = {day + shift for day in logged for shift in (-1, 0, 1)}
+    return sorted(day for day in near if first - 1 <= day <= last + 1)
 
 
 def _is_worth_adding_up(work: Workspace) -> bool:
@@ -82,20 +132,3 @@ def _recipe(work: Workspace) -> str:
         measures,
         repr((functions, context.has_event_ids, context.event_fields, str(ids))),
     )
-
-
-def _changed_days(before: FileDays, now: FileDays, needed: range, has_ids: bool) -> set[int]:
-    """With event ids, a change on one day can make an event of any later day a repeat."""
-    changed: set[int] = set()
-    for first, last in {tuple(before.get(key) or now[key]) for key in before.keys() ^ now.keys()}:
-        stop = needed.stop if has_ids else min(last + 2, needed.stop)
-        changed.update(range(max(first - 1, needed.start), stop))
-    return changed
-
-
-def _spanning(days: set[int]) -> range:
-    return range(min(days), max(days) + 1) if days else range(0)
-
-
-def _among(days: range) -> str:
-    return f"day_number >= {days.start} and day_number < {days.stop}"

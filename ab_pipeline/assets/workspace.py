@@ -1,7 +1,8 @@
 """What a step works with: the project's settings, its engine and its working database."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -47,10 +48,12 @@ class State(BaseModel):
     computed: dict[str, dict[str, str]] = {}
     """For each incremental step, the fingerprint of each experiment that it has rows of."""
     sources: dict[str, dict[str, Any]] = {}
-    event_files: dict[str, dict[str, list[int]]] = {}
-    """For each table that is made day by day, the days of each file that it was made from."""
-    user_days: tuple[str, int, int] | None = None
-    """A hash of how they were made, the first day and the one after the last. None if unused."""
+    counted_files: dict[str, list[int]] | None = None
+    """The days of each file whose events have been counted."""
+    user_days: dict[int, str] = {}
+    """A hash of the files of each day that it has, and of how they were added up."""
+    batches: dict[str, int] = {}
+    """Those in `kept_pieces`, by a hash of their events and their cuts."""
     timing: Timing = Timing()
     started_at: datetime | None = None
     unpublished: set[str] = set()
@@ -76,7 +79,7 @@ class Workspace:
             last,
         )
         self.settings, self.config = config, self.archive.applied_to(config)
-        self.private, self.accept_loss, self._is_lasting = private, accept_loss, is_lasting
+        self.private, self.accept_loss, self.is_lasting = private, accept_loss, is_lasting
         self.engine = open_engine(self.config, private)
         folder, release = (
             private if is_lasting else None,
@@ -107,7 +110,7 @@ class Workspace:
             logged = self["analysis_windows"]["experiment"]
             frame = self.archive.merged(self.config, table, frame, logged)
         self._frames[table.name] = table.conform(frame)
-        if self._is_lasting:
+        if self.is_lasting:
             self.database.write(table, self._frames[table.name])
 
     def compute(self, analysis: Analysis, **given: Any) -> dict[str, pd.DataFrame]:
@@ -170,20 +173,29 @@ class Workspace:
             for name in ("context", "_renderer"):
                 vars(self).pop(name, None)
 
-    def build(self, name: str) -> bool:
+    def build(self, name: str, slices: Sequence[Mapping[str, Any]] = (), **values: Any) -> bool:
         """Makes a source, a saved table or a SQL model a relation of the engine, with its inputs.
 
-        False if this config has no use for the model.
+        False if this config has no use for the model. With each of `slices` for its `values`,
+        the model must give a share of its rows.
         """
         if name in SOURCES:
             return self._sources_are_open
         if name not in self._relations:
             if name in models():
-                self._relations[name] = self._create(models()[name])
+                self._relations[name] = self._create(models()[name], slices, values)
             else:
-                self.engine.put(name, self._of_stale(self[name]))
-                self._relations[name] = True
+                self.put(name, self._of_stale(self[name]))
         return self._relations[name]
+
+    def put(self, name: str, frame: pd.DataFrame) -> None:
+        """For the models of this step to read."""
+        self.engine.put(name, frame)
+        self._relations[name] = True
+
+    def leave_out(self, name: str) -> None:
+        """For a model that this step has no use for, so that its inputs are not made."""
+        self._relations[name] = False
 
     def select(self, name: str) -> pd.DataFrame | None:
         """A SQL model's rows."""
@@ -227,10 +239,13 @@ class Workspace:
         keys = self._of_stale(self["analysis_windows"])["experiment_key"]
         return frame[frame["experiment_key"].isin(keys)].reset_index(drop=True)
 
-    def _create(self, model: Model) -> bool:
-        statement = self.render(model)
+    def _create(
+        self, model: Model, slices: Sequence[Mapping[str, Any]], values: Mapping[str, Any]
+    ) -> bool:
+        statement = self.render(model, **values)
         if not statement.is_empty:
-            self.engine.create(model.name, statement, is_view=model.is_view)
+            shares = tuple(self.render(model, **each) for each in slices)
+            self.engine.create(model.name, replace(statement, slices=shares), is_view=model.is_view)
         return not statement.is_empty
 
     @cached_property

@@ -150,8 +150,6 @@ class TemplateContext:
         ]
         self.days_to_count: range | None = None
         """Set where the events of all other UTC days have been counted before."""
-        self.days_to_add: range | None = None
-        """Set where `user_days` is made for some local days only."""
         self.event_window: tuple[int, int] | None = None
         """Set where only the events between two instants are needed."""
         self.resampled_metrics = [metric for metric in self.metrics if not metric.ranked]

@@ -139,6 +139,12 @@ USER_DAYS = InternalTable(
     ),
 )
 
+KEPT_PIECES = InternalTable(
+    "kept_pieces",
+    "One row per entry of a running experiment and piece of a cut day, with the same sums.",
+    (Column("batch", "INTEGER", "Stands for the experiment and the day."), *USER_DAYS.columns[::2]),
+)
+
 LOG_POPULATIONS = InternalTable(
     "log_populations",
     "One row per experiment in the logs and arm: who was assigned, and who was left out.",

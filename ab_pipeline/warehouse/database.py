@@ -101,11 +101,12 @@ class Database:
             rows = f"select {_columns(table)} from {identifier(relation)}"
             self._in_background(lambda cursor: cursor.execute(f"insert into {place} {rows}"))
 
-    def replace_where(self, name: str, carried: str | None) -> None:
-        """An unpublished table becomes the relation of its name, and its rows that are carried."""
-        place, rows = f"{WORK}.{identifier(name)}", f"from {identifier(name)}"
-        if carried:
-            self._connection.execute(f"delete from {place} where not ({carried})")
+    def replace_where(self, name: str, relation: str, key: str, carried: Collection[int]) -> None:
+        """An unpublished table becomes a relation, and its own rows whose `key` is carried."""
+        place, rows = f"{WORK}.{identifier(name)}", f"from {identifier(relation)}"
+        if len(carried):
+            others = f"{key} not in ({', '.join(map(str, carried))})"
+            self._connection.execute(f"delete from {place} where {others}")
             self._connection.execute(f"insert into {place} {rows}")
         else:
             self._connection.execute(f"drop table if exists {place}; checkpoint {WORK}")

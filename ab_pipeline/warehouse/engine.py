@@ -66,7 +66,7 @@ class DuckDBEngine:
             self.connection.execute(f"set threads = {limits.threads}")
 
     def create(self, name: str, statement: Statement, *, is_view: bool) -> None:
-        if statement.by_user:
+        if statement.by_user or len(statement.slices) > 1:
             create_in_slices(self.connection, name, statement)
             return
         kind = "view" if is_view else "table"
@@ -103,8 +103,10 @@ class DuckDBEngine:
     ) -> None:
         database.replace_rows(table, relation, carried)
 
-    def keep_where(self, database: Database, name: str, carried: str | None) -> None:
-        database.replace_where(name, carried)
+    def keep_where(
+        self, database: Database, name: str, relation: str, key: str, carried: Collection[int]
+    ) -> None:
+        database.replace_where(name, relation, key, carried)
 
     def restore(self, database: Database, name: str) -> bool:
         if catalog := database.catalog_of(name):

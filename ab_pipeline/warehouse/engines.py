@@ -35,8 +35,10 @@ class Engine(Protocol):
     ) -> None:
         """Stores a table too large for Python: a relation, and its old rows of some experiments."""
 
-    def keep_where(self, database: Database, name: str, carried: str | None) -> None:
-        """Stores a relation as it is, with its old rows that meet a condition in SQL, if any."""
+    def keep_where(
+        self, database: Database, name: str, relation: str, key: str, carried: Collection[int]
+    ) -> None:
+        """Stores a relation as it is, with the old rows whose `key` is carried."""
 
     def restore(self, database: Database, name: str) -> bool:
         """Makes a kept table the relation of its name. False if there is none."""

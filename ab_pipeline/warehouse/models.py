@@ -55,6 +55,8 @@ class Statement:
     parameters: dict[str, Any]
     by_user: tuple[str, ...] = ()
     """The first of the model's `by_user`, and the others that this config has it read."""
+    slices: tuple["Statement", ...] = ()
+    """Together they give the same rows, and DuckDB runs them in its place."""
 
     @property
     def is_empty(self) -> bool:

@@ -1,4 +1,4 @@
-"""Runs a model with a `-- by user:` line on DuckDB, for a range of users at a time.
+"""Runs a model on DuckDB in slices: of some days or, with a `-- by user:` line, of some users.
 
 A slice's hash tables stay in the processor's cache, and their memory serves the next slice too.
 The tables on that line are sorted by user, or are views of such tables, so each slice scans only
@@ -19,17 +19,19 @@ ROWS_PER_SLICE = 128_000
 def create_in_slices(
     connection: duckdb.DuckDBPyConnection, name: str, statement: Statement
 ) -> None:
-    def fill(users: range) -> None:
+    def fill(share: Statement) -> None:
         with connection.cursor() as cursor:
-            select = _restricted(statement, users)
-            cursor.execute(f"insert into {identifier(name)} {select}", statement.parameters)
+            cursor.execute(f"insert into {identifier(name)} {share.sql}", share.parameters)
 
     connection.execute(
         f"create or replace table {identifier(name)} as {statement.sql}\nwith no data",
         statement.parameters,
     )
     [(threads,)] = connection.sql("select current_setting('threads')").fetchall()
-    slices = _user_ranges(connection, statement.by_user[0], threads)
+    slices = statement.slices or [
+        _restricted(statement, users)
+        for users in _user_ranges(connection, statement.by_user[0], threads)
+    ]
     callers = min(threads, len(slices))
     # DuckDB then keeps that many fewer threads of its own, so `limits.threads` holds.
     connection.execute(f"set external_threads = {callers}")
@@ -48,11 +50,11 @@ def _user_ranges(connection: duckdb.DuckDBPyConnection, table: str, threads: int
     return [range(keys * at // count, keys * (at + 1) // count) for at in range(count)]
 
 
-def _restricted(statement: Statement, users: range) -> str:
+def _restricted(statement: Statement, users: range) -> Statement:
     """The statement, with each of its sorted tables standing for some users' rows of it."""
     rows = f"user_key >= {users.start} and user_key < {users.stop}"
     tables = ", ".join(
         f"{table} as not materialized (select * from main.{table} where {rows})"
         for table in statement.by_user
     )
-    return f"with {tables} select * from ({statement.sql}\n)"
+    return Statement(f"with {tables} select * from ({statement.sql}\n)", statement.parameters)

@@ -17,6 +17,16 @@ cast((({{ instant }})
 {%- endfor %}
 {%- endmacro %}
 
+{% macro is_among(days, table) -%}
+{{ table }}.day_number in ({{ days.numbers | join(', ') or 'null' }})
+{%- endmacro %}
+
+{# True of all the events of some days, in a form that lets the engine skip the other days' files. #}
+{% macro is_logged_near(days) -%}
+{% set since, until = days.instants -%}
+events.timestamp >= make_timestamp({{ since }}) and events.timestamp < make_timestamp({{ until }})
+{%- endmacro %}
+
 {# A day, kept inside the experiment's days. #}
 {% macro inside_span(day) -%}
 least(greatest({{ day }}, windows.first_day), windows.last_day)

@@ -11,12 +11,12 @@ case when {{ picks(column.filter) }} then {{ column.term }} end
 {%- endif %}
 {%- endmacro %}
 
-{# A column of `user_days`, over a group of `measured_events`. A count needs a third of a sum's memory. #}
+{# A column of `user_days`, over a group of `measured_events`. DuckDB adds integers in 128 bits. #}
 {% macro over_events(column) -%}
 {% if column.term -%}
 {{ column.function }}(events.{{ column.name }})
 {%- else -%}
-cast(count(nullif(events.{{ column.name }}, 0)) as integer)
+cast(sum(cast(events.{{ column.name }} as double)) as integer)
 {%- endif %}
 {%- endmacro %}
 

@@ -4,6 +4,7 @@
 select
     events.user_id,
     events.day_number,
+    events.timestamp,
     {% for column in context.day_columns %}
     {{ of_event(column) }} as {{ column.name }},
     {% endfor %}

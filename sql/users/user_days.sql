@@ -1,5 +1,4 @@
 -- One row per user and day: what their events add up to, once for all experiments.
--- view
 {% if context.adds_up_days %}
 select
     events.user_id,
@@ -10,11 +9,7 @@ select
     min(events.happened_at) as first_at,
     max(events.happened_at) as last_at
 from {{ ref('measured_events') }} as events
-{% if context.days_to_add is not none %}
-where
-    events.day_number >= {{ context.days_to_add.start }}
-    and events.day_number < {{ context.days_to_add.stop }}
-{% endif %}
+where {{ is_among(days, 'events') }} and {{ is_logged_near(days) }}
 group by
     {% if context.timing.dated %}
     -- An event with no time stays apart, since it may count where the day's earlier ones do not.

@@ -2,12 +2,15 @@
 
 from contextlib import closing
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from ab_pipeline.assets.graph import run_steps
 from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.config.loading import load_config
+from ab_pipeline.incremental import days as event_days
+from ab_pipeline.warehouse.engine import DuckDBEngine
 from tests.projects import write_project
 
 CONFIG = """
@@ -35,9 +38,9 @@ def refreshed(folder, private=".ab"):
     with closing(Workspace(load_config(folder), folder / private, is_lasting=True)) as work:
         keep = work.engine.keep_where
 
-        def noting(database, name, carried):
+        def noting(database, name, *rest):
             added.extend(work.engine.read(name).day_number - 20512)
-            keep(database, name, carried)
+            keep(database, name, *rest)
 
         work.engine.keep_where = noting
         run_steps(work, "user_days").restore("user_days")
@@ -58,14 +61,14 @@ def folder(tmp_path):
     )
 
 
-def test_new_changed_and_removed_files_touch_only_the_days_beside_them(folder):
+def test_new_changed_and_removed_files_touch_only_their_own_days(folder):
     for day in range(1, 13):
         write_day(folder, day)
     assert refreshed(folder)[1] == set(range(1, 14))
     for change, days in (
-        (lambda: write_day(folder, 13), {12, 13, 14}),
-        (lambda: write_day(folder, 5, amount=7.0), {4, 5, 6}),
-        ((folder / "events" / "9.parquet").unlink, {8, 9, 10}),
+        (lambda: write_day(folder, 13), {13, 14}),
+        (lambda: write_day(folder, 5, amount=7.0), {5, 6}),
+        ((folder / "events" / "9.parquet").unlink, {9, 10}),
     ):
         change()
         rows, added = refreshed(folder)
@@ -89,3 +92,57 @@ def test_another_clock_or_filter_keeps_no_day(folder, zone, where):
     refreshed(folder)
     write_project(folder, CONFIG.format(zone=zone, where=where), assignments=ASSIGNMENTS)
     assert_is_fresh(refreshed(folder)[0], folder)
+
+
+def test_a_new_day_cuts_only_the_days_that_it_must_and_every_user_has_their_own_sum(
+    tmp_path, monkeypatch
+):
+    """Days are read in slices. Users enter in the middle of days, and look back two."""
+    monkeypatch.setattr(event_days, "EVENTS_PER_SLICE", 1)
+    monkeypatch.setattr(event_days, "EVENTS_PER_OPENING", 0)
+    rng, start = np.random.default_rng(0), pd.Timestamp("2026-03-01")
+    times = start + pd.to_timedelta(np.sort(rng.integers(8 * 86400, size=4000)), "s")
+    events = pd.DataFrame({"user_id": rng.integers(60, size=4000), "timestamp": times})
+    events = events.assign(event="buy", amount=rng.integers(1, 9, 4000))
+    entries = (
+        events[times >= start + pd.Timedelta(days=2)].groupby("user_id").sample(random_state=0)
+    )
+    entries = entries[["user_id", "timestamp"]].assign(
+        experiment="test", variant=["control", "new"] * 30
+    )
+    config = CONFIG.format(zone="UTC", where="") + "defaults: {lookback: 2d}\n"
+    config = config.replace("sources: {", "sources: {assignments: {path: assignments/*}, ")
+    (tmp_path / "ab.yaml").write_text(config)
+    cut, create = set(), DuckDBEngine.create
+
+    def noting(engine, name, statement, *, is_view):
+        create(engine, name, statement, is_view=is_view)
+        if name == "cut_day_pieces":
+            cut.update(engine.read(name).first_at // 86_400_000_000 - 20512)
+
+    def days_cut_by_a_run(last_day):
+        cut.clear()
+        logs = {"events": events, "assignments": entries}
+        logs = {name: rows[rows.timestamp.dt.day <= last_day] for name, rows in logs.items()}
+        for source, rows in logs.items():
+            (tmp_path / source).mkdir(exist_ok=True)
+            for day, own in rows.groupby(rows.timestamp.dt.day):
+                own.to_parquet(tmp_path / source / f"{day}.parquet", index=False)
+        with closing(Workspace(load_config(tmp_path), tmp_path / ".ab", is_lasting=True)) as work:
+            run_steps(work, "user_metrics").restore("user_metrics")
+            found = work.engine.read("user_metrics").astype({"user_id": int})
+            before = work["log_statistics"].eval("mean_px * users").sum()
+        pairs = logs["events"].merge(logs["assignments"], on="user_id", suffixes=("", "_entry"))
+        since = (pairs.timestamp - pairs.timestamp_entry) / pd.Timedelta(days=1)
+        wanted = pairs[since >= 0].groupby("user_id").amount.sum()
+        assert found.set_index("user_id").revenue.to_dict() == wanted.to_dict()
+        assert before == pytest.approx(pairs.amount[since.between(-2, 0, "left")].sum())
+        return cut
+
+    monkeypatch.setattr(DuckDBEngine, "create", noting)
+    assert days_cut_by_a_run(7) == set(range(1, 8))
+    assert days_cut_by_a_run(8) == {6, 8}
+    events.loc[times.day == 4, "amount"] += 1
+    assert days_cut_by_a_run(8) == {4}
+    entries.loc[entries.timestamp.dt.day == 5, "timestamp"] -= pd.Timedelta(minutes=1)
+    assert days_cut_by_a_run(8) == {3, 5}

@@ -79,6 +79,8 @@ def _for_spark(node: exp.Expr) -> exp.Expr:
             node.set("materialized", None)
         case exp.Anonymous() if node.name.lower() == "epoch_us":
             return _call("unix_micros", *node.expressions)
+        case exp.Anonymous() if node.name.lower() == "hash":
+            return _call("xxhash64", *node.expressions)
         case exp.Anonymous() if node.name.lower() == "nfc_normalize":
             return node.expressions[0]  # Spark has no Unicode normalisation.
         case exp.Anonymous() if node.name.lower() == "list_position":

@@ -80,9 +80,11 @@ class SparkEngine:
         with self._explained(table.name):
             KeptTables(self.workspace, database).replace_rows(table, relation, carried)
 
-    def keep_where(self, database: Database, name: str, carried: str | None) -> None:
+    def keep_where(
+        self, database: Database, name: str, relation: str, key: str, carried: Collection[int]
+    ) -> None:
         with self._explained(name):
-            KeptTables(self.workspace, database).replace_where(name, carried)
+            KeptTables(self.workspace, database).replace_where(name, relation, key, carried)
 
     def restore(self, database: Database, name: str) -> bool:
         with self._explained(name):

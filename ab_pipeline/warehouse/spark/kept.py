@@ -45,10 +45,11 @@ class KeptTables:
             rows = rows.unionByName(self._workspace.read(old).where(is_carried))
         self._write(table.name, rows)
 
-    def replace_where(self, name: str, carried: str | None) -> None:
-        rows = self._session.table(name)
-        if carried:
-            rows = rows.unionByName(self._workspace.read(self._paths[name]).where(carried))
+    def replace_where(self, name: str, relation: str, key: str, carried: Collection[int]) -> None:
+        rows = self._session.table(relation)
+        if len(carried):
+            is_carried = functions.col(key).isin(list(map(int, carried)))
+            rows = rows.unionByName(self._workspace.read(self._paths[name]).where(is_carried))
         self._write(name, rows)
 
     def _write(self, name: str, rows: DataFrame) -> None:

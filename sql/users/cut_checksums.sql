@@ -1,0 +1,9 @@
+-- One row per experiment and day with cuts: a hash of them all, which tells whether they have changed.
+{% if context.adds_up_days %}
+select
+    experiment_key,
+    day_number,
+    bit_xor(checksum) as checksum
+from {{ ref('cut_days') }}
+group by experiment_key, day_number
+{% endif %}
