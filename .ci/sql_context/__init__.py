@@ -35,7 +35,7 @@ _LOADED = {
 context = TemplateContext(
     _CONFIG, _LOADED, Timing(stops={"bought": 1}, dated=("buy",), midnights=(0,))
 )
-context.event_window = 0, 1
+context.event_window, context.adds_up_days = (0, 1), True
 days, has_kept_pieces = SimpleNamespace(numbers=[1], instants=(0, 1)), True
 context.entry_day = "entry_day"
 ref = str

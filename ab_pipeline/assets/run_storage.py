@@ -3,7 +3,8 @@
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from ab_pipeline.warehouse.models import shipped
 from ab_pipeline.warehouse.private_folder import dagster_home, work_folder
 
 RUNS_KEPT = 1000
+_SECONDS_TO_WAIT = 30
 _STORES = {
     "run_storage": ("runs", "SqliteRunStorage", "history"),
     # One file for all runs: making a file for each takes longer than a small run does.
@@ -70,16 +72,21 @@ def recording(folder: Path) -> Iterator[tuple[dg.DagsterInstance, Callable[[], N
             connection.execute("pragma synchronous = normal")
 
     def sync() -> None:
-        with suppress(sqlite3.Error):
-            log.execute("pragma wal_checkpoint").fetchall()
+        with suppress(sa.exc.DatabaseError), engine.connect() as log:
+            log.exec_driver_sql("pragma wal_checkpoint").fetchall()
 
     with ExitStack() as cleanup:
-        sa.event.listen(sa.NullPool, "connect", sync_seldom)
-        cleanup.callback(sa.event.remove, sa.NullPool, "connect", sync_seldom)
+        sa.event.listen(sa.Pool, "connect", sync_seldom)
+        cleanup.callback(sa.event.remove, sa.Pool, "connect", sync_seldom)
         instance = cleanup.enter_context(open_instance(folder))
-        # Dagster connects anew for each event, and the last connection to close would sync.
         file = Path(instance.root_directory, "history", "event_log.db")
-        log = cleanup.enter_context(closing(sqlite3.connect(file)))
+        address = sa.URL.create("sqlite", database=str(file))
+        engine = sa.create_engine(address, connect_args={"timeout": _SECONDS_TO_WAIT})
+        cleanup.callback(engine.dispose)
+        # For each event Dagster would make an engine, connect and compile its statements anew.
+        # Should it rename these, it is only slower.
+        events: Any = instance.event_log_storage
+        events._connect, events.has_table = engine.begin, cache(events.has_table)
         sync()
         yield instance, sync
 

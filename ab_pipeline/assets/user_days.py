@@ -56,11 +56,9 @@ def cut_the_days(work: Workspace, *, keeps_pieces: bool) -> None:
 
     A batch is kept while its experiment runs, and serves until its events or its cuts change.
     """
-    if not work.context.adds_up_days:
-        work.leave_out("sorted_pieces")
-        return
     cuts, state = work.select("cut_checksums"), work.state
-    assert cuts is not None
+    if cuts is None:
+        return
     held = state.batches if work.restore(KEPT_PIECES.name) else {}
     cuts = cuts.merge(work["analysis_windows"][["experiment_key", "experiment", "has_ended"]])
     described = zip(cuts["experiment"], cuts["checksum"], cuts["day_number"], strict=True)

@@ -176,7 +176,7 @@ class Workspace:
     def build(self, name: str, slices: Sequence[Mapping[str, Any]] = (), **values: Any) -> bool:
         """Makes a source, a saved table or a SQL model a relation of the engine, with its inputs.
 
-        False if this config has no use for the model. With each of `slices` for its `values`,
+        False if this config has no use for it. With each of `slices` for its `values`,
         the model must give a share of its rows.
         """
         if name in SOURCES:
@@ -184,6 +184,8 @@ class Workspace:
         if name not in self._relations:
             if name in models():
                 self._relations[name] = self._create(models()[name], slices, values)
+            elif self[name] is None:
+                self._relations[name] = False
             else:
                 self.put(name, self._of_stale(self[name]))
         return self._relations[name]
@@ -192,10 +194,6 @@ class Workspace:
         """For the models of this step to read."""
         self.engine.put(name, frame)
         self._relations[name] = True
-
-    def leave_out(self, name: str) -> None:
-        """For a model that this step has no use for, so that its inputs are not made."""
-        self._relations[name] = False
 
     def select(self, name: str) -> pd.DataFrame | None:
         """A SQL model's rows."""

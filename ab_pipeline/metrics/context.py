@@ -114,8 +114,8 @@ class TemplateContext:
         before = Totals(catalog, PRE_PERIOD)
         activity = before.count(before.counter(ANY_EVENT)) if is_adjusted else None
         self.day_columns = catalog.all(DayColumn)
-        self.adds_up_days = bool(self.day_columns)
-        """Unset where users have so few events a day that adding them up would cost time."""
+        self.adds_up_days = False
+        """Set where the models read `user_days`. Otherwise each event stands as a day."""
         self.event_columns = catalog.all(EventColumn)
         self.funnels = catalog.all(Funnel)
         self.milestones = catalog.all(Milestone)

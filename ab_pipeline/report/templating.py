@@ -3,23 +3,16 @@
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader
 
 from ab_pipeline.report.terms import TERMS, VERDICTS
+from ab_pipeline.templates import jinja_environment
 from ab_pipeline.wording import counted
 
 
 @cache
 def environment() -> Environment:
-    jinja = Environment(
-        loader=PackageLoader("ab_pipeline.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-        optimized=False,
-    )
+    jinja = jinja_environment(PackageLoader("ab_pipeline.report"), autoescape=True)
     jinja.globals |= {"TERMS": TERMS, "VERDICTS": VERDICTS, "counted": counted, "source": source}
     return jinja
 

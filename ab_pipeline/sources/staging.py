@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 import numpy as np
 import pyarrow as pa
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader
 
 from ab_pipeline.config.base import FALSE_WORDS, TRUE_WORDS
 from ab_pipeline.config.zones import zone_named, zone_names
@@ -20,6 +20,7 @@ from ab_pipeline.sources.columns import Kind
 from ab_pipeline.sources.currencies import SAME_CURRENCY
 from ab_pipeline.sources.formats.tables import BOOKKEEPING, LINE, Style, numbered, of_file
 from ab_pipeline.sources.plan import Column, Plan
+from ab_pipeline.templates import jinja_environment
 from ab_pipeline.warehouse.models import shipped
 from ab_pipeline.warehouse.quoting import identifier, literal
 
@@ -305,14 +306,7 @@ def macro(name: str, *arguments: Any) -> str:
 
 @cache
 def _templates() -> Environment:
-    loader = FileSystemLoader(shipped("sql") / "staging")
-    jinja = Environment(
-        loader=loader,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        optimized=False,
-    )
+    jinja = jinja_environment(FileSystemLoader(shipped("sql") / "staging"))
     jinja.filters["literal"] = literal
     jinja.globals |= {name: value for name, value in vars(words).items() if name.isupper()}
     jinja.globals |= _CONSTANTS | {"literal": literal, "identifier": identifier}

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from jinja2 import StrictUndefined, Template
+from jinja2 import DictLoader, Environment
 
+from ab_pipeline.templates import jinja_environment
 from ab_pipeline.warehouse.quoting import identifier, literal
 
 STAGES = ("exposures", "users", "statistics")
@@ -29,10 +30,6 @@ class Model:
     template: str
 
     @property
-    def grain(self) -> str:
-        return self.template.splitlines()[0].removeprefix("-- ")
-
-    @property
     def is_view(self) -> bool:
         """A model with the line `-- view` is computed where it is used."""
         return "-- view" in self.template.splitlines()
@@ -42,7 +39,7 @@ class Model:
         """The tables after `-- by user:`. Given some users' rows of them, it gives those users'."""
         return re.findall(r"\w+", "".join(re.findall(r"(?m)^-- by user:(.*)", self.template)))
 
-    @property
+    @cached_property
     def inputs(self) -> list[str]:
         macros = re.findall(r"(?s){% macro (\w+)(\(.*?)endmacro", _macros())
         used = [body for name, body in macros if f"{name}(" in self.template]
@@ -80,7 +77,12 @@ def models() -> dict[str, Model]:
 
 def query(name: str) -> Model:
     """A select that is asked on demand, and is no asset."""
-    return _read(shipped("sql") / "queries" / f"{name}.sql")
+    return _queries()[name]
+
+
+@cache
+def _queries() -> dict[str, Model]:
+    return {path.stem: _read(path) for path in shipped("sql").glob("queries/*.sql")}
 
 
 def _read(path: Path) -> Model:
@@ -93,10 +95,10 @@ def _macros() -> str:
 
 
 @cache
-def _compiled(template: str) -> Template:
-    # Jinja's optimizer takes longer than the one rendering that it would speed up.
-    options: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, "optimized": False}
-    return Template(template, undefined=StrictUndefined, **options)
+def _environment() -> Environment:
+    texts = {model.name: model.template for model in _queries().values()}
+    texts |= {model.name: model.template for model in models().values()}
+    return jinja_environment(DictLoader(texts | {"macros": _macros()}))
 
 
 class Renderer:
@@ -112,12 +114,12 @@ class Renderer:
             "bind": self._bind,
             "identifier": identifier,
         }
-        macros = vars(_compiled(_macros()).make_module(self._globals))
+        macros = vars(_environment().get_template("macros").make_module(self._globals))
         self._globals |= {n: macro for n, macro in macros.items() if not n.startswith("_")}
 
     def render(self, model: Model, **context: Any) -> Statement:
         self._names, self._tables = {}, {}
-        sql = _compiled(model.template).render(self._globals | context)
+        sql = _environment().get_template(model.name).render(self._globals | context)
         parameters = {name: value for (_, value), name in self._names.items()}
         read = (table for table in model.by_user[1:] if table in self._tables)
         return Statement(sql, parameters, (*model.by_user[:1], *read))
