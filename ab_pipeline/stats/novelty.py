@@ -1,6 +1,7 @@
 """Values and tests from the sums of buckets of users. Groups are given by number, on each row."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -24,16 +25,14 @@ class BucketArms:
     """What each of the row's users weighs in their arm."""
 
     @classmethod
-    def weighted(
-        cls, users: Floats, stratum: Ints, phase: Ints, arm: Ints, test: Ints
-    ) -> "BucketArms":
+    def weighted(cls, users: Floats, stratum: Ints, phase: Ints, arm: Ints, test: Ints) -> Self:
         """All arms of a test weigh its phases alike."""
-        size, groups = np.bincount(stratum, users), (_of(stratum, g) for g in (phase, arm, test))
-        weight = phase_weights(size, np.bincount(stratum) > 1, *groups)
+        size, has_variance = _sums(stratum, users), np.bincount(stratum) > 1
+        weight = phase_weights(size, has_variance, *(_of(stratum, g) for g in (phase, arm, test)))
         return cls(users, stratum, arm, np.nan_to_num(weight / size)[stratum])
 
     def total(self, values: Floats) -> Floats:
-        return np.bincount(self.arm, values * (self.weight > 0))
+        return _sums(self.arm, values * (self.weight > 0))
 
     def ratio(self, x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
         """Each arm's Σx / Σy, its variance by the jackknife, and that one's degrees of freedom."""
@@ -73,8 +72,8 @@ class Cohorts:
         if is_rate:
             of_odds = self._statistic(in_odds=True)
             t = np.where(t * of_odds < 0, 0, np.sign(t) * np.minimum(np.abs(t), np.abs(of_odds)))
-        sizes, arm = np.bincount(self.bucket, np.abs(self.y)), 2 * self.comparison + self.is_treated
-        arm = _of(self.bucket, arm)
+        sizes = np.bincount(self.bucket, np.abs(self.y))
+        arm = _of(self.bucket, 2 * self.comparison + self.is_treated)
         buckets = np.bincount(arm, sizes, 2 * len(t)) ** 2 / np.bincount(arm, sizes**2, 2 * len(t))
         return t, 2 * special.stdtr(buckets.reshape(-1, 2).min(axis=1) - 1, -np.abs(t))
 
@@ -86,11 +85,11 @@ class Cohorts:
         """
         side, cohort = 2 * self.cell + self.is_treated, _of(self.cell, self.cohort)
 
-        def by_arm(values: Floats) -> Floats:
-            return np.bincount(side, values, 2 * len(cohort)).reshape(-1, 2)
+        def by_arm(values: Floats | Bools) -> Floats:
+            return _sums(side, values, 2 * len(cohort)).reshape(-1, 2)
 
         def over_cohort(values: Floats) -> Floats:
-            return np.bincount(cohort, size * values)[cohort]
+            return _sums(cohort, size * values)[cohort]
 
         under, users = by_arm(self.y), by_arm(self.users)
         is_usable = ((by_arm(self.y != 0) >= _FEWEST_BUCKETS) & (under > 0)).all(axis=1)
@@ -114,6 +113,10 @@ class Cohorts:
         is_tested = np.bincount(comparison, np.abs(weight) > 1e-9 * size) * variance > 0
         score = np.bincount(comparison, weight * difference)
         return np.where(is_tested, score / np.sqrt(variance), np.nan)
+
+
+def _sums(group: Ints, values: Floats | Bools, groups: int = 0) -> Floats:
+    return np.bincount(group, values, groups).astype(float, copy=False)
 
 
 def _of(group: Ints, values: np.ndarray) -> np.ndarray:

@@ -89,7 +89,8 @@ def weekly_statistics(
     whole = whole.merge(arms[["experiment", "variant", *ARM_KEY]]).merge(exposure_windows)
     names = analysis_windows["experiment"]
     primaries = dict(zip(names, primary_keys(config, context, names), strict=True))
-    weeks, trends = [], [LIFT_TRENDS.empty()]
+    weeks: list[pd.DataFrame] = []
+    trends = [LIFT_TRENDS.empty()]
     for plans, sums in _counted(config, context, exposure_windows, weekly_sums):
         weeks += _weekly_values(plans, sums)
         for plan in (plan for plan in plans if plan.key in primaries.values()):
@@ -134,9 +135,13 @@ def _weekly_values(plans: list[MetricPlan], sums: pd.DataFrame) -> Iterator[pd.D
 
 def bucket_arms(sums: pd.DataFrame, by: list[str]) -> BucketArms:
     """`sums` has a row per bucket. The arms that share `by` are compared."""
-    finer = (["variant_key", "phase"], ["phase"], ["variant_key"], [])
-    groups = (group_numbers(sums, [*by, *more]) for more in finer)
-    return BucketArms.weighted(floats(sums, "users")[0], *groups)
+    return BucketArms.weighted(
+        floats(sums, "users")[0],
+        stratum=group_numbers(sums, [*by, "variant_key", "phase"]),
+        phase=group_numbers(sums, [*by, "phase"]),
+        arm=group_numbers(sums, [*by, "variant_key"]),
+        test=group_numbers(sums, by),
+    )
 
 
 def _sides(plan: MetricPlan, sums: pd.DataFrame) -> list[np.ndarray]:
@@ -172,12 +177,14 @@ def _trends(plan: MetricPlan, arms: pd.DataFrame, sums: pd.DataFrame) -> pd.Data
     rows = pd.concat(sides).merge(sums.loc[sums["cohort"] > 1, columns])
     if rows.empty:
         return pd.DataFrame()
-    finer = (["phase", "cohort", "week"], ["phase", "cohort"], ["is_treated", "weekly_bucket"], [])
+    (x, y), (users, week) = _sides(plan, rows), floats(rows, "users", "week")
     cohorts = Cohorts(
-        *_sides(plan, rows),
-        *floats(rows, "users", "week"),
-        rows["is_treated"].to_numpy(bool),
-        *(group_numbers(rows, ["pair", *more]) for more in finer),
+        *(x, y, users, week),
+        is_treated=rows["is_treated"].to_numpy(bool),
+        cell=group_numbers(rows, ["pair", "phase", "cohort", "week"]),
+        cohort=group_numbers(rows, ["pair", "phase", "cohort"]),
+        bucket=group_numbers(rows, ["pair", "is_treated", "weekly_bucket"]),
+        comparison=group_numbers(rows, ["pair"]),
     )
     statistic, p_value = cohorts.trend(plan.metric.is_rate)
     tested = treatments.loc[rows["pair"].unique(), ["experiment", "variant"]]
