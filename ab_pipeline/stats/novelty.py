@@ -92,7 +92,7 @@ class Cohorts:
             return _sums(cohort, size * values)[cohort]
 
         under, users = by_arm(self.y), by_arm(self.users)
-        is_usable = ((by_arm(self.y != 0) >= _FEWEST_BUCKETS) & (under > 0)).all(axis=1)
+        is_usable = np.asarray(((by_arm(self.y != 0) >= _FEWEST_BUCKETS) & (under > 0)).all(axis=1))
         under = np.where(is_usable[:, None], under, np.inf)
         size = np.where(is_usable, 1 / (1 / under).sum(axis=1), 0)
         values, share = by_arm(self.x) / under, users / users.sum(axis=1, keepdims=True)

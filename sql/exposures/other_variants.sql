@@ -1,4 +1,4 @@
--- One row per experiment, other experiment in its `interactions`, and user assigned in that: their variant there.
+-- One row per experiment, each of its `interactions`, and user assigned in that: their variant there.
 {% if rows('interaction_arms') %}
 with assigned as (
     select
@@ -24,7 +24,8 @@ select
     dimension_key,
     user_key,
     logged_at,
-    case when lowest_variant = highest_variant then lowest_variant else '{{ context.several_variants }}' end as segment
+    case when lowest_variant = highest_variant then lowest_variant else '{{ context.several_variants }}' end
+        as segment
 from assigned
 where inside_dates > 0
 {% endif %}

@@ -16,7 +16,7 @@ with cohorts as (
 weeks as (
     select
         *,
-        unnest(generate_series(1, cohort)) as week
+        unnest(generate_series(1, cohort)) as week -- noqa: references.keywords
     from cohorts
     where cohort > 0
 )
@@ -33,7 +33,8 @@ select
     week,
     weeks.users
 from weeks
-left join {{ ref('weekly_totals') }} as totals using (experiment_key, variant_key, weekly_bucket, cohort, week)
+left join {{ ref('weekly_totals') }} as totals
+    using (experiment_key, variant_key, weekly_bucket, cohort, week)
 group by experiment_key, variant_key, weekly_bucket, cohort, week, weeks.users
 order by experiment_key, variant_key, week, weekly_bucket, cohort
 {% endif %}

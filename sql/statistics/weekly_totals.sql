@@ -10,10 +10,13 @@ with user_weeks as (
         activity.variant_key,
         activity.bucket,
         {{ local_day('activity.entered_at') }} as entry_day,
-        cast((activity.day_number - {{ local_day('activity.entered_at') }}) // 7 + 1 as integer) as week
+        cast((activity.day_number - {{ local_day('activity.entered_at') }}) // 7 + 1 as integer)
+            as week -- noqa: references.keywords
     from {{ ref('entry_activity') }} as activity
     where activity.happened_at >= activity.entered_at and {{ counts_in_weeks('activity') }}
-    group by activity.experiment_key, activity.user_key, activity.variant_key, activity.bucket, entry_day, week
+    group by
+        activity.experiment_key, activity.user_key, activity.variant_key, activity.bucket,
+        entry_day, week
 ),
 
 uncapped as (
@@ -45,7 +48,9 @@ select
 from uncapped
 {% for metric in context.weekly_metrics if metric.cap %}
 left join {{ ref('caps') }} as cap_{{ metric.key }}
-    on uncapped.experiment_key = cap_{{ metric.key }}.experiment_key and cap_{{ metric.key }}.metric_key = {{ metric.key }}
+    on
+        uncapped.experiment_key = cap_{{ metric.key }}.experiment_key
+        and cap_{{ metric.key }}.metric_key = {{ metric.key }}
 {% endfor %}
 where uncapped.week <= uncapped.cohort
 group by uncapped.experiment_key, uncapped.variant_key, uncapped.weekly_bucket, uncapped.cohort, uncapped.week

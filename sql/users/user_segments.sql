@@ -22,15 +22,17 @@ union all
 select
     user_values.*,
     dimensions.dimension_key,
-    coalesce(others.segment, '{{ context.not_entered }}') as segment
+    coalesce(elsewhere.segment, '{{ context.not_entered }}') as segment
 from {{ ref('user_values') }} as user_values
 inner join {{ ref('dimensions') }} as dimensions
-    on user_values.experiment_key = dimensions.experiment_key and dimensions.dimension_key >= {{ context.first_interaction }}
-left join {{ ref('other_variants') }} as others
     on
-        user_values.experiment_key = others.experiment_key
-        and dimensions.dimension_key = others.dimension_key
-        and user_values.user_key = others.user_key
+        user_values.experiment_key = dimensions.experiment_key
+        and dimensions.dimension_key >= {{ context.first_interaction }}
+left join {{ ref('other_variants') }} as elsewhere
+    on
+        user_values.experiment_key = elsewhere.experiment_key
+        and dimensions.dimension_key = elsewhere.dimension_key
+        and user_values.user_key = elsewhere.user_key
 where not user_values.saw_several_variants
 {% endif %}
 {% if context.first_variants in rows('dimensions') | map(attribute='dimension_key') %}

@@ -10,7 +10,7 @@ from ab_pipeline.analysis.health.evidence import Evidence, findings
 from ab_pipeline.wording import lift_span, p_value, percent
 
 NOVELTY_ALPHA = 0.005
-"""Low enough that looking every day for two months stays under 5% of false alarms."""
+"""Low enough that looking every day for eight weeks stays under 5% of false alarms."""
 _WIDEST = 4
 """A week whose interval is so many times the narrowest one has too few users to stand alone."""
 _NOT_WEEKLY = "Funnels, percentiles, `time_to`, columns and windows under two weeks have none."
