@@ -3,6 +3,9 @@
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
+from pyarrow import csv
+
 from ab_pipeline.demo.shop import simulate_shop
 from ab_pipeline.errors import UserError
 
@@ -21,6 +24,7 @@ def write_demo(folder: Path) -> None:
     data.mkdir(parents=True, exist_ok=True)
     shop.true_effects.to_csv(truth, index=False)
     shop.events.to_parquet(data / "events.parquet", index=False)
-    shop.assignments.to_csv(data / "assignments.csv", index=False)
+    assignments = pa.Table.from_pandas(shop.assignments, preserve_index=False)
+    csv.write_csv(assignments, data / "assignments.csv", csv.WriteOptions(quoting_style="none"))
     shop.users.to_csv(data / "users.csv", index=False)
     shutil.copyfile(Path(__file__).with_name("ab.yaml"), config)

@@ -130,15 +130,14 @@ def _simulate(changes: Sequence[Change], users: int, random: np.random.Generator
 
     load_ms = np.round(loading * random.lognormal(0, 0.45, len(user)))
     views = pd.DataFrame({"user_id": user, "timestamp": FIRST_DAY + second})
-    events = pd.concat(
-        [
-            views.assign(event="view", load_ms=load_ms),
-            views[random.random(len(user)) < clicking].assign(event="click"),
-            views.assign(event="purchase", amount=spending.round(2))[
-                random.random(len(user)) < buying
-            ],
-        ]
-    )
+    is_click, is_purchase = (random.random(len(user)) < chance for chance in (clicking, buying))
+    kinds = [
+        views.assign(load_ms=load_ms),
+        views[is_click],
+        views.assign(amount=spending.round(2))[is_purchase],
+    ]
+    events, kind = pd.concat(kinds), np.repeat(range(3), list(map(len, kinds)))
+    events.insert(2, "event", pd.Categorical.from_codes(kind, ["view", "click", "purchase"]))
     return Shop(
         users=pd.DataFrame(
             {"user_id": range(users), "device": np.where(is_mobile, "mobile", "desktop")}
