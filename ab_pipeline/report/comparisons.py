@@ -62,14 +62,17 @@ class Comparisons:
         is_helped = _is_cuped_test(frame).groupby([frame[n] for n in COMPARISON]).transform("any")
         return frame.assign(is_adjusted=is_helped & frame["method"].isin(["cuped", "sequential"]))
 
+    @cached_property
+    def watched(self) -> pd.Series:
+        """The experiments that the sequential test decides."""
+        return self.tables["decisions"].query("test == 'sequential'")["experiment"]
+
     def by_deciding_method(self, frame: pd.DataFrame, *keys: str) -> pd.DataFrame:
         """One method for each comparison: that of the experiment's verdict, where it has a lift."""
-        decisions = self.tables["decisions"]
-        watched = decisions.loc[decisions["test"] == "sequential", "experiment"]
         method = frame["method"]
         is_sequential = method == "sequential"
         preferences = [
-            is_sequential & frame["experiment"].isin(watched),
+            is_sequential & frame["experiment"].isin(self.watched),
             _is_cuped_test(frame),
             method.isin(["delta", "proportion_z"]),
         ]

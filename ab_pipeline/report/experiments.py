@@ -41,7 +41,7 @@ def experiment_views(comparisons: Comparisons) -> dict[str, View]:
         "checks": _checks(tables["health"].sort_values("passed", kind="stable")),
         "verdicts": _verdicts(comparisons.verdicts, tables["experiments"]),
         "headlines": _headlines(comparisons.headlines),
-        "methods": _methods(comparisons.results),
+        "methods": _methods(comparisons.results, comparisons.watched),
         "populations": _populations(tables["populations"]),
         "event_counts": _event_counts(tables["event_counts"]),
         **_funnels(tables["funnel_steps"], tables["experiments"]),
@@ -119,7 +119,9 @@ def _headlines(frame: pd.DataFrame) -> View:
     }
 
 
-def _methods(frame: pd.DataFrame) -> View:
+def _methods(frame: pd.DataFrame, watched: pd.Series) -> View:
+    is_spare = (frame["method"] == "sequential") & ~frame["experiment"].isin(watched)
+    frame = frame.assign(method=frame["method"].mask(is_spare, "confidence_sequence"))
     place = frame["method"].map({name: at for at, name in enumerate(METHODS)})
     frame = frame.iloc[np.argsort(place.to_numpy(), kind="stable")]
     tests = view(frame, p_value=bare_p_value, p_adjusted=bare_p_value)

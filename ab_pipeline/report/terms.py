@@ -24,6 +24,10 @@ METHODS = {
     "delta": ("Delta method", "One look, on the plain values"),
     "proportion_z": ("Proportion Z-test", "One look, on the plain values"),
     "bootstrap": ("Bootstrap", "One look, on the plain values, by redrawing users"),
+    "confidence_sequence": (
+        "Sequential",
+        "Valid at any look, so wider. With no dates, it does not decide",
+    ),
 }
 """Each method's name, and what sets it apart from the others."""
 

@@ -69,7 +69,8 @@ def test_with_scripts_off_every_verdict_reason_and_decision_can_be_read(read, sh
     text = reader.text("main")
     for decision in shop.frames["decisions"].itertuples():
         verdict = decision.verdict.replace("_", " ").capitalize()
-        assert f"{decision.variant}: {verdict}. {decision.reason}" in text
+        reason = decision.reason.replace("`", '"')
+        assert f"{decision.variant}: {verdict}. {reason}" in text
     for words in ("Forest plot", "Fewer steps", "Shipped new on 26 Mar", "Scripts are off"):
         assert words in text
     assert reader.texts(":is(input, button.control):visible") == []

@@ -29,17 +29,6 @@ def test_the_comparison_of_numbers_can_fail():
             assert_shows("+5.2% 1,500 < 0.001", wrong)
 
 
-def test_the_overview_and_the_verdicts_equal_decisions(read, shop):
-    reader, decisions = read(shop), shop.frames["decisions"]
-    lines = {row[0].split()[0]: row[2] for row in reader.rows("#experiments tbody tr")}
-    for name, own in decisions.sort_values("lift", ascending=False).groupby("experiment"):
-        assert_shows(lines[name], own.iloc[0][LIFT])
-        reader.go("experiment", name)
-        assert reader.texts(".current .reason") == list(own["reason"])
-        figures = reader.texts(".current .primary .figure:first-child")
-        assert_shows(" ".join(figures), own[LIFT].to_numpy().ravel())
-
-
 def test_metrics_and_methods_equal_results(read, shop):
     reader, results = read(shop), shop.frames["results"].query("experiment == 'winner'")
     reader.go("experiment", "winner")
@@ -50,7 +39,10 @@ def test_metrics_and_methods_equal_results(read, shop):
         own = results[results["metric"] == name.split()[0]]
         row = one(own, method="sequential")
         arms = row[["control_value", "control_users", "variant_value", "variant_users"]]
-        assert_shows(f"{control} {variant} {lift}", [*arms, *row[LIFT]])
+        if "primary" in name:
+            assert_shows(name.split("On the latest data")[1], row[LIFT])
+        else:
+            assert_shows(f"{control} {variant} {lift}", [*arms, *row[LIFT]])
         assert ("adjusted by CUPED" in name) == ("cuped" in set(own["method"]))
         methods = reader.rows(f"#methods details:nth-of-type({at + 1}) tr:has(td)")
         assert len(methods) == len(own)

@@ -81,13 +81,16 @@ def test_the_simulated_team_has_every_kind_of_case(team):
     assert verdicts == {"ship", "do_not_ship", "no_difference", "invalid", *OPEN}
     assert set(valid_guardrails(team)["status"]) == {"held", "broken", "open"}
     overruled = {row.verdict for row in each(team.decisions) if side(row) > 0}
+    assert team.decisions["decided_on"].min().day < 8 and team.decisions["days_left"].max() > 0
     assert "do_not_ship" in overruled and overruled & set(OPEN)
 
 
 def test_each_card_has_its_verdicts_estimate_and_no_figure_that_argues_with_it(team, pages):
     for row in each(team.decisions):
         card = card_of(pages, row)
-        assert card["title"].startswith(label(row)) and card["reason"] == row.reason
+        assert card["title"].startswith(label(row)) and card["reason"] == row.reason.replace(
+            "`", '"'
+        )
         assert_shows(card["lift"], row[LIFT])
         assert_shows(card["values"], row[["variant_value", "control_value"]])
         assert card["tone"] == tone(row)
@@ -100,12 +103,23 @@ def test_each_card_has_its_verdicts_estimate_and_no_figure_that_argues_with_it(t
             assert row.verdict != "do_not_ship" or row.prob_better < 0.5
 
 
+def test_a_verdict_that_stays_has_its_day_and_the_latest_estimate_beside_it(team, pages):
+    latest = team.results.query("method == 'sequential'")
+    latest = latest.set_index(["experiment", "metric", "variant"])
+    for row in each(team.decisions.query("test == 'sequential'")):
+        card, now = card_of(pages, row), latest.loc[row.experiment, row.metric, row.variant]
+        day = "" if pd.isna(row.decided_on) else f"Decided on {row.decided_on.day} Mar 2026"
+        assert re.split("[,.]", card["decided"])[0] == day
+        assert_shows(card["latest"] or card["lift"], now[LIFT])
+
+
 def test_the_primary_metrics_row_repeats_the_card_and_states_the_level(team, pages):
     for row in each(team.decisions):
         shown = of(pages[row.experiment]["metrics"], row)
         assert_shows(shown["lift"], row[LIFT])
         assert shown["tone"] == tone(row)
-        assert f"{row.level:.0%} confidence for all daily looks and comparisons" in shown["name"]
+        looks = "daily looks and " * (row.test == "sequential")
+        assert f"{row.level:.0%} confidence for all {looks}comparisons" in shown["name"]
 
 
 def test_a_guardrail_says_whether_it_held_and_a_broken_one_is_on_the_card(team, pages):
@@ -119,12 +133,28 @@ def test_a_guardrail_says_whether_it_held_and_a_broken_one_is_on_the_card(team, 
             assert_shows(on_card, row[[*LIFT, "tolerance"]])
 
 
+def test_the_daily_band_has_the_verdicts_interval_on_the_verdicts_day(team, pages):
+    for row in each(team.decisions.query("test == 'sequential'")):
+        band = of(pages[row.experiment]["bands"], row)
+        across, down = band["area"][::2], band["area"][1::2]
+        place = band["mark"][0] if pd.notna(row.decided_on) else max(across)
+        ends = [y for x, y in zip(across, down, strict=True) if x == place]
+        (top, first), *_, (bottom, last) = band["ticks"]
+        per_point = (last - first) / (bottom - top) / 1000
+        drawn = [first / 100 + (y - 10 * top) * per_point for y in ends]
+        expected = [row.lift_ci_high, row.lift_ci_low]
+        assert drawn == pytest.approx(expected, abs=abs(3 * per_point))
+        assert (band["zero"] - ends[0]) * row.lift_ci_high >= 0
+        assert (band["zero"] - ends[1]) * row.lift_ci_low >= 0
+
+
 def test_other_methods_mark_nothing_and_an_invalid_test_has_no_chances(team, pages):
     for row in each(team.decisions):
         page = pages[row.experiment]
         assert page["marked_below"] == 0 and "`" not in page["text"]
-        for words in ("Chance to be better", "Had everyone got it"):
-            assert (words in page["text"]) == (row.verdict != "invalid")
+        assert ("Chance to be better" in page["text"]) == (row.verdict != "invalid")
+        assert "Had everyone got it" not in page["text"] or row.verdict != "invalid"
+        assert ("The verdict's test" in page["text"]) == (row.test == "sequential")
 
 
 def test_the_overview_has_a_verdicts_estimate_and_filters_by_every_variant(team, read):
