@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.report.display import Tables, day, tones
+from ab_pipeline.report.display import Tables, short_day, tones
 from ab_pipeline.report.terms import VERDICTS
 from ab_pipeline.wording import more_days, percent
 
@@ -146,16 +146,19 @@ def _remarks(verdicts: pd.DataFrame, blocking: pd.DataFrame) -> list[str]:
         lift = f" ({percent(row.lift)})" if pd.notna(row.lift) else ""
         state = "broken" if row.status == "broken" else "still open"
         guardrails[row.experiment, row.variant].append(f"guardrail {row.metric} {state}{lift}")
-    remarks, columns = [], [*_TREATMENT, "verdict", "tone", "decided_on", "days_left"]
-    for name, variant, verdict, tone, decided_on, days_left in verdicts[columns].to_numpy():
-        parts = guardrails.get((name, variant), [])
-        if verdict == "do_not_ship" and tone != "worse" and not parts:
+    columns = [*_TREATMENT, *_VERDICT, "tone", "has_moved", "lift_latest"]
+    remarks = []
+    for row in verdicts[columns].itertuples():
+        parts = guardrails.get((row.experiment, row.variant), [])
+        if row.verdict == "do_not_ship" and row.tone != "worse" and not parts:
             # The first release's archives do not say which.
             parts.append("a guardrail broke")
-        if pd.notna(days_left):
-            parts.append(more_days(days_left))
-        elif pd.notna(decided_on):
-            parts.append(f"decided on {day(decided_on)}")
+        if pd.notna(row.days_left):
+            parts.append(more_days(row.days_left))
+        if pd.notna(row.decided_on):
+            parts.append(f"decided on {short_day(row.decided_on)}")
+        if row.has_moved and pd.notna(row.lift_latest):
+            parts.append(f"latest lift {percent(row.lift_latest)}")
         remarks.append(", ".join(parts))
     return remarks
 

@@ -25,7 +25,7 @@ from ab_pipeline.report.intervals import lifts
 from ab_pipeline.report.record import record
 from ab_pipeline.report.terms import METHODS, check_title, fault_title
 from ab_pipeline.report.weeks import week_views
-from ab_pipeline.wording import bare_p_value, more_days, percent, signed
+from ab_pipeline.wording import bare_p_value, counted, more_days, percent, signed
 
 _UNITS = {"time_to": "hours", "active_days": "days"}
 
@@ -63,6 +63,7 @@ def _experiments(comparisons: Comparisons) -> View:
     columns = view(frame, "experiment", "control", users=count, planned_users=count)
     return (keys(frame) | columns | record(frame, comparisons.tables["review"])) | {
         "dates": spans(texts(first, display.day), texts(frame["last_day"], display.day)),
+        "duration": texts(frame["duration_days"], lambda days: counted(days, "day")),
         "state": np.where(frame["has_ended"].astype(bool), "Ended", "Running").tolist(),
         "one_look_level": texts(1 - frame["alpha"], display.rate),
         "has_economics": has(bayesian, bayesian["expected_profit"].notna()),

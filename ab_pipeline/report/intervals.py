@@ -9,8 +9,8 @@ from ab_pipeline.report.display import Form, View, interval, rate, texts
 from ab_pipeline.wording import percent
 
 _ROUND = np.array([1, 1.5, 2, 3, 4, 5, 6, 8, 10])
-_FEW = 20
-_MOST_MEDIANS = (12, 4)
+_FEW = 12
+_MOST_MEDIANS = (12, 2.5)
 """Among few intervals and among many: one that is this many times the typical one runs off the
 axis, rather than squash the rest."""
 

@@ -26,17 +26,18 @@ def save(screenshot, name):
 
 
 def report(browser, project):
-    page = browser.new_page(viewport={"width": 1200, "height": 951}, device_scale_factor=1.5)
+    page = browser.new_page(viewport={"width": 1200, "height": 900}, device_scale_factor=1.5)
+
+    def save_down_to(selector, name):
+        box = page.locator(selector).first.bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1200, "height": box["y"] + box["height"]}
+        save(page.screenshot(clip=clip, full_page=True), name)
+
     page.goto((project / "output" / "report.html").as_uri())
-    page.wait_for_selector("#overview.current")
-    height = page.locator("#overview").evaluate("page => page.getBoundingClientRect().bottom")
-    page.set_viewport_size({"width": 1200, "height": round(height) + 16})
-    save(page.screenshot(), "report.png")
+    save_down_to("#overview.current tr:has(.keep_running)", "report.png")
     page.emulate_media(color_scheme="dark")
-    page.get_by_role("link", name="autoplay_video").click()
-    height = page.locator("#days").evaluate("days => days.getBoundingClientRect().bottom")
-    page.set_viewport_size({"width": 1200, "height": round(height) + 12})
-    save(page.screenshot(), "experiment.png")
+    page.get_by_role("link", name="autoplay_video").first.click()
+    save_down_to("#days", "experiment.png")
 
 
 def lineage(browser, address):

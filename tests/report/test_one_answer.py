@@ -111,6 +111,8 @@ def test_a_verdict_that_stays_has_its_day_and_the_latest_estimate_beside_it(team
         day = "" if pd.isna(row.decided_on) else f"Decided on {row.decided_on.day} Mar 2026"
         assert re.split("[,.]", card["decided"])[0] == day
         assert_shows(card["latest"] or card["lift"], now[LIFT])
+        (line,) = re.findall(f" {row.experiment} / {row.variant} .*", team.printed)
+        assert_shows(line.partition("latest lift")[2], [now.lift] if card["latest"] else [])
 
 
 def test_the_primary_metrics_row_repeats_the_card_and_states_the_level(team, pages):

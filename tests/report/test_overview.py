@@ -13,7 +13,7 @@ from tests.report import samples
 def test_each_experiment_has_its_verdict_and_health(read, shop):
     rows = {row[0].split()[0]: row for row in read(shop).rows("#experiments tbody tr")}
     verdicts = {
-        name: re.sub(r",? decided on \d+ Mar 2026| \(.*\)", "", row[1])
+        name: re.sub(r",? decided on \d+ Mar(, latest lift \S+)?| \(.*\)", "", row[1])
         for name, row in rows.items()
     }
     assert {name: (verdicts[name], row[4], row[5]) for name, row in rows.items()} == {
