@@ -30,17 +30,6 @@ print(time.process_time() - start)
 """
 
 
-def twenty_experiments(folder):
-    write_demo(folder)
-    path = folder / "data" / "assignments.csv"
-    rows = pd.read_csv(path)
-    copies = rows[rows["experiment"].isin(rows["experiment"].unique()[:8])]
-    pd.concat([rows, copies.assign(experiment=copies["experiment"] + "_2")]).to_csv(
-        path, index=False
-    )
-    return folder
-
-
 def seconds(action, clock=time.perf_counter):
     start = clock()
     action()
@@ -84,8 +73,11 @@ def measure(project, work, browser):
 def main():
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        projects = [*map(Path, sys.argv[1:])] or [twenty_experiments(Path(folder) / "demo")]
-        figures = {project.name: measure(project, Path(folder), browser) for project in projects}
+        write_demo(demo := Path(folder) / "demo")
+        figures = {
+            project.name: measure(project, Path(folder) / f"{project.name}_work", browser)
+            for project in (demo, *map(Path, sys.argv[1:]))
+        }
     print(pd.DataFrame(figures).round(2))
 
 
