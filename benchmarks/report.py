@@ -1,6 +1,6 @@
 """What the report and Dagster's metadata cost: python benchmarks/report.py [PROJECT...]
 
-With no project, it uses the demo with its experiments copied to make 20.
+It measures the demo too.
 """
 
 import shutil
