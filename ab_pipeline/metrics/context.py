@@ -9,7 +9,7 @@ from ab_pipeline.config.metrics import Measure
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.errors import UserError
-from ab_pipeline.metrics.covariates import attributes_of, covariates_of
+from ab_pipeline.metrics.covariates import activity_in, attributes_of, covariates_of
 from ab_pipeline.metrics.fields import (
     CURRENCY,
     ENTRY_DAY,
@@ -19,7 +19,7 @@ from ab_pipeline.metrics.fields import (
     used_metrics,
     used_triggers,
 )
-from ab_pipeline.metrics.filters import ANY_EVENT, EventFilter, told_apart
+from ab_pipeline.metrics.filters import EventFilter, told_apart
 from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.metrics.plans import MOST_WEEKS, MetricPlan
 from ab_pipeline.metrics.timing import Timing
@@ -111,8 +111,7 @@ class TemplateContext:
         ]
         has_events = any(metric.totals and not metric.ranked for metric in self.metrics)
         is_adjusted = has_events and any(settings.cuped for settings in config.all_settings)
-        before = Totals(catalog, PRE_PERIOD)
-        activity = before.count(before.counter(ANY_EVENT)) if is_adjusted else None
+        activity = activity_in(Totals(catalog, PRE_PERIOD)) if is_adjusted else {}
         self.day_columns = catalog.all(DayColumn)
         self.adds_up_days = False
         """Set where the models read `user_days`. Otherwise each event stands as a day."""
@@ -201,7 +200,7 @@ class TemplateContext:
         skips = any(block.entry_day == "skip" for block in config.sources.events)
         self.entry_day = ENTRY_DAY.alias if skips else None
 
-    def _plan_regressions(self, config: Config, activity: str | None) -> None:
+    def _plan_regressions(self, config: Config, activity: dict[str, str]) -> None:
         named = (name for settings in config.all_settings for name in attributes_of(settings))
         attributes = list({self.attribute(name).alias: None for name in named if self.metrics})
         self.covariates = {

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ab_pipeline.config.experiments import Experiment
+from ab_pipeline.metrics.filters import ANY_EVENT
 from ab_pipeline.metrics.plans import MetricPlan
+from ab_pipeline.metrics.totals import Totals
 from ab_pipeline.tables.internal import DAY_LENGTH
 
 OWN, TIME, ACTIVITY = "pre-period", "time since entry", "activity"
@@ -29,8 +31,20 @@ def attributes_of(settings: Experiment) -> tuple[str, ...]:
     return settings.covariates[:MOST_ATTRIBUTES] * settings.cuped
 
 
+def activity_in(pre_period: Totals) -> dict[str, str]:
+    """How much a user did, and since when. All events count, whatever the metrics are."""
+    counter = pre_period.counter(ANY_EVENT)
+    events, since = pre_period.count(counter), pre_period.first_counted(counter)
+    return {
+        "events": events,
+        "root_events": f"sqrt({events})",
+        "timed_events": f"{events} * {_DAYS}",
+        "days_known": f"coalesce((entered_at - {since}) / {DAY_LENGTH}, 0)",
+    }
+
+
 def covariates_of(
-    metric: MetricPlan, activity: str | None, attributes: list[str]
+    metric: MetricPlan, activity: Mapping[str, str], attributes: list[str]
 ) -> list[Covariate]:
     """A small fixed set, so that adding a metric changes no other's result."""
     px, py = metric.columns["px"], metric.columns["py"]
@@ -38,7 +52,9 @@ def covariates_of(
     found = [Covariate(OWN, px, py, own)] if px else []
     if px and not py:
         found.append(Covariate(TIME, f"timed_{px}", None, {f"timed_{px}": f"sum({px} * {_DAYS})"}))
-    for block, terms in _shared_terms(activity, attributes):
+    shared = {TIME: {"days": _DAYS, "days_squared": f"{_DAYS} * {_DAYS}"}, ACTIVITY: activity}
+    shared |= {alias: dict(_codes(alias)) for alias in attributes}
+    for block, terms in shared.items():
         for stem, term in terms.items():
             name = f"{stem}_of_{metric.users}"
             counted = f"case when x_{metric.key} is not null then {term} end"
@@ -47,22 +63,11 @@ def covariates_of(
     return found
 
 
-def _shared_terms(
-    activity: str | None, attributes: list[str]
-) -> Iterator[tuple[str, Mapping[str, str]]]:
-    yield TIME, {"days": _DAYS, "days_squared": f"{_DAYS} * {_DAYS}"}
-    if activity:
-        terms = {"events": activity, "root_events": f"sqrt({activity})"}
-        yield ACTIVITY, terms | {"timed_events": f"{activity} * {_DAYS}"}
-    for alias in attributes:
-        yield alias, {f"{alias}_{at}": code for at, code in enumerate(_codes(alias))}
-
-
-def _codes(alias: str) -> Iterator[str]:
+def _codes(alias: str) -> Iterator[tuple[str, str]]:
     """A number enters as itself and as its root. A text gets pseudo-random codes from its hash,
     which span the same as a column for each value would, with no list of the values."""
     number = f"try_cast({alias} as double)"
     of_number = [number, f"sign({number}) * sqrt(abs({number}))", *["0"] * (_CODES - 2)]
     for at, code in enumerate(of_number):
         byte = f"cast('0x' || substring(md5(coalesce({alias}, '')), {2 * at + 1}, 2) as bigint)"
-        yield f"case when abs({number}) < 1e15 then {code} else {byte} end"
+        yield f"{alias}_{at}", f"case when abs({number}) < 1e15 then {code} else {byte} end"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
@@ -94,7 +95,7 @@ class Metric(Section):
         """What CUPED adjusts for."""
         return self.user_value(totals)
 
-    @property
+    @cached_property
     def measures(self) -> tuple[Measure, ...]:
         """All that it reads from the files."""
         return Measure.of(self).terms

@@ -161,7 +161,10 @@ class Totals:
 
     def first_day(self, measure: Measure) -> str:
         """An instant on the day of the first event, or NULL. It is cheaper than `first_at`."""
-        return self._total("min", self.counter(self.filter(measure)).name, is_first_count=True)
+        return self.first_counted(self.counter(self.filter(measure)))
+
+    def first_counted(self, column: DayColumn) -> str:
+        return self._total("min", column.name, is_first_count=True)
 
     def active_days(self, measure: Measure) -> str:
         return self._count_of(Milestone(self.window, active=self.counter(self.filter(measure))))

@@ -126,23 +126,27 @@ class Buckets:
         # Each row: what is left of a column's squares, how it was made, and its arms' departures.
         state = np.concatenate([squares, identity, departures], axis=-1)
         chance = 1 / self.users - 1 / self.users.sum(axis=-1, keepdims=True)
-        used, has_more, column = np.zeros(freedom.shape), np.zeros(freedom.shape, bool), 0
+        used, column = np.zeros(freedom.shape), 0
+        has_more = are_unlike = np.zeros(freedom.shape, bool)
         for block in blocks:
             trial, added, enters = state, np.zeros(freedom.shape), block.is_allowed & (freedom > 5)
             for at in range(column, column := column + len(block.covariates)):
                 row = trial[..., at, :]
                 varies = row[..., at] > least[..., at]
+                noise = (row[..., at] / freedom)[..., None] * chance
+                is_apart = varies & (row[..., 2 * size :] ** 2 > _IMBALANCE**2 * noise).any(axis=-1)
+                # Where the arms differ even in what cannot be treated, they are different people.
                 if block.may_be_treated:
-                    noise = (row[..., at] / freedom)[..., None] * chance
-                    is_apart = (row[..., 2 * size :] ** 2 > _IMBALANCE**2 * noise).any(axis=-1)
-                    enters = enters & ~(varies & is_apart)
+                    enters = enters & (are_unlike | ~is_apart)
+                else:
+                    are_unlike = are_unlike | (is_apart & enters)
                 factor = trial[..., at] * _over(varies, row[..., at])[..., None]
                 trial, added = trial - factor[..., None] * row[..., None, :], added + varies
             before, after = state[..., -1, size - 1], trial[..., -1, size - 1]
             if not block.is_certain:
                 helps = (before - after) * (freedom - used - added) > _WORTHWHILE_F * added * after
                 enters = enters & helps & (freedom >= _BUCKETS_FOR_A_SLOPE * (used + added))
-                has_more |= enters
+                has_more = has_more | enters
             state, used = np.where(enters[..., None, None], trial, state), used + enters * added
         return state[..., -1, size : 2 * size], state[..., -1, size - 1], used, has_more
 

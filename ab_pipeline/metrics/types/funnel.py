@@ -1,6 +1,7 @@
 """`type: funnel`."""
 
 from datetime import timedelta
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
@@ -63,7 +64,7 @@ class Funnel(Metric):
     def _labelled(self, reached_at: list[str], reached: list[str]) -> list[Step]:
         return list(map(Step, (step.label for step in self.steps), reached_at, map(flag, reached)))
 
-    @property
+    @cached_property
     def measures(self) -> tuple[Measure, ...]:
         return tuple(Measure.of(step, self.where) for step in self.steps)
 

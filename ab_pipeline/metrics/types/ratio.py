@@ -1,5 +1,6 @@
 """`type: ratio`."""
 
+from functools import cached_property
 from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
@@ -45,7 +46,7 @@ class Ratio(Metric):
         blanks = Blanks(f"{y} - {values}", "refused_if_uneven", "event", _AVERAGE_OR_ZERO)
         return Value(x, y, self.cap, blanks=blanks, is_linear=True)
 
-    @property
+    @cached_property
     def measures(self) -> tuple[Measure, ...]:
         return tuple(term for side in self._sides for term in side.terms)
 
