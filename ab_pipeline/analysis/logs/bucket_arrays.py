@@ -18,7 +18,7 @@ from ab_pipeline.stats.arrays import Floats, Ints
 from ab_pipeline.stats.buckets import Block, Buckets, Linearised
 from ab_pipeline.tables.internal import ADJUSTED_COLUMNS
 
-_NUMBERS_AT_ONCE, _CELLS_IN_CACHE = 30_000_000, 150_000
+_CELLS_IN_CACHE = 100_000
 _SHAPE = ["days", "arms", "phases"]
 
 
@@ -138,22 +138,25 @@ def tests_of(config: Config, arms: pd.DataFrame, analysis_windows: pd.DataFrame)
 
 
 class Layout:
-    """Where each experiment's sums go in one long array, in which like shapes are neighbours."""
+    """Where each experiment's sums go in one long array, in which like shapes are neighbours.
+
+    Only a batch's stretch of that array is ever made, so that it stays in the processor's cache.
+    """
 
     def __init__(self, tests: pd.DataFrame, buckets: int) -> None:
         """`tests` also has each one's `first_day` and number of `days`."""
         self._tests, self._buckets = tests.sort_values(_SHAPE, ignore_index=True), buckets
-        self._ends = (self._tests[_SHAPE].prod(axis=1).to_numpy(int) * buckets).cumsum()
-        self._starts = np.append(0, self._ends[:-1])
-        self.sums: dict[str, Floats] = {}
+        sizes = self._tests[_SHAPE].prod(axis=1).to_numpy(int) * buckets
+        self._starts = np.append(0, sizes.cumsum())
+        self._sources: list[tuple[Ints, Ints, Ints, dict[str, Floats]]] = []
 
     def add(self, rows: pd.DataFrame, names: list[str]) -> None:
         """Rows have a `bucket`, and maybe a `day_number`. Those of other arms are passed over."""
-        tests, key = self._tests, rows["experiment_key"].to_numpy(int)
-        test = pd.Index(tests["experiment_key"]).get_indexer(key)
-        variants = rows["variant_key"].to_numpy(int)
-        # The last row of the lookup is for unknown experiments.
-        lookup = np.full((len(tests) + 1, max(variants.max(initial=0), self._last_key) + 1), -1)
+        tests, variants = self._tests, rows["variant_key"].to_numpy(int)
+        test = pd.Index(tests["experiment_key"]).get_indexer(rows["experiment_key"].to_numpy(int))
+        last_key = max(variants.max(initial=0), *map(max, tests["variant_keys"]))
+        # The last row of the lookup is for other experiments.
+        lookup = np.full((len(tests) + 1, last_key + 1), -1)
         for at, keys in enumerate(tests["variant_keys"]):
             lookup[at, keys] = range(len(keys))
         arm = lookup[test, variants]
@@ -161,52 +164,48 @@ class Layout:
         day = rows["day_number"].to_numpy(int) - first if "day_number" in rows else 0
         place = (np.clip(day, 0, days - 1) * arms + arm) * phases * self._buckets
         place += self._starts[test] + rows["bucket"].to_numpy(int)
-        size = self._ends[-1]
-        place[arm < 0] = size
-        for name in names:
-            added = np.bincount(place, rows[name].to_numpy(float), size + 1)[:size]
-            self.sums[name] = self.sums[name] + added if name in self.sums else added
-
-    @cached_property
-    def _last_key(self) -> int:
-        return max(map(max, self._tests["variant_keys"]))
+        test = np.where(arm < 0, len(tests), test).astype(np.min_scalar_type(len(tests)))
+        first_rows = np.append(0, np.bincount(test, minlength=len(tests)).cumsum())
+        columns = {name: rows[name].to_numpy(float) for name in names}
+        self._sources.append((np.argsort(test, kind="stable"), first_rows, place, columns))
 
     def batches(self, context: TemplateContext) -> Iterator[Batch]:
-        """With each day's sums added to those of the days before."""
         for shape, alike in self._tests.groupby(_SHAPE):
             at_once = max(1, _CELLS_IN_CACHE // (np.prod(shape) * self._buckets))
             for first in range(0, len(alike), at_once):
                 tests = alike[first : first + at_once]
-                span = slice(self._starts[tests.index[0]], self._ends[tests.index[-1]])
-                sums = {
-                    name: flat[span].reshape(-1, *shape, self._buckets)
-                    for name, flat in self.sums.items()
-                }
-                for each in sums.values():
-                    for day in range(1, shape[0]):
-                        each[:, day] += each[:, day - 1]
-                yield Batch(context, tests, sums)
+                yield Batch(context, tests, self._sums(tests.index[0], tests.index[-1] + 1, shape))
+
+    def _sums(self, first: int, stop: int, shape: tuple[int, ...]) -> dict[str, Floats]:
+        """Each day's are added to those of the days before."""
+        start, end, sums = self._starts[first], self._starts[stop], dict[str, Floats]()
+        for order, first_rows, places, columns in self._sources:
+            rows = order[first_rows[first] : first_rows[stop]]
+            place = places[rows] - start
+            for name, values in columns.items():
+                added = np.bincount(place, values[rows], end - start).astype(float, copy=False)
+                added = added.reshape(-1, *shape, self._buckets)
+                sums[name] = sums[name] + added if name in sums else added
+        for each in sums.values():
+            for day in range(1, shape[0]):
+                each[:, day] += each[:, day - 1]
+        return sums
 
 
 def as_frame(parts: list[dict[str, np.ndarray]]) -> pd.DataFrame:
     return pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 
 
-def in_parts(tests: pd.DataFrame, numbers_each_day: int) -> Iterator[pd.DataFrame]:
-    """Runs of experiments whose arrays fit in memory together."""
-    numbers = tests[_SHAPE].prod(axis=1) * numbers_each_day
-    return (part for _, part in tests.groupby(numbers.cumsum() // _NUMBERS_AT_ONCE))
-
-
 def adjustments(context: TemplateContext, tests: pd.DataFrame, sums: pd.DataFrame) -> pd.DataFrame:
     """One row per metric and arm: the regression on all of the data, over the finest buckets."""
-    names, parts = list(context.regression_sums), []
-    for some in in_parts(tests.assign(days=1, first_day=0), context.buckets * len(names)):
-        layout, keys = Layout(some, context.buckets), some["experiment_key"]
-        # They are sorted by experiment.
-        rows = slice(*sums["experiment_key"].searchsorted([keys.min(), keys.max() + 1]))
-        layout.add(sums[rows], names)
+    columns, parts = ["metric_key", *ARM_KEY, *ADJUSTED_COLUMNS], []
+    if len(sums) and len(tests):
+        # A small arm fills few buckets, so they are moved together.
+        phase = sums["bucket"].to_numpy(int) // context.buckets
+        place = sums.groupby([*ARM_KEY, phase], sort=False).cumcount().to_numpy()
+        width = int(place.max()) + 1
+        layout = Layout(tests.assign(days=1, first_day=0), width)
+        layout.add(sums.assign(bucket=phase * width + place), list(context.regression_sums))
         batches = layout.batches(context)
-        parts += [b.rows(metric, b.adjusted(metric)[0]) for b in batches for metric in b.metrics]
-    columns = ["metric_key", *ARM_KEY, *ADJUSTED_COLUMNS]
+        parts = [b.rows(metric, b.adjusted(metric)[0]) for b in batches for metric in b.metrics]
     return as_frame(parts)[columns] if parts else pd.DataFrame(columns=columns)

@@ -15,7 +15,7 @@ import pandas as pd
 from ab_pipeline.analysis.frames import group_numbers
 from ab_pipeline.analysis.levels import end_alphas, primary_metric
 from ab_pipeline.analysis.logs.arm_statistics import measured_arms
-from ab_pipeline.analysis.logs.bucket_arrays import Batch, Layout, as_frame, in_parts, tests_of
+from ab_pipeline.analysis.logs.bucket_arrays import Batch, Layout, as_frame, tests_of
 from ab_pipeline.analysis.logs.calendar import Calendar, as_dates
 from ab_pipeline.analysis.logs.data_end import NEVER
 from ab_pipeline.analysis.logs.designs import with_effective_users
@@ -38,7 +38,7 @@ from ab_pipeline.tables.internal import DAILY_STATISTICS, DAY_LENGTH, DESIGN_COL
 
 _USERS_OF_A_LAUNCH, _LONGEST_LEAD = 20, 3
 """The clock starts with the first user, unless only testers came for days after that."""
-_WEEK = 7
+_WEEK, _AT_ONCE = 7, 100_000_000
 
 
 @produces(DAILY_STATISTICS)
@@ -56,7 +56,8 @@ def daily_statistics(
     grid = measured_arms(config, context, analysis_windows, log_populations)
     grid = grid.merge(empty_values(context, metric_counts, arm_moments), "left", METRIC_KEY)
     grid = grid[grid["is_refused"].ne(True)]
-    began = entry_days[entry_days["analysed"] > 0].groupby("experiment_key")["day_number"].min()
+    entries = entry_days[entry_days["analysed"] > 0].groupby("experiment_key")
+    began = entries.agg(day_number=("day_number", "min"), entered=("analysed", "sum"))
     dated = analysis_windows[analysis_windows["is_dated"]].merge(began, on="experiment_key")
     if dated.empty or grid.empty or not context.resampled_metrics:
         return pd.DataFrame()
@@ -98,7 +99,10 @@ def _batches(
     unit_days: pd.DataFrame | None,
     ask: Callable[..., pd.DataFrame],
 ) -> Iterator[Batch]:
-    for some in in_parts(tests, context.daily_buckets * len(context.regression_sums)):
+    # The rows of some experiments at a time, so that memory does not grow with them.
+    cells = tests[["days", "arms", "phases"]].prod(axis=1) * context.daily_buckets
+    most_rows = np.minimum(cells, tests["entered"] * tests["days"] / 4)
+    for _, some in tests.groupby(most_rows.cumsum() * len(context.regression_sums) // _AT_ONCE):
         layout, keys = Layout(some, context.daily_buckets), some["experiment_key"]
         for source in context.daily_sources:
             rows = ask("daily_increments", source=source, keys=(int(keys.min()), int(keys.max())))
