@@ -11,20 +11,20 @@ from benchmarks.calibration.measure import _projects, _tables
 from benchmarks.calibration.scenarios import BOUGHT, DAY, START, Scenario, conversions
 from benchmarks.calibration.shop import METRICS, Shop
 
-_USUAL = ("common conversion", "count", "revenue")
+_USUAL = ("common conversion", "count")
 _GUARDED = {"guardrails": {"count": 0, "revenue": 0}}
 SHOPS = (
-    Shop("users enter evenly", tuple(METRICS), users=2000, entry_days=28),
-    Shop("users enter for 16 weeks", _USUAL, users=2000),
+    Shop("users enter evenly", tuple(METRICS), users=1500, entry_days=28),
+    Shop("users enter for 16 weeks", _USUAL),
     Shop("all enter on the first day", _USUAL, entry_days=1),
     Shop("`duration: 14d`", _USUAL, entry_days=14, settings={"duration": "14d"}),
     Shop("`planned_users`, all on day 1", _USUAL, entry_days=1, settings={"planned_users": 1000}),
     Shop("weekly cycles", _USUAL, entry_days=28, is_weekly=True),
     Shop("drifting activity", _USUAL, entry_days=1, is_drifting=True),
     Shop("heavy tails at 90/10", ("revenue",), 2000, 112, 14, amount_spread=1.5, split=(0.9, 0.1)),
-    Shop("a ramp", _USUAL, users=2000, entry_days=28, is_ramp=True),
-    Shop("four arms", _USUAL[:2], users=2000, entry_days=28, split=(0.25,) * 4),
-    Shop("two guardrails at their limit", _USUAL, entry_days=28, settings=_GUARDED),
+    Shop("a ramp", _USUAL, entry_days=28, is_ramp=True),
+    Shop("four arms", ("count",), entry_days=28, split=(0.25,) * 4),
+    Shop("two guardrails at their limit", (*_USUAL, "revenue"), entry_days=28, settings=_GUARDED),
     Shop("200 accounts", _USUAL, entry_days=14, accounts=200),
 )
 

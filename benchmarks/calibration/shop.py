@@ -68,7 +68,7 @@ class Shop:
             return pd.DataFrame({"user_id": user, "at": at, "event": event})[kept]
 
         span, used = LOOKBACK + self.days, str([METRICS[name] for name in self.metrics])
-        rates = {"view": 1, "click": 0.4 * taste, "purchase": 0.05 * taste, "subscribe": 0.003}
+        rates = {"view": 1, "click": 0.4 * taste, "purchase": 0.05 * taste, "subscribe": 0.01}
         parts = [
             happenings(event, habit * rate)
             for event, rate in rates.items()

@@ -18,7 +18,7 @@ from ab_pipeline.stats.arrays import Floats, Ints
 from ab_pipeline.stats.buckets import Block, Buckets, Linearised
 from ab_pipeline.tables.internal import ADJUSTED_COLUMNS
 
-_CELLS_IN_CACHE = 100_000
+_CELLS_IN_CACHE = 250_000
 _SHAPE = ["days", "arms", "phases"]
 
 
@@ -42,7 +42,7 @@ class Batch:
     @property
     def metrics(self) -> list[MetricPlan]:
         """Those with sums that any of its experiments measures."""
-        measured = {name for names in self.tests["metrics"] for name in names}
+        measured = {name for names in self.column("metrics") for name in names}
         return [metric for metric in self.context.resampled_metrics if metric.name in measured]
 
     def adjusted(self, metric: MetricPlan) -> tuple[dict[str, Floats], Floats]:
@@ -83,7 +83,11 @@ class Batch:
         return dict(zip([*keys, *columns], flat, strict=True))
 
     def column(self, name: str) -> np.ndarray:
-        return self.tests[name].to_numpy()
+        return self._columns[name]
+
+    @cached_property
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {name: values.to_numpy() for name, values in self.tests.items()}
 
     @cached_property
     def days(self) -> Ints:
@@ -95,7 +99,7 @@ class Batch:
 
     @cached_property
     def _allowed(self) -> list[set[str]]:
-        return [self._blocks_of(settings) for settings in self.tests["settings"]]
+        return [self._blocks_of(settings) for settings in self.column("settings")]
 
     def _blocks_of(self, settings: Experiment) -> set[str]:
         # Where the treatment may move the time of entry, no verdict may rest on that time.

@@ -180,7 +180,7 @@ class _Clock:
     when they like what they see."""
 
     def __init__(self, config: Config, batch: Batch, metric: MetricPlan) -> None:
-        settings: list[Experiment] = list(batch.tests["settings"])
+        settings: list[Experiment] = list(batch.column("settings"))
         users = batch.buckets(metric).users.sum(axis=-1)
         is_launched = np.maximum.accumulate(users >= _USERS_OF_A_LAUNCH, axis=1)
         lead = np.minimum(((users > 0) & ~is_launched).sum(axis=1, keepdims=True), _LONGEST_LEAD)
