@@ -58,7 +58,7 @@ def infer(rows: pd.DataFrame, experiments: pd.DataFrame) -> Inference:
     p_value[is_sparse] = counts.mid_p()
 
     is_higher = np.where(is_sparse, estimate.difference, estimate.statistic) > 0
-    level, tail, critical = (np.where(is_higher, *ends) for ends in (alphas, tails, criticals))
+    level, tail, critical = (np.where(is_higher, x[0], x[1]) for x in (alphas, tails, criticals))
     score = -special.ndtri(p_value / 2)
     sceptical = np.where(is_higher, score, -score) * -special.ndtri(alpha / 2) / critical
     share_p = floats(rows, "share_p_value")[0]

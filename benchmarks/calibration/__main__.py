@@ -96,6 +96,12 @@ def power():
         row(str(question), f"{users:,}", duration, *(f"{rate:.1%}" for rate in rates))
 
 
+def outlook():
+    header("tests with `days_left`", "verdict within it", "verdict where none was likely")
+    tests, *rates = looks.days_left(TESTS // 2, seed_of("outlook"))
+    row(f"{tests}", *(f"{rate:.0%}" for rate in rates))
+
+
 def beside_growthbook():
     header("metric", "users needed, as a share of theirs", "mean days", "theirs", "power")
     for metric, share, ours, theirs, found in growthbook.comparison(TESTS // 2, seed_of("shop")):
@@ -140,6 +146,7 @@ PARTS = {
     "daily": daily,
     "hourly": hourly,
     "power": power,
+    "outlook": outlook,
     "growthbook": beside_growthbook,
     "asos": asos,
     "designs": units_and_ramps,

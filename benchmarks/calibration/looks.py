@@ -9,7 +9,7 @@ from scipy import optimize, special
 from ab_pipeline import api
 from benchmarks.calibration.measure import _projects, _tables
 from benchmarks.calibration.scenarios import BOUGHT, DAY, START, Scenario, conversions
-from benchmarks.calibration.shop import METRICS, Shop
+from benchmarks.calibration.shop import METRICS, Shop, day_of
 
 _USUAL = ("common conversion", "count")
 _GUARDED = {"guardrails": {"count": 0, "revenue": 0}}
@@ -144,3 +144,28 @@ def planned_power(tests, seed, **question):
     scenario = replace(SEEN_ONCE, simulate=simulate, users=int(plan.users), settings=settings)
     (verdicts,) = tables_of(replace(scenario, days=days), tests, plan.lift, seed, "decisions")
     return plan.users, plan.duration, plan.power, _shipped(verdicts)[0]
+
+
+def days_left(tests, seed, today=10, days=70):
+    """Of running tests that are told to wait at most `days`: the share with a verdict in the time
+    that they were told. Of those told that none is likely: the share with one in `days`.
+
+    True lifts are normal with a deviation of 12%, and a third of the tests have finished.
+    """
+    scenario = replace(SEEN_ONCE, users=3500, days=days)
+    lifts = np.repeat(np.random.default_rng(seed).normal(0, 0.12, tests), scenario.users)
+    logs = scenario.logs(tests, lifts, seed)
+    for rows in logs.values():
+        rows.loc[rows.user_id < tests // 3 * scenario.users, "timestamp"] -= pd.Timedelta(days=days)
+    ended = {f"test_{n}": {"end": day_of(-1)} for n in range(tests // 3)}
+    config = {"metrics": {"metric": BOUGHT}, "experiments": ended}
+    then, later = (
+        api.analyze(config | {"as_of": day_of(day - 1)}, **logs)["decisions"].set_index(
+            "experiment"
+        )
+        for day in (today, days)
+    )
+    told = then.days_left[then.verdict == "keep_running"].astype(float)
+    took = (later.decided_on[told.index] - START).dt.days + 1 - today
+    in_reach = told <= days - today
+    return in_reach.sum(), (took <= told)[in_reach].mean(), took[told.isna()].notna().mean()

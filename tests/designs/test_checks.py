@@ -149,5 +149,5 @@ def test_a_full_rollout_is_left_out_with_a_note(tmp_path):
     row = tables.row("results", method="delta")
     assert (row.control_value, row.variant_value) == pytest.approx(tuple(first.mean()))
     assert (row.control_users, row.variant_users) == tuple(first.size())
-    assert f"{len(rows) - first.size().sum()} users of 'new'" in row.note
+    assert f"{len(rows) - first.size().sum():,} users of 'new'" in row.note
     assert tables.row("decisions").verdict == "ship"

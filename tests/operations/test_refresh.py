@@ -63,7 +63,6 @@ def test_a_refresh_follows_every_setting_that_could_be_taken_for_a_later_one(sho
     config["experiments"]["early"]["alpha"] = 0.3
     config["experiments"]["middle"] |= {
         "margin": "20%",
-        "planned_users": 100,
         "priors": {"bought": {"no_effect": 0.9}},
         "economics": {"bought": {"value": 5, "users": 1000}},
     }

@@ -33,9 +33,10 @@ class Outlook:
         daily_estimates: pd.DataFrame,
         finished: pd.Series,
     ) -> None:
-        self._config, self._arms, self._finished = config, arm_statistics, finished
+        self._config, self._arms = config, arm_statistics
+        self._finished = experiments.loc[finished.index]
         self._experiments = experiments.set_index("experiment").to_dict("index")
-        self._priors: dict[str, tuple[Evidence, Mixture | None]] = {}
+        self._priors: dict[tuple[str, str], tuple[Evidence, Mixture | None]] = {}
         days, estimate = daily_estimates, estimate_of(daily_estimates)
         self._rows = days.groupby(COMPARISON).indices
         self._information = estimate.control_value**2 / estimate.variance
@@ -100,9 +101,11 @@ class Outlook:
         return usual_boundaries(plan_days, is_planned, alpha, days)[look : look + HORIZON]
 
     def _prior(self, row: Finding) -> Prior:
-        if row.metric not in self._priors:
+        trigger = self._experiments[row.experiment]["trigger_event"]
+        key = row.metric, trigger if isinstance(trigger, str) else ""
+        if key not in self._priors:
             evidence = Evidence(self._arms[self._arms["metric"] == row.metric])
-            self._priors[row.metric] = evidence, team_prior(evidence, self._finished)[0]
-        evidence, learnt = self._priors[row.metric]
-        slope = float(evidence.scale.per_log_lift(np.float64(row.control_value)))
+            self._priors[key] = evidence, team_prior(evidence, self._finished, key[1])[0]
+        evidence, learnt = self._priors[key]
+        slope = float(evidence.scale.per_log_lift(np.array(row.control_value)))
         return Prior.of(learnt, slope) if learnt and 0 < slope < math.inf else VAGUE_PRIOR

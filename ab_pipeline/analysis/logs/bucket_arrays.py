@@ -95,7 +95,7 @@ class Batch:
 
     @cached_property
     def _variant_keys(self) -> Ints:
-        return np.stack(self.column("variant_keys"))
+        return np.array(list(self.column("variant_keys")))
 
     @cached_property
     def _allowed(self) -> list[set[str]]:

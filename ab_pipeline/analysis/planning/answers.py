@@ -199,7 +199,7 @@ def _chances(design: Design, past: Baseline, users: int | None) -> Row:
     """Of a significant result on each side, if the true effect is drawn from the learnt prior."""
     better = worse = math.nan
     if past.prior and users:
-        prior, baseline = past.prior, np.float64(past.baseline)
+        prior, baseline = past.prior, np.array(past.baseline)
         slope = float(Scale(past.is_rate).per_log_lift(baseline) / baseline)
         std_error = abs(slope) * design.std_error(users)
         gain = (prior if past.better == "higher" else prior.mirrored()).widened(std_error**2)

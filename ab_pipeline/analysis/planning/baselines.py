@@ -69,7 +69,8 @@ def baseline_of(
     adjusted = steady * (controls.cuped_variance / controls.variance).fillna(1)
     design_effect = float(np.average(controls.design_effect.fillna(1).clip(1), weights=weight))
     rate_variance = baseline * (1 - baseline) * design_effect
-    entries, (prior, prior_tests) = tables["daily_entries"], team_prior(evidence, finished)
+    entries = tables["daily_entries"]
+    prior, prior_tests = team_prior(evidence, tables["experiments"].loc[finished.index])
     return Baseline(
         metric=metric,
         baseline=baseline,

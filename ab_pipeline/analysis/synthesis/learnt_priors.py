@@ -52,10 +52,13 @@ def finished_experiments(experiments: pd.DataFrame, decisions: pd.DataFrame) -> 
     return names[is_finished & ~names.isin(invalid_experiments(decisions))]
 
 
-def team_prior(evidence: Evidence, finished: pd.Series) -> tuple[Mixture | None, int]:
-    """The effect of a new treatment on the metric, and the tests that it is learnt from."""
-    tests = evidence.separate()
-    teaches = is_in(tests.experiments, finished)
+def team_prior(
+    evidence: Evidence, finished: pd.DataFrame, trigger: str = ""
+) -> tuple[Mixture | None, int]:
+    """The effect of a new treatment on the metric, and the number of tests that it is learnt from:
+    those of the `finished` rows of `experiments` that have the same trigger."""
+    tests, triggers = evidence.separate(), finished.reindex(columns=["trigger_event"]).squeeze(1)
+    teaches = is_in(tests.experiments, finished.experiment[triggers.fillna("") == trigger])
     count = int(teaches.sum())
     return learn_prior(tests.contrasts, teaches) if count >= ENOUGH_TESTS else None, count
 
