@@ -127,7 +127,8 @@ def _metrics(headlines: pd.DataFrame) -> Iterator[RenderableType]:
 
 def _syntheses(tables: Tables) -> list[Text]:
     pooled = tables["synthesis"].query("model == 'calibrated' and k > 1")
-    return [text(f"Synthesis: {reason.split('. ')[0]}.") for reason in pooled["reason"][:MOST_ROWS]]
+    sentences = pooled["reason"][:MOST_ROWS].str.replace(r"(?s)\. [A-Z].*", ".", regex=True)
+    return [text(f"Synthesis: {sentence}") for sentence in sentences]
 
 
 def _problems(outcome: Outcome, failures: pd.DataFrame) -> list[RenderableType]:

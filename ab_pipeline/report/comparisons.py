@@ -19,7 +19,7 @@ COMPARISON = ["experiment", "metric", "variant"]
 _TREATMENT = ["experiment", "variant"]
 _VALUES = ["control_value", "variant_value", "difference"]
 _ESTIMATE = [*_VALUES, "ci_low", "ci_high", *LIFT]
-_VERDICT = ["verdict", "reason", "test", "level", "prob_better", "decided_on", "days_left"]
+_VERDICT = ["verdict", "reason", "level", "prob_better", "decided_on", "days_left"]
 
 
 class Comparisons:
@@ -96,7 +96,7 @@ class Comparisons:
             .merge(guardrails[[*COMPARISON, "status"]], on=COMPARISON, how="left")
             .merge(decisions[_TREATMENT + _VERDICT], on=_TREATMENT, how="left")
         )
-        decides = frame["decides"] = frame["decides"].notna()
+        decides = frame.pop("decides").notna()
         for name in _ESTIMATE:
             # The first release's archives hold a verdict's lift, but not its values.
             is_own = frame[name].notna() if name in _VALUES else decides
@@ -112,7 +112,8 @@ class Comparisons:
         rows = self.headlines
         frame = rows[rows["is_primary"] & rows["verdict"].notna()]
         standing = frame["verdict"].map({"ship": 0, "do_not_ship": 2}).fillna(1)
-        loss = frame["difference"].where(frame["better"] == "lower", -frame["difference"])
+        # Estimates of different days cannot be ranked: the earlier, the luckier.
+        loss = frame["difference_latest"] * np.where(frame["better"] == "lower", 1, -1)
         frame = frame.iloc[np.lexsort([loss.fillna(np.inf), standing])]
         remarks = _remarks(frame, rows[rows["is_blocking"]])
         return frame.assign(label=frame["verdict"].map(VERDICTS), remark=remarks)
@@ -135,7 +136,8 @@ def _marked(frame: pd.DataFrame) -> pd.DataFrame:
         side,
     )
     gains = (is_primary & (side == "better")).groupby([frame[name] for name in _TREATMENT])
-    is_awaited = (frame["status"] == "open") & (verdict != "do_not_ship") & gains.transform("any")
+    is_open = verdict.isin(["keep_running", "inconclusive"]) & (frame["status"] == "open")
+    is_awaited = is_open & gains.transform("any")
     return frame.assign(side=side, tone=tone, is_blocking=is_broken | is_awaited)
 
 

@@ -172,6 +172,11 @@ def test_the_overview_has_a_verdicts_estimate_and_filters_by_every_variant(team,
         assert verdict.startswith(label(row)) and shown == tone(row)
         assert (row.verdict == "ship") == ("ship" in set(own["verdict"]))
         assert_shows(lift, row[LIFT])
+        rivals = own[own["verdict"] == row.verdict].reset_index()[
+            ["experiment", "metric", "variant"]
+        ]
+        latest = team.results.query("method == 'sequential'").merge(rivals).set_index("variant")
+        assert row.name == (latest["difference"] * (-1 if row.metric == "wait" else 1)).idxmax()
     for verdict, names in team.decisions.groupby("verdict")["experiment"]:
         reader.page.click(f"#filters [value={verdict}]")
         assert sorted(reader.listed()) == sorted(set(names))

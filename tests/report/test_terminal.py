@@ -3,7 +3,8 @@ import json
 from typer.testing import CliRunner
 
 from ab_pipeline.cli import app
-from tests.projects import write_project
+from ab_pipeline.cli.summary import print_for_scripts, print_summary
+from tests.projects import run_and_publish, write_project
 from tests.report import samples
 
 
@@ -18,6 +19,15 @@ def test_names_reach_the_terminal_and_the_published_report_as_text(tmp_path):
         assert "".join(escaped.split()) in "".join(printed.split())
     report = (tmp_path / "output" / "report.html").read_text(encoding="utf-8")
     assert "&lt;img src=x" in report and "<img" not in report
+
+
+def test_a_run_with_no_verdict_has_details_and_json_too(tmp_path, capsys):
+    write_project(tmp_path, {}, summaries="experiment,variant,users,conversions\ne,control,100,10")
+    outcome = run_and_publish(tmp_path)
+    print_for_scripts(outcome)
+    assert [row["verdict"] for row in json.loads(capsys.readouterr().out)] == ["no_verdict"]
+    print_summary(tmp_path, outcome, details=True)
+    assert "e failed variants_compared." in capsys.readouterr().out
 
 
 def test_a_run_is_brief_unless_asked_and_gives_scripts_the_failed_checks(tmp_path):
