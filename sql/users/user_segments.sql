@@ -21,19 +21,11 @@ where not user_values.saw_several_variants
 union all
 select
     user_values.*,
-    dimensions.dimension_key,
-    coalesce(elsewhere.segment, '{{ context.not_entered }}') as segment
+    elsewhere.dimension_key,
+    elsewhere.segment
 from {{ ref('user_values') }} as user_values
-inner join {{ ref('dimensions') }} as dimensions
-    on
-        user_values.experiment_key = dimensions.experiment_key
-        and dimensions.dimension_key >= {{ context.first_interaction }}
-left join {{ ref('other_variants') }} as elsewhere
-    on
-        user_values.experiment_key = elsewhere.experiment_key
-        and dimensions.dimension_key = elsewhere.dimension_key
-        and user_values.user_key = elsewhere.user_key
-where not user_values.saw_several_variants
+inner join {{ ref('other_variants') }} as elsewhere
+    on user_values.experiment_key = elsewhere.experiment_key and user_values.user_key = elsewhere.user_key
 {% endif %}
 {% if context.first_variants in rows('dimensions') | map(attribute='dimension_key') %}
 union all

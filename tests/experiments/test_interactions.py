@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from ab_pipeline.errors import UserError
-from benchmarks.calibration.exposure import CHANGING, DAY, START, Overlap, simulated
+from benchmarks.calibration.exposure import CHANGING, DAY, START, Overlap, Weeks, simulated
 from tests.projects import run_project
 
 KINDS = {
@@ -68,6 +68,21 @@ def test_users_whom_the_treatment_brings_in_make_no_interaction_and_no_lift(tabl
     assert rows[["lift", "difference", "p_value"]].isna().all(axis=None)
     assert rows.note.str.contains("changes who enters the other experiment").all()
     assert (rows.p_heterogeneity > 0.05).all()
+
+
+def test_interactions_and_weeks_hold_with_a_trigger_accounts_and_a_ramp(tmp_path):
+    config, sources = simulated({"one": Weeks(3000, account_size=10, is_ramped=True, rate=1)}, 1)
+    own = sources["assignments"]
+    other = own[own.user_id % 3 > 0].assign(experiment="other")
+    other["variant"] = other.user_id.mod(3).map({1: "control", 2: "new"})
+    config["experiments"]["one 0"] |= {"trigger": "order", "interactions": ["other"]}
+    tables = run_project(tmp_path, config, **sources | {"assignments": pd.concat([own, other])})
+    triggered = own[own.user_id.isin(sources["events"].user_id) & (own.variant == "new")]
+    expected = triggered.user_id.mod(3).map(dict(enumerate(["(not entered)", "control", "new"])))
+    rows = segments(tables, "one")
+    assert dict(rows.variant_users) == dict(expected.value_counts())
+    assert rows[["lift", "p_heterogeneity"]].notna().all(axis=None)
+    assert tables.row("health", experiment="one 0", check_name="novelty").value > 0.005
 
 
 def test_a_mistyped_experiment_is_refused(tmp_path):
