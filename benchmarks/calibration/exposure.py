@@ -46,7 +46,7 @@ class Weeks:
     def draw(self, random):
         account = np.arange(self.users) // self.account_size
         entered = random.uniform(0, self.entry_days, self.users)
-        is_ramping = self.is_ramped & (entered < 4)
+        is_ramping = self.is_ramped & (pd.Series(entered).groupby(account).min()[account] < 4)
         share = np.where(is_ramping, 0.1, self.treated)
         is_treated = random.random(self.users)[account] < share
         earliness = self.early * (1 - entered / self.entry_days)

@@ -71,7 +71,7 @@ def test_users_whom_the_treatment_brings_in_make_no_interaction_and_no_lift(tabl
 
 
 def test_interactions_and_weeks_hold_with_a_trigger_accounts_and_a_ramp(tmp_path):
-    config, sources = simulated({"one": Weeks(3000, account_size=10, is_ramped=True, rate=1)}, 1)
+    config, sources = simulated({"one": Weeks(3000, account_size=2, is_ramped=True, rate=1)}, 1)
     own = sources["assignments"]
     other = own[own.user_id % 3 > 0].assign(experiment="other")
     other["variant"] = other.user_id.mod(3).map({1: "control", 2: "new"})
