@@ -13,12 +13,10 @@ from ab_pipeline.stats.arrays import Bools, Floats
 
 DEFAULT_DAYS = 28
 DEFAULT_TUNING_USERS = 5000
-_RESERVE = 0.1
-"""The share of alpha for the days after the plan."""
+_IN_PLAN, _AFTER_PLAN = 0.9, 0.05
+"""Shares of alpha. The rest is for the noise of the simulation, and for looks within a day."""
 _LEAST_SPENT = 1e-5
 """The share that any look gets, so that its interval is finite."""
-_SAFE = 0.95
-"""The rest is for the noise in simulated boundaries, and for looks in the middle of a day."""
 _PATHS, _MEMORY, _SEED = 256, 32, 20_260_301
 
 
@@ -27,8 +25,9 @@ def spent_share(progress: Floats, plans_passed: Floats, is_planned: Bools | bool
 
     A test with no declared plan may end at any time, and so spends earlier.
     """
-    in_plan = np.clip(progress, 0, 1) ** np.where(is_planned, 4, 1.5)
-    return (1 - _RESERVE) * in_plan + _RESERVE * (1 - 1 / np.maximum(plans_passed, 1))
+    done = np.clip(progress, 0, 1)
+    in_plan = np.where(is_planned, done**4, 0.25 * done + 0.75 * done**2.5)
+    return _IN_PLAN * in_plan + _AFTER_PLAN * (1 - 1 / np.maximum(plans_passed, 1))
 
 
 def boundaries(correlation: Floats, spent: Floats, is_look: Bools, alpha: Floats) -> Floats:
@@ -41,7 +40,7 @@ def boundaries(correlation: Floats, spent: Floats, is_look: Bools, alpha: Floats
     """
     tests, days = spent.shape
     so_far = np.maximum.accumulate(np.where(is_look, spent, 0), axis=1)
-    budget = (np.diff(so_far, prepend=0) + _LEAST_SPENT) * _SAFE * alpha[:, None] / 2
+    budget = (np.diff(so_far, prepend=0) + _LEAST_SPENT) * alpha[:, None] / 2
     correlation = np.where(is_look[:, None] & is_look[..., None], correlation, 0)
     correlation[:, range(days), range(days)] = 1 + 1e-8
     paths = np.linalg.cholesky(correlation) @ _draws(days)
@@ -64,12 +63,12 @@ def _draws(days: int) -> Floats:
 
 
 def unfinished_day_margin(day_left: Floats, looks: Floats) -> Floats:
-    """What a day's boundary is raised by while a share of the day is yet to come.
+    """What a day's boundary is raised by while more than an hour of it is yet to come.
 
     A statistic that far past it will nearly always be past it at midnight, so looking every hour
     finds next to nothing that looking every day does not.
     """
-    return np.minimum(2.5 * np.sqrt(day_left / np.maximum(looks, 1)), 1)
+    return np.minimum(2.5 * np.sqrt(np.maximum(day_left - 1 / 24, 0) / np.maximum(looks, 1)), 1)
 
 
 @cache

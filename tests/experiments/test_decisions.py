@@ -47,7 +47,7 @@ def test_files_with_no_dates_are_decided_by_the_fixed_sample_test(
 @pytest.mark.parametrize(
     ("errors", "settings", "expected"),
     [
-        # The first of 28 days spends 0.9 / 28^1.5 of alpha, which is 3.6 standard errors.
+        # The first of 28 days spends under a hundredth of alpha, which is 3.5 standard errors.
         (3.2, "", "keep_running"),
         (4.0, "", "ship"),
         (2.5, "end: 2026-03-01", "inconclusive"),
