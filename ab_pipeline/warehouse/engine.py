@@ -59,6 +59,8 @@ class DuckDBEngine:
 
     def __init__(self, spill: Path, limits: Limits | None = None) -> None:
         self.connection = connect(spill)
+        # At each checkpoint DuckDB would compress the scratch tables, which are soon dropped.
+        self.connection.execute("set checkpoint_threshold = '1TB'")
         self._views: set[str] = set()
         if limits and limits.memory:
             self.connection.execute(f"set memory_limit = '{limits.memory}B'")
