@@ -23,7 +23,7 @@ from ab_pipeline.config.secrets import expanded, without_passwords
 from ab_pipeline.errors import UserError
 from ab_pipeline.files import fingerprint, written_whole
 from ab_pipeline.warehouse.versions import Output
-from ab_pipeline.wording import counted, lift_span, number, percent, printable
+from ab_pipeline.wording import counted, lift_span, number, percent, printable, without_backticks
 
 MOST_MESSAGES = 20
 """In one run. The last of them then has a line for each further experiment."""
@@ -137,11 +137,10 @@ def _facts(config: Config, tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple
             Fact(f"verdict {row.variant}", verdict, headline, row.reason, is_wrong),
         )
     for row in tables["guardrail_results"].query("status == 'broken'").itertuples():
-        detail = f"{row.metric} is {number(row.variant_value)} against {number(row.control_value)}"
+        detail = f"It is beyond its tolerance of {number(100 * row.tolerance)}%."
         if pd.notna(row.lift_ci_low + row.lift_ci_high):
-            detail += f", a lift of {percent(row.lift)}"
-            detail += f" ({lift_span(row.lift_ci_low, row.lift_ci_high)})"
-        detail += f", beyond its tolerance of {number(100 * row.tolerance)}%."
+            span = lift_span(row.lift_ci_low, row.lift_ci_high)
+            detail += f" The lift is {percent(row.lift)} ({span})."
         headline = f"{row.variant} broke the guardrail {row.metric}"
         yield row.experiment, Fact(headline, "broken", headline, detail)
     for row in tables["health"].query("not passed").itertuples():
@@ -175,7 +174,7 @@ def _messages(
 
 def _body(lines: list[str]) -> str:
     more = [f"And {len(lines) - MOST_LINES:,} more, in the report."] * (len(lines) > MOST_LINES)
-    return "\n".join([*map(printable, lines[:MOST_LINES]), *more])
+    return "\n".join([*(printable(without_backticks(line)) for line in lines[:MOST_LINES]), *more])
 
 
 def _to_each(folder: Path, alerts: Alerts, update: Callable[[Told, Send], None]) -> list[str]:

@@ -19,6 +19,8 @@ from ab_pipeline.config.document import Document, parse
 from ab_pipeline.config.mistakes import explain
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
+from ab_pipeline.report.comparisons import Comparisons
+from ab_pipeline.report.display import metric_columns, prose
 
 Frame = Any
 """A pandas DataFrame, a Polars DataFrame or LazyFrame, or a pyarrow Table."""
@@ -135,33 +137,22 @@ class Tables(dict[str, pd.DataFrame]):
         return f"Tables with rows: {', '.join(name for name, rows in self.items() if len(rows))}."
 
     def _summary(self) -> list[tuple[str, pd.DataFrame]]:
-        health, results, pooled = self["health"], self["results"], self["synthesis"]
+        comparisons, pooled = Comparisons(self), self["synthesis"]
         rejected = self["rejected_rows"].groupby("file", as_index=False)["reason"].first()
-        plain = results[results["method"].isin(["delta", "proportion_z"])][: MOST_ROWS_SHOWN + 1]
-        numbers = plain[["experiment", "variant", "metric"]].assign(
-            control_value=plain["control_value"].map(wording.number, "ignore"),
-            variant_value=plain["variant_value"].map(wording.number, "ignore"),
-            lift=plain["lift"].map(wording.percent, "ignore"),
-            interval=[
-                None if pd.isna(low) else wording.lift_span(low, high)
-                for low, high in zip(plain["lift_ci_low"], plain["lift_ci_high"], strict=True)
-            ],
-            p=plain["p_value"].map(wording.bare_p_value, "ignore"),
-        )
+        valid = comparisons.headlines.query("not is_invalid")
+        shown = valid.sort_values(["experiment", "variant"], kind="stable")[: MOST_ROWS_SHOWN + 1]
         is_pooled = (pooled["model"] == "calibrated") & (pooled["k"] > 1)
         parts = {
             "Across experiments": pooled[is_pooled][["synthesis", "reason"]],
             "Verdicts": self["decisions"][["experiment", "variant", "verdict", "reason"]],
-            "Failed health checks": health[~health["passed"]][
-                ["experiment", "check_name", "detail"]
-            ],
+            "Failed health checks": comparisons.failures[["experiment", "check_name", "detail"]],
             "Rejected rows, with the first reason": rejected,
-            "Results, for one look and without CUPED": numbers,
+            "All metrics, by the verdict's own test": pd.DataFrame(metric_columns(shown)),
         }
         return [
             (
                 title + f" (the first {MOST_ROWS_SHOWN})" * (len(rows) > MOST_ROWS_SHOWN),
-                rows[:MOST_ROWS_SHOWN].astype("str").fillna("-").map(wording.printable),
+                rows[:MOST_ROWS_SHOWN].astype("str").fillna("-").map(prose),
             )
             for title, rows in parts.items()
             if len(rows)

@@ -8,6 +8,7 @@ import pytest
 import typer
 import yaml
 
+from ab_pipeline.analysis.health import CHECKS
 from ab_pipeline.cli import app
 from ab_pipeline.config.alerts import Alerts
 from ab_pipeline.config.experiments import Experiment
@@ -57,11 +58,12 @@ def test_the_index_lists_every_page():
     assert set(PAGES) - listed == set()
 
 
-def test_the_docs_name_every_key_and_command():
+def test_the_docs_name_every_key_check_and_command():
     manual = "".join(page(name) for name in PAGES if name != "CHANGELOG")
     models = (Config, Experiment, Source, *TYPES.values())
     assert [k for m in models for k in m.model_fields if not re.search(rf"`{k}\b", manual)] == []
     assert all(f"{key}:" in page("alerts") for key in Alerts.model_fields)
+    assert [c.__name__ for c in CHECKS if f"`{c.__name__}`" not in page("health-checks")] == []
     commands = typer.main.get_command(app).commands
     assert [name for name in commands if f"`ab-pipeline {name} " not in page("commands")] == []
 
@@ -81,12 +83,12 @@ def logs(experiments):
             {
                 "user_id": people,
                 "experiment": name,
-                "variant": np.where(people % 2, "control", variant),
+                "variant": np.where(people % 2, *variants),
                 "timestamp": start + pd.to_timedelta(people // 20, "D"),
                 "account_id": people // 4 * 2 + people % 2,
             }
         )
-        for name, variant in experiments.items()
+        for name, variants in experiments.items()
     )
     names = ["purchase", "renew", "view_checkout", "page_view", "click", "view"]
     events = pd.DataFrame(
@@ -111,10 +113,8 @@ def test_every_example_of_an_experiment_gets_a_result(tmp_path):
         for name, settings in example.get("experiments", {}).items()
     }
     others = [name for each in experiments.values() for name in each.get("interactions", ())]
-    arms = {
-        n: "b" if "b" in experiments.get(n, {}).get("split", ()) else "new"
-        for n in [*experiments, *others]
-    }
+    splits = {name: experiments.get(name, {}).get("split") for name in [*experiments, *others]}
+    arms = {name: list(split or ["control", "new"]) for name, split in splits.items()}
     tables = run_project(tmp_path, {"metrics": metrics, "experiments": experiments}, **logs(arms))
     assert len(experiments) > 10
     assert set(tables.results.dropna(subset="lift")["experiment"]) == set(arms)
@@ -125,7 +125,7 @@ def test_every_example_of_an_experiment_gets_a_result(tmp_path):
     [each for each in SETTINGS if each[0] in ("counting", "linked-ids") and "sources" in each[1]],
 )
 def test_an_example_of_sources_reads_its_files(tmp_path, name, example):
-    frames = logs({"one_click": "new"})
+    frames = logs({"one_click": ["control", "new"]})
     events = frames["events"].assign(anonymous_id=lambda e: e["user_id"] + 1000)
     files = {
         "assignments": frames["assignments"],

@@ -13,10 +13,10 @@ from ab_pipeline.assets.publishing import Outcome
 from ab_pipeline.cli.synthesis_text import show_syntheses
 from ab_pipeline.cli.terminal import Tables, console, print_json, rejections, table, text
 from ab_pipeline.report.comparisons import Comparisons
-from ab_pipeline.report.display import changes, interval, levels, prose, spans, texts
+from ab_pipeline.report.display import lift_texts, metric_columns, prose
 from ab_pipeline.report.terms import VERDICTS
 from ab_pipeline.warehouse.published import database_path, report_path
-from ab_pipeline.wording import counted, percent
+from ab_pipeline.wording import counted
 
 MOST_ROWS = 60
 _WIDEST_PADDED = 44
@@ -87,7 +87,7 @@ def _verdicts(comparisons: Comparisons, with_reasons: bool) -> Iterator[Renderab
     marks = shown["experiment"].isin(holdouts).map({True: " (holdout)", False: ""})
     names = [f"{r.experiment} / {r.variant}{marks[r.Index]}" for r in shown.itertuples()]
     width = min(max(map(len, names), default=0), _WIDEST_PADDED)
-    for row, name, lift in zip(shown.itertuples(), names, _lifts(shown), strict=True):
+    for row, name, lift in zip(shown.itertuples(), names, lift_texts(shown), strict=True):
         finding = "a health check failed" if row.is_invalid else f"{row.metric} {lift}"
         yield Text.assemble(
             text(f"{row.verdict:<14}", _STYLES.get(row.verdict, "bold")),
@@ -99,27 +99,10 @@ def _verdicts(comparisons: Comparisons, with_reasons: bool) -> Iterator[Renderab
     yield from _more(verdicts, "decisions")
 
 
-def _lifts(headlines: pd.DataFrame) -> list[str]:
-    """Where the control could be 0, the lift has no interval, and the difference stands in."""
-    lifts = zip(texts(headlines["lift"], percent), interval(headlines, "lift_ci"), strict=True)
-    difference, *ends = (changes(headlines, name) for name in ("difference", "ci_low", "ci_high"))
-    return [
-        f"{lift} ({span})" if span else f"differs by {gap} ({gaps})" if gaps else "has no interval"
-        for (lift, span), gap, gaps in zip(lifts, difference, spans(*ends), strict=True)
-    ]
-
-
 def _metrics(headlines: pd.DataFrame) -> Iterator[RenderableType]:
     valid = headlines[~headlines["is_invalid"]]
     shown = valid.sort_values(["experiment", "variant"], kind="stable")[:MOST_ROWS]
-    columns = {
-        "experiment": shown["experiment"] + " / " + shown["variant"],
-        "metric": shown["metric"],
-        "control": levels(shown, "control_value"),
-        "variant": levels(shown, "variant_value"),
-        "lift": _lifts(shown),
-        "guardrail": texts(shown["status"]),
-    }
+    columns = metric_columns(shown)
     rows = zip(*columns.values(), strict=True)
     yield table("All metrics, by the verdict's own test", list(columns), rows)
     yield from _more(valid, "results")

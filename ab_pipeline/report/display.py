@@ -107,3 +107,27 @@ def unmarked(frame: pd.DataFrame) -> list[str]:
 
 def rows(columns: View) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def lift_texts(headlines: pd.DataFrame) -> list[str]:
+    """Where the control could be 0, the lift has no interval, and the difference stands in."""
+    lifts = zip(
+        texts(headlines["lift"], wording.percent), interval(headlines, "lift_ci"), strict=True
+    )
+    difference, *ends = (changes(headlines, name) for name in ("difference", "ci_low", "ci_high"))
+    return [
+        f"{lift} ({span})" if span else f"differs by {gap} ({gaps})" if gaps else "has no interval"
+        for (lift, span), gap, gaps in zip(lifts, difference, spans(*ends), strict=True)
+    ]
+
+
+def metric_columns(headlines: pd.DataFrame) -> View:
+    """The table of all metrics, for a terminal or a notebook."""
+    return {
+        "experiment": list(headlines["experiment"] + " / " + headlines["variant"]),
+        "metric": list(headlines["metric"]),
+        "control": levels(headlines, "control_value"),
+        "variant": levels(headlines, "variant_value"),
+        "lift": lift_texts(headlines),
+        "guardrail": texts(headlines["status"]),
+    }

@@ -75,7 +75,7 @@ def test_the_tutorial_prints_what_it_quotes(followed):
 
 def test_the_tutorials_tour_names_the_real_verdicts(results):
     tour = re.findall(r"(?m)^\| `(\w+)` \| `(\w+)` \|", TUTORIAL)
-    assert len(tour) == 4
+    assert len(tour) == 5
     assert set(tour) <= set(results.sql("select experiment, verdict from decisions").fetchall())
 
 

@@ -121,7 +121,10 @@ def test_a_week_of_runs(tmp_path, hook, mail, monkeypatch):
     ).tables
     (posted,), (letter,) = taken(hook), taken(mail)
     reason = tables["decisions"].set_index("experiment").loc[NAME, "reason"]
-    assert reason in posted.replace("\u200b", "") and posted.count("sample_ratio failed") == 2
+    assert (
+        reason.replace("`", '"') in posted.replace("\u200b", "")
+        and posted.count("sample_ratio failed") == 2
+    )
     assert "<!channel>" not in posted and "@here" not in posted and "checkout team" in posted
     assert letter["Subject"] == f"[shop] {NAME}: new is invalid"
     assert f"{NAME}: new is invalid" in letter.get_body(["plain"]).get_content()
@@ -139,7 +142,9 @@ def test_a_week_of_runs(tmp_path, hook, mail, monkeypatch):
     assert job.execute_in_process().success
     (late,) = taken(hook)
     assert "new is do_not_ship (was inconclusive)" in late
-    assert "broke the guardrail crashed. crashed is 0.3 against 0.1, a lift of +200%" in late
+    assert (
+        "broke the guardrail crashed. It is beyond its tolerance of 5%. The lift is +200%" in late
+    )
 
     # A failure is told with no id, and not at all to somebody who watches the run.
     good = (folder / "assignments.parquet").read_bytes()

@@ -161,6 +161,10 @@ def test_analyze_equals_run_and_leaves_nothing(shop, frames, convert, tmp_path, 
 
     page, reason = tables._repr_html_(), tables["decisions"]["reason"].iloc[0]
     assert reason in repr(tables) and reason in page
+    interval = "{:+.1%} to {:+.1%})".format(
+        *tables["decisions"].iloc[0][["lift_ci_low", "lift_ci_high"]]
+    )
+    assert page.count(interval) == 2  # in the reason, and in the table of metrics
     assert "&lt;script&gt;" in page and "<script>" not in page
     api.report(tables, tmp_path / "report.html")
     assert "=1+1" in (tmp_path / "report.html").read_text("utf-8")
