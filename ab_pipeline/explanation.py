@@ -41,6 +41,8 @@ def explain_user(folder: Path, experiment: str, user_id: str) -> Explanation:
 def _explained(work: Workspace, experiment: str, user_id: str) -> Explanation:
     key = _narrow_to(work, experiment)
     user_id = plain_id(user_id)
+    # A cap may be a percentile of everyone's values.
+    work.context.only_user = None if work.context.capped_metrics else user_id
     assignments = work.ask("user_assignments", experiment_key=key, user_id=user_id)
     if assignments.empty:
         _refuse_linked_id(work, experiment, key, user_id)

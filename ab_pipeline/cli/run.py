@@ -46,11 +46,13 @@ def run(
     from ab_pipeline.cli.terminal import progress
 
     gc.freeze()
+    gc.set_threshold(20_000)
     gc.enable()
     with progress() as on_start:
         outcome = run_project(
             project, accept_loss=accept_loss, is_attended=is_attended, on_start=on_start
         )
+    gc.freeze()
     if json:
         print_for_scripts(outcome)
     else:

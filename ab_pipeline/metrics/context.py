@@ -19,7 +19,7 @@ from ab_pipeline.metrics.fields import (
     used_metrics,
     used_triggers,
 )
-from ab_pipeline.metrics.filters import EventFilter, told_apart
+from ab_pipeline.metrics.filters import ANY_EVENT, EventFilter, told_apart
 from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.metrics.plans import MOST_WEEKS, MetricPlan
 from ab_pipeline.metrics.timing import Timing
@@ -76,6 +76,7 @@ class DailySource:
 
 class TemplateContext:
     beginning = BEGINNING
+    any_event = ANY_EVENT
     currency = CURRENCY.alias
     no_value = NO_VALUE
     everyone = EVERYONE
@@ -149,6 +150,8 @@ class TemplateContext:
         ]
         self.days_to_count: range | None = None
         """Set where the events of all other UTC days have been counted before."""
+        self.only_user: str | None = None
+        """Set where the values of one user alone are needed."""
         self.event_window: tuple[int, int] | None = None
         """Set where only the events between two instants are needed."""
         self.resampled_metrics = [metric for metric in self.metrics if not metric.ranked]

@@ -104,6 +104,9 @@ class Database:
     def replace_where(self, name: str, relation: str, key: str, carried: Collection[int]) -> None:
         """An unpublished table becomes a relation, and its own rows whose `key` is carried."""
         place, rows = f"{WORK}.{identifier(name)}", f"from {identifier(relation)}"
+        self.wait()
+        # To try these takes a third of the time, and they gain nothing on ids, counts and instants.
+        self._connection.execute("set disabled_compression_methods = 'alprd,rle,roaring,zstd'")
         if len(carried):
             others = f"{key} not in ({', '.join(map(str, carried))})"
             self._connection.execute(f"delete from {place} where {others}")
@@ -111,6 +114,7 @@ class Database:
         else:
             self._connection.execute(f"drop table if exists {place}; checkpoint {WORK}")
             self._connection.execute(f"create table {place} as {rows}")
+        self._connection.execute("reset disabled_compression_methods")
         self._catalogs[name] = WORK
 
     def copy_results(self, target: Path, *, scrub: bool) -> None:

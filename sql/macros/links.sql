@@ -5,6 +5,15 @@
 {{ ref('user_ids') if context.has_links else ref('user_keys') }}
 {%- endmacro %}
 
+{# A further condition on the join to those keys. #}
+{% macro and_only_user() -%}
+{% if context.only_user is not none %} and user_keys.user_key in (
+    select own.user_key from {{ ref('user_keys') }} as own
+    where cast(own.user_id as varchar) = {{ bind(context.only_user) }}
+)
+{%- endif %}
+{%- endmacro %}
+
 {# Follows a join of such rows to the entries, and keeps those that count for the entry. #}
 {% macro own_ids(rows, instant=none) -%}
 {% if context.has_links -%}

@@ -15,6 +15,8 @@ case when {{ picks(column.filter) }} then {{ column.term }} end
 {% macro over_events(column) -%}
 {% if column.term -%}
 {{ column.function }}(events.{{ column.name }})
+{%- elif column.filter == context.any_event -%}
+cast(count(*) as integer)
 {%- else -%}
 cast(sum(cast(events.{{ column.name }} as double)) as integer)
 {%- endif %}

@@ -9,9 +9,8 @@
 {%- endset %}
 select
     {% for column in context.accounts %}
-    cast(sum(days.{{ column.name }}) as bigint) as all_{{ column.name }},
-    cast(sum(days.{{ column.name }} * cast({{ is_later }} as integer)) as bigint)
-        as later_{{ column.name }},
+    sum(cast(days.{{ column.name }} as double)) as all_{{ column.name }},
+    sum(days.{{ column.name }} * cast({{ is_later }} as double)) as later_{{ column.name }},
     {% if context.timing.dated %}
     cast(sum(case when {{ moment }} <> days.first_at then days.{{ column.name }} else 0 end) as bigint)
         as dated_{{ column.name }},

@@ -16,7 +16,7 @@ select
     days.happened_at as first_at
     {% endif %}
 from {{ ref('user_days') if context.adds_up_days else ref('measured_events') }} as days
-inner join {{ keys_of_ids() }} as user_keys on days.user_id = user_keys.user_id
+inner join {{ keys_of_ids() }} as user_keys on days.user_id = user_keys.user_id{{ and_only_user() }}
 {% if context.adds_up_days and context.event_window %}
 where days.last_at >= {{ context.event_window[0] }} and days.first_at < {{ context.event_window[1] }}
 {% endif %}

@@ -10,7 +10,7 @@ select
     {% endfor %}
     events.happened_at
 from {{ ref('dated_events') }} as events
-inner join {{ keys_of_ids() }} as user_keys on events.user_id = user_keys.user_id
+inner join {{ keys_of_ids() }} as user_keys on events.user_id = user_keys.user_id{{ and_only_user() }}
 where {{ picks_any(context.event_columns) }}
 order by user_key -- noqa: references.qualification
 {% endif %}
