@@ -6,6 +6,7 @@ These are the two passes over single events. Both keep their sums, so a refresh 
 from collections.abc import Collection
 from itertools import count
 
+import numpy as np
 import pandas as pd
 
 from ab_pipeline.assets.step import step
@@ -28,10 +29,8 @@ def user_days(work: Workspace) -> None:
     name, needed = USER_DAYS.name, _needed_days(work)
     held, work.state.user_days = work.state.user_days, {}
     if not (needed and work.context.day_columns and _is_worth_adding_up(work)):
-        work.state.batches = {}
         if work.config.sources.assignments:
-            if work.restore(KEPT_PIECES.name):
-                work.engine.keep(work.database, KEPT_PIECES, None, ())
+            _forget_pieces(work)
             work.engine.keep(work.database, USER_DAYS, None, ())
         else:
             work.save(USER_DAYS, USER_DAYS.empty())
@@ -61,24 +60,39 @@ def cut_the_days(work: Workspace, *, keeps_pieces: bool) -> None:
         return
     held = state.batches if work.restore(KEPT_PIECES.name) else {}
     cuts = cuts.merge(work["analysis_windows"][["experiment_key", "experiment", "has_ended"]])
-    described = zip(cuts["experiment"], cuts["checksum"], cuts["day_number"], strict=True)
+    described = zip(cuts["experiment"], cuts["cuts_hash"], cuts["day_number"], strict=True)
     hashes = [fingerprint(name, str(cut), state.user_days[day]) for name, cut, day in described]
-    unused = count(max(held.values(), default=0) + 1)
+    # The table may still have batches that are not held, so no number is used twice.
+    unused = count(state.next_batch)
     cuts["batch"] = pd.Series([held.get(each) or next(unused) for each in hashes], dtype="int32")
-    cuts["is_new"] = pd.Series([each not in held for each in hashes], dtype=bool)
-    work.put("batches", cuts[["experiment_key", "day_number", "batch", "is_new", "has_ended"]])
+    state.next_batch = next(unused)
+    cuts = cuts.assign(hash=hashes, is_new=np.array([each not in held for each in hashes], bool))
+    work.put("batches", cuts[["experiment_key", "day_number", "batch", "is_new"]])
     days = set(cuts.loc[cuts["is_new"], "day_number"])
     _build_for_days(work, "cut_day_pieces", _event_days(work), days)
     work.drop("cut_days")
     work.build("sorted_pieces", has_kept_pieces=not cuts["is_new"].all())
     work.drop(KEPT_PIECES.name)
     running = cuts[~cuts["has_ended"]]
-    if keeps_pieces and work.is_lasting and (state.batches or len(running)):
-        state.batches, carried = {}, running.loc[~running["is_new"], "batch"]
-        work.build("running_pieces")
-        work.engine.keep_where(work.database, KEPT_PIECES.name, "running_pieces", "batch", carried)
-        state.batches = {hashes[at]: int(batch) for at, batch in running["batch"].items()}
-    work.drop("running_pieces", "cut_day_pieces")
+    if keeps_pieces and work.is_lasting:
+        if running.empty:
+            _forget_pieces(work)
+        else:
+            _keep_pieces(work, running)
+    work.drop("cut_day_pieces")
+
+
+def _keep_pieces(work: Workspace, batches: pd.DataFrame) -> None:
+    work.state.batches, carried = {}, batches.loc[~batches["is_new"], "batch"]
+    work.engine.keep_where(work.database, KEPT_PIECES.name, "cut_day_pieces", "batch", carried)
+    work.state.batches = dict(zip(batches["hash"], map(int, batches["batch"]), strict=True))
+
+
+def _forget_pieces(work: Workspace) -> None:
+    work.state.batches = {}
+    if work.restore(KEPT_PIECES.name):
+        work.drop(KEPT_PIECES.name)
+        work.engine.keep(work.database, KEPT_PIECES, None, ())
 
 
 def _event_days(work: Workspace) -> EventDays:

@@ -54,6 +54,7 @@ class State(BaseModel):
     """A hash of the files of each day that it has, and of how they were added up."""
     batches: dict[str, int] = {}
     """Those in `kept_pieces`, by a hash of their events and their cuts."""
+    next_batch: int = 1
     timing: Timing = Timing()
     started_at: datetime | None = None
     unpublished: set[str] = set()

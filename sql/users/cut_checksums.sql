@@ -3,7 +3,7 @@
 select
     experiment_key,
     day_number,
-    bit_xor(checksum) as checksum
+    bit_xor(cut_hash) as cuts_hash
 from {{ ref('cut_days') }}
 group by experiment_key, day_number
 {% endif %}

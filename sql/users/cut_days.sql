@@ -1,7 +1,8 @@
 -- One row per entry and user-day whose events lie on both sides of the entry or of a window's edge.
 -- by user: entries, user_keys, entry_ids, keyed_user_days
 {% if context.adds_up_days %}
-{% set since = 'greatest(entries.pre_period_from, ids.counts_from)' if context.has_links else 'entries.pre_period_from' %}
+{% set since = 'entries.pre_period_from' %}
+{% set since = 'greatest(%s, ids.counts_from)' % since if context.has_links else since %}
 select
     entries.experiment_key,
     user_keys.user_id,
@@ -19,7 +20,7 @@ select
         least(greatest({{ edge }}, days.first_at), days.last_at + 1),
         {% endfor %}
         {{ 'ids.user_id, ' if context.has_links }}user_keys.user_id
-    )) as checksum
+    )) as cut_hash
 from {{ ref('keyed_user_days') }} as days
 inner join {{ ref('entries') }} as entries on days.user_key = entries.user_key
 inner join {{ ref('user_keys') }} as user_keys on entries.user_key = user_keys.user_key
