@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from ab_pipeline.stats.arrays import Floats
+from ab_pipeline.stats.moments import is_rounding
 
 Interval = tuple[Floats, Floats]
 BothArms = tuple[Floats, Floats]
@@ -73,7 +74,7 @@ class Estimate:
     @property
     def statistic(self) -> Floats:
         """The difference in standard errors, made normal by Wilson and Hilferty's cube root."""
-        skew, error = self._skewed_error()
+        skew, error = self._skew, self._error(self.difference)
         score = self.difference / error
         root = 1 / np.cbrt(np.maximum(1 - skew * score / 2, 1e-3))
         return np.where(skew == 0, score, 6 / skew * (root - 1) + skew / 6)
@@ -87,12 +88,17 @@ class Estimate:
     def ends(self, score: Floats) -> tuple[Floats, Floats]:
         """The difference and the lift at which the statistic would be `score`: the intervals' lower
         ends for a positive one, and their upper ends for a negative one."""
-        skew, error = self._skewed_error()
-        ratio = np.maximum(1 + skew * (score - skew / 6) / 6, 0.1) ** 3
-        reach = error * np.where(skew == 0, score, 2 / skew * (1 - 1 / ratio))
+        skew, is_control_small = self._skew, self.control_units < self.variant_units
+        pull = 1 - 1 / np.maximum(1 + skew * (score - skew / 6) / 6, 0.1) ** 3
+        # The test takes all of the difference for chance. At an end only the reach is, and the
+        # rest is a real effect, which moves the spread less: as the root of the mean.
+        large_arm = np.where(is_control_small, -self.variant_value, self.control_value)
+        real = np.clip(np.nan_to_num(np.sqrt(self.pooled_variance) / (large_arm * skew)), 0, 1)
+        at_end = self._error(real * self.difference) / (1 - self._distrust * (1 - real) * pull)
+        error = np.maximum(at_end, self._error(self.difference))
+        reach = error * np.where(skew == 0, score, 2 * pull / skew)
         # Skew is the small arm's, so only that arm's variance grows with it.
         factor = (reach / score) ** 2 / self.variance
-        is_control_small = self.control_units < self.variant_units
         of_control = np.where(is_control_small, factor, np.minimum(factor, 1))
         return self.difference - reach, self._fieller(reach / np.abs(score), score, of_control)
 
@@ -134,19 +140,27 @@ class Estimate:
             skewness = np.where(is_chance | (np.abs(skewness) < _SKEW_THAT_MISLEADS), 0, skewness)
         return replace(self, skewness=skewness, pooled_variance=pooled)
 
-    def _skewed_error(self) -> tuple[Floats, Floats]:
-        """A small arm of heavy-tailed values often misses the tail, so that its mean and its
+    @property
+    def _skew(self) -> Floats:
+        skew = np.clip(np.nan_to_num(self.skewness), -3, 3)
+        return np.where(np.abs(skew) < 1e-4, 0, skew)
+
+    @property
+    def _distrust(self) -> Floats:
+        return 1 - 1 / (1 + np.square(np.square(self._skew / _SKEW_OF_HALF_TRUST)))
+
+    def _error(self, chance: Floats) -> Floats:
+        """The standard error, if chance has moved the difference by so much.
+
+        A small arm of heavy-tailed values often misses the tail, so that its mean and its
         variance are low together. The difference is then taken as a shifted gamma variable, whose
         spread grows with its mean (Hall, 1992). The more skew, the less the small arm's own
         variance is trusted, against what both arms' users would give at its mean.
         """
         own = np.sqrt(np.where(self.variance > 0, self.variance, np.nan))
-        skew = np.clip(np.nan_to_num(self.skewness), -3, 3)
-        skew = np.where(np.abs(skew) < 1e-4, 0, skew)
         pooled = np.sqrt(self.pooled_variance)
-        expected = np.maximum(pooled + skew * self.difference / 2, pooled / 10)
-        distrust = skew**4 / (skew**4 + _SKEW_OF_HALF_TRUST**4)
-        return skew, np.where(skew == 0, own, own + distrust * (expected - own))
+        expected = np.maximum(pooled + self._skew * chance / 2, pooled / 10)
+        return np.where(self._skew == 0, own, own + self._distrust * (expected - own))
 
     def adjusted(self, shifts: BothArms, shares: BothArms, common_variance: Floats) -> Self:
         """Independent arms after a regression that leaves those shares of their variances."""
@@ -165,13 +179,12 @@ class Estimate:
         """With the larger of Welch's variance and the pooled one, for where skew is not known."""
         n0, n1 = self.control_units, self.variant_units
         squares = self.control_part * n0 * (n0 - 1) + self.variant_part * n1 * (n1 - 1)
+        scale = np.maximum(1, squares / (n0 + n1 - 2) * (1 / n0 + 1 / n1) / self.variance)
         # Where neither arm varies, what is left is the variance over permutations of the users.
-        squares = np.where(squares == 0, self.difference**2 * n0 * n1 / (n0 + n1), squares)
-        pooled = squares / (n0 + n1 - 2)
-        scale = np.maximum(1, pooled * (1 / n0 + 1 / n1) / self.variance)
-        is_flat = self.variance == 0
+        between = np.where(is_rounding(self.difference, self.control_value), 0, self.difference**2)
+        flat = between / (self.control_freedom + self.variant_freedom) / (n0 + n1)
         return replace(
             self,
-            control_part=np.where(is_flat, pooled / n0, self.control_part * scale),
-            variant_part=np.where(is_flat, pooled / n1, self.variant_part * scale),
+            control_part=np.where(self.variance == 0, flat * n1, self.control_part * scale),
+            variant_part=np.where(self.variance == 0, flat * n0, self.variant_part * scale),
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ab_pipeline.stats.arrays import Floats
+from ab_pipeline.stats.arrays import Bools, Floats
 
 
 @dataclass(frozen=True)
@@ -33,3 +33,8 @@ class Moments:
 def without_rounding(remainder: Floats, whole: Floats) -> Floats:
     """A variance left by a subtraction, with 0 where only rounding is left."""
     return np.where(remainder < 1e-12 * whole, 0.0, remainder)
+
+
+def is_rounding(departure: Floats, value: Floats) -> Bools:
+    """Whether adding up many equal values could have come so far from them."""
+    return np.abs(departure) < 1e-10 * np.abs(value)

@@ -5,8 +5,10 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from ab_pipeline.stats.buckets import Block, Buckets
+from ab_pipeline.stats.estimates import Estimate
 from ab_pipeline.stats.sequential import boundaries, spent_share
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -71,3 +73,22 @@ def test_a_covariate_that_the_treatment_moved_or_that_explains_nothing_stays_out
     for covariates in ([moved], list(random.normal(size=(6, 2, 500)))):
         fit = fitted(outcome, covariates, may_be_treated=True)
         assert fit.value == pytest.approx(outcome.mean(axis=1))
+
+
+@pytest.mark.parametrize("factor", [0.5, 1.3, 2])
+@pytest.mark.parametrize("users", [(500, 4500), (4500, 500)])
+def test_skewed_intervals_cover_a_real_effect(users, factor):
+    random, runs = np.random.default_rng(1), 500
+    arms = [random.lognormal(0, 1.5, (runs, users[0])), random.lognormal(0, 1.5, (runs, users[1]))]
+    arms[1] *= factor
+    estimate = Estimate.of_independent_arms(
+        [np.full(runs, n) for n in users],
+        [arm.mean(axis=1) for arm in arms],
+        [stats.sem(arm, axis=1) ** 2 for arm in arms],
+    ).with_skew([stats.skew(arm, axis=1) / arm.shape[1] ** 0.5 for arm in arms])
+    lows, highs = estimate.ends(np.array(1.96)), estimate.ends(np.array(-1.96))
+    truths = (factor - 1) * np.exp(1.5**2 / 2), factor - 1
+    for low, high, truth in zip(lows, highs, truths, strict=True):
+        assert np.mean((low > truth) | (high < truth)) < 0.075
+    assert ((lows[0] > 0) == (estimate.statistic > 1.96)).all()
+    assert ((highs[0] < 0) == (estimate.statistic < -1.96)).all()
