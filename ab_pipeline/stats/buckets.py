@@ -60,15 +60,18 @@ class Buckets:
         self._root = np.sqrt(users)
         units = self._in_phase if units is None else np.clip(units, self._filled, self._in_phase)
         self._weight = _weights(units, self._filled > 1)
-        is_used = self._weight > 0
+        self._is_used = is_used = self._weight > 0
         self._per_user = _over(self._weight, self._in_phase)
         self._scale = _over(is_used[..., None], self._root)
         self._freedom = (is_used * (self._filled - 1)).sum(axis=(-2, -1))
-        self.users = (is_used * self._in_phase).sum(axis=-1)
+        self.users = self.total(users)
         self.units = (is_used * units).sum(axis=-1)
         self.balanced_users = 1 / (self._weight * self._per_user).sum(axis=-1)
         self.balanced_units = 1 / _over(self._weight**2, units).sum(axis=-1)
         self.has_variance = ((self._filled > 1) | ~is_used).all(axis=-1) & is_used.any(axis=-1)
+
+    def total(self, sums: Floats) -> Floats:
+        return (sums.sum(axis=-1) * self._is_used).sum(axis=-1)
 
     def mean(self, sums: Floats) -> Floats:
         return np.where(self.users > 0, (sums.sum(axis=-1) * self._per_user).sum(axis=-1), np.nan)

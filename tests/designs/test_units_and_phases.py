@@ -172,6 +172,11 @@ def test_a_day_is_what_a_run_on_that_day_gave(tables, tmp_path):
         np.testing.assert_allclose(both[f"{column}_x"], both[f"{column}_y"], rtol=1e-7)
 
 
+def test_the_verdict_counts_the_users_that_the_other_methods_count(tables):
+    counts = tables.results.groupby(["experiment", "metric"])[["control_users", "variant_users"]]
+    assert (counts.nunique() == 1).all(axis=None)
+
+
 def test_a_plain_experiment_is_as_it_is_alone(tables, tmp_path):
     alone = run(tmp_path, {"plain": {}})
     for name in ("results", "segment_results", "daily_results", "arm_statistics", "funnel_steps"):

@@ -55,9 +55,10 @@ def first_findings(
     days = _findings(days, experiments)
     days = days.assign(**{name: days[name] & days[f"still_{name}"] for name in _SHOWN})
     # A percentile has no earlier days. Its guardrail may hold on them, but it shows nothing more.
-    undaily = latest[latest["look"].isna()].drop(columns="day")
+    undaily = latest[latest["look"].isna()].rename(columns={"day": "last_day"})
     undaily = undaily.merge(days[[*TREATMENT, "day"]].drop_duplicates())
-    days = pd.concat([days, undaily.assign(**dict.fromkeys(_SHOWN[:3], False))])
+    undaily.loc[undaily["day"] < undaily["last_day"], _SHOWN[:3]] = False
+    days = pd.concat([days, undaily])
 
     is_primary = days["is_primary"]
     shown = days.assign(

@@ -40,6 +40,7 @@ class Outlook:
         days, estimate = daily_estimates, estimate_of(daily_estimates)
         self._rows = days.groupby(COMPARISON).indices
         self._information = estimate.control_value**2 / estimate.variance
+        self._users = estimate.control_users + estimate.variant_users
 
     def of(self, case: Case) -> tuple[int | None, str]:
         """The median of the days to a verdict, and a sentence on it."""
@@ -58,7 +59,7 @@ class Outlook:
         if chance[-1] < 0.5:
             return None, (
                 f"A verdict is unlikely ever to come: the chance of one in {HORIZON} more days is"
-                f" about {5 * round(20 * chance[-1])}%."
+                f" under {5 * math.floor(20 * chance[-1]) + 5}%."
             )
         days = int(np.argmax(chance >= 0.5)) + 1
         late = ", which is past its end" if primary.day + timedelta(days=days) > end else ""
@@ -66,10 +67,13 @@ class Outlook:
 
     def _intervals(self, row: Finding, random: np.random.Generator) -> tuple[Floats, Floats]:
         """The worst and the best end of the gain's interval, by path and day."""
-        error = (row.lift_ci_high - row.lift_ci_low) / (row.low_critical + row.high_critical)
-        information = self._growth(row)
-        truths = self._prior(row).draws(row.lift, error, random)
-        lifts = future_lifts(row.lift, error, truths, information, random)
+        base, error = abs(row.control_value), math.sqrt(row.control_part + row.variant_part)
+        if row.is_sparse:  # The control's few conversions say little of the rate or of its noise.
+            base = (row.control_value + row.variant_value) / 2
+            error = (row.ci_high - row.ci_low) / (row.low_critical + row.high_critical)
+        lift, error, information = row.difference / base, error / base, self._growth(row)
+        truths = self._prior(row).draws(lift, error, random)
+        lifts = future_lifts(lift, error, truths, information, random)
         low, high = (
             self._boundaries(row, alpha, now) * error / np.sqrt(information)
             for alpha, now in (
@@ -81,15 +85,20 @@ class Outlook:
         return (-ends[1], -ends[0]) if row.better == "lower" else ends
 
     def _growth(self, row: Finding) -> Floats:
-        """Information grows as a power of the days: the one that the test's second half shows."""
-        seen = self._information[self._rows.get((row.experiment, row.metric, row.variant), [])]
+        """Information grows as a power of the days: the one that the test's second half shows.
+
+        It is at least that of the users, or one large order would seem to have stopped it.
+        """
+        seen = self._rows.get((row.experiment, row.metric, row.variant), np.zeros(0, int))
+        seen = seen[self._users[seen] > 0]  # A window leaves the first days without results.
         began = self._experiments[row.experiment]["first_entry_day"]
         days = len(seen) or (1 if pd.isna(began) else (row.day - began).days + 1)
-        half = days // 2
-        power = np.log(seen[-1] / seen[half - 1]) / np.log(days / half) if len(seen) > 3 else 1
-        return (1 + np.arange(1, HORIZON + 1) / days) ** np.clip(
-            np.nan_to_num(power, nan=1), 0.1, 1
-        )
+        power = 1
+        if len(seen) > 3:
+            half, last = seen[days // 2 - 1], seen[-1]
+            growth = np.fmax(*(x[last] / x[half] for x in (self._information, self._users)))
+            power = np.clip(np.log(growth) / np.log(days / (days // 2)), 0.1, 1)
+        return (1 + np.arange(1, HORIZON + 1) / days) ** power
 
     def _boundaries(self, row: Finding, alpha: float, now: float) -> Floats | float:
         if not row.progress > 0:

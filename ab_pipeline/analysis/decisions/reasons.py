@@ -100,7 +100,7 @@ def _still_open(primary: Finding) -> str:
     users = counted(primary.control_users + primary.variant_users, "user")
     if not primary.plain_p < primary.alpha:
         return f"{_change(primary)}: with {users}, it could be better or worse."
-    side = "better" if primary.still_is_better else "worse"
+    side = "better" if (primary.difference > 0) == (primary.better == "higher") else "worse"
     allowance = "every variant and guardrail"
     allowance = allowance if primary.method == "fixed_sample" else "looking every day"
     return (

@@ -16,6 +16,7 @@ from ab_pipeline.metrics.covariates import ACTIVITY, OWN, TIME, Covariate, attri
 from ab_pipeline.metrics.plans import MetricPlan
 from ab_pipeline.stats.arrays import Floats, Ints
 from ab_pipeline.stats.buckets import Block, Buckets, Linearised
+from ab_pipeline.stats.moments import is_rounding
 from ab_pipeline.tables.internal import ADJUSTED_COLUMNS
 
 _CELLS_IN_CACHE = 250_000
@@ -60,6 +61,7 @@ class Batch:
         )
         squares = left * left
         variance, variance_left = np.vecdot(own, own), squares.sum(axis=-1)
+        variance[is_rounding(np.sqrt(variance * buckets.users), plain.value)] = 0
         return {
             "bucket_value": plain.value,
             "bucket_variance": np.where(buckets.has_variance, variance, np.nan),

@@ -38,6 +38,8 @@ from ab_pipeline.tables.internal import DAILY_STATISTICS, DAY_LENGTH, DESIGN_COL
 
 _USERS_OF_A_LAUNCH, _LONGEST_LEAD = 20, 3
 """The clock starts with the first user, unless only testers came for days after that."""
+_LEAST_SPREAD = 1e-150
+"""The squares of less have lost their digits."""
 _WEEK, _AT_ONCE = 7, 100_000_000
 
 
@@ -116,8 +118,8 @@ def _batches(
 def _arms(config: Config, batch: Batch, metric: MetricPlan) -> dict[str, Floats]:
     buckets = batch.buckets(metric, _units(batch, metric))
     adjusted, parts = batch.adjusted(metric)
-    share = buckets.mean(batch.sums[f"y_{metric.key}"]) if metric.metric.skips_users else 1
-    users = np.nan_to_num(np.round(buckets.users * share))
+    counted = batch.sums[f"y_{metric.key}" if metric.metric.skips_users else metric.users]
+    users = buckets.total(counted)
     return adjusted | {
         "users": users,
         "value": adjusted["bucket_value"],
@@ -125,7 +127,7 @@ def _arms(config: Config, batch: Batch, metric: MetricPlan) -> dict[str, Floats]
         "units": buckets.balanced_units,
         "freedom": adjusted["bucket_freedom"],
         "randomised_units": buckets.units,
-        "balanced_users": buckets.balanced_users * share,
+        "balanced_users": buckets.balanced_users * users / buckets.users,
         **_looks(config, batch, metric, parts, np.isfinite(adjusted["bucket_variance"])),
     }
 
@@ -149,8 +151,10 @@ def _looks(
     covariance = by_arm @ by_arm.swapaxes(-1, -2)
     covariance = (covariance[:, :1] + covariance[:, 1:]).reshape(-1, days, days)
     spread = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
-    is_known = (is_known[..., :1] & is_known[..., 1:]).swapaxes(1, 2).reshape(-1, days)
-    is_look = is_known & (spread > 0) & np.isfinite(spread)
+    is_look = (is_known[..., :1] & is_known[..., 1:]).swapaxes(1, 2).reshape(-1, days)
+    is_look &= np.isfinite(spread)
+    # A day on which nobody varies, as when all convert, is taken to share nothing with the others.
+    spread = np.where(spread > _LEAST_SPREAD, spread, np.inf)
     correlation = covariance / spread[:, None] / spread[..., None]
 
     clock = _Clock(config, batch, metric)

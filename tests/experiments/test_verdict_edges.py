@@ -1,0 +1,72 @@
+"""Verdicts on data that do not vary, are few, or have no daily results."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from tests.experiments.small import DAY, normal
+from tests.projects import run_project
+
+CONFIG = """
+metrics:
+  y: {type: mean, column: y}
+  loaded: {type: conversion, column: did}
+  price: {type: ratio, numerator: {column: y}, denominator: {column: did}}
+  p90: {type: percentile, percentile: 90, column: ms, better: lower}
+defaults: {metrics: [y]}
+experiments:
+  all_loaded: {metrics: [y, loaded], guardrails: {loaded: 5%}}
+  slower: {metrics: [y, p90], guardrails: {p90: 5%}}
+  one_buyer: {metrics: [price]}
+  rare: {metrics: [loaded]}
+"""
+
+
+def some(users, count):
+    return (np.arange(users) < count).astype(float)
+
+
+@pytest.fixture(scope="module")
+def tables(tmp_path_factory):
+    flat, slow = normal(8000, 10), normal(8000, 100)
+    tests = {
+        "one_price": [{"y": np.full(users, 9.99)} for users in (3077, 3100)],
+        "tiny": [{"y": normal(500, mean) * 1e-160} for mean in (10, 11)],
+        "all_loaded": [{"y": normal(2000, mean), "did": 1} for mean in (10, 11)],
+        "slower": [{"y": flat, "ms": slow * factor} for factor in (1, 1.5)],
+        "one_buyer": [{"y": some(500, 1) * price, "did": some(500, 1)} for price in (10.1, 30.7)],
+        "rare": [{"did": some(1000, count)} for count in (1, 7)],
+    }
+    rows = pd.concat(
+        pd.DataFrame(columns).assign(experiment=name, variant=variant)
+        for name, arms in tests.items()
+        for variant, columns in zip(["control", "new"], arms, strict=True)
+    )
+    rows["timestamp"] = pd.Timestamp("2026-03-01") + rows.index % 10 * DAY
+    rows["user_id"] = range(len(rows))
+    return run_project(tmp_path_factory.mktemp("edges"), CONFIG, assignments=rows)
+
+
+@pytest.mark.parametrize("name", ["one_price", "one_buyer", "tiny"])
+def test_rounding_is_no_evidence(tables, name):
+    assert tables.row("decisions", experiment=name).verdict == "keep_running"
+
+
+def test_a_guardrail_that_every_user_meets_holds(tables):
+    assert tables.row("decisions", experiment="all_loaded").verdict == "ship"
+    assert tables.row("guardrail_results", experiment="all_loaded").status == "held"
+
+
+def test_a_broken_percentile_outranks_an_earlier_no_difference(tables):
+    days = tables.daily_results.query("experiment == 'slower'")
+    assert (days.lift_ci_low.gt(-0.01) & days.lift_ci_high.lt(0.01))[:-1].any()
+    assert tables.row("decisions", experiment="slower").verdict == "do_not_ship"
+    assert tables.row("guardrail_results", experiment="slower").status == "broken"
+
+
+def test_few_conversions_that_look_better_are_not_written_off(tables):
+    assert stats.hypergeom.cdf([0, 1], 2000, 8, 1000).sum() < 0.05
+    reason = tables.row("decisions", experiment="rare").reason
+    assert "looks better" in reason
+    assert "under 5%" not in reason
