@@ -52,11 +52,26 @@ def one_look(scenarios):
 
 def fixed_sample():
     one_look(FIXED_SAMPLE)
-    name, users = SKEWED.name, f"{SKEWED.users:,}"
-    for method, rate in error_rates(SKEWED, TESTS, 0, seed_of(name)).rejects.items():
-        row(name, users, method, f"{rate:.1%}", "", "")
-    rate = one_look_verdict_rate(SKEWED, TESTS, seed_of(name))
-    row(name, users, "the verdict's test", f"{rate:.1%}", "", "")
+
+
+def skew():
+    header("scenario", "users", "method", "A/A rejected", "difference covered", "lift covered")
+    small_control = replace(SKEWED, name="heavy-tailed revenue at 10/90", treated_share=0.9)
+    for scenario in SKEWED, small_control:
+        name, users = scenario.name, f"{scenario.users:,}"
+        null, lifted = (error_rates(scenario, TESTS, x, seed_of(name, x)) for x in (0, TRUE_LIFT))
+        for method, rate in null.rejects.items():
+            covered = 1 - lifted.loc[method, ["misses", "lift_misses"]]
+            row(name, users, method, *(f"{share:.1%}" for share in (rate, *covered)))
+    rate = one_look_verdict_rate(SKEWED, TESTS, seed_of(SKEWED.name))
+    row(SKEWED.name, f"{SKEWED.users:,}", "the verdict's one look", f"{rate:.1%}", "", "")
+
+
+def cuped():
+    header("metric", "variance left", "`cuped` covers", "`sequential` covers on all days")
+    shop = replace(growthbook.SHOP, users=1000, metrics=(*growthbook.SHOP.metrics, "ratio"))
+    for metric, found in looks.adjusted_coverage(shop, TESTS, seed_of("cuped")).iterrows():
+        row(metric, f"{found.left:.2f}", f"{found.cuped:.1%}", f"{found.sequential:.1%}")
 
 
 def types():
@@ -98,7 +113,7 @@ def power():
 
 def outlook():
     header("tests with `days_left`", "verdict within it", "verdict where none was likely")
-    tests, *rates = looks.days_left(TESTS // 2, seed_of("outlook"))
+    tests, *rates = looks.days_left(TESTS // 3, seed_of("outlook"))
     row(f"{tests}", *(f"{rate:.0%}" for rate in rates))
 
 
@@ -142,6 +157,8 @@ def forgotten_units():
 
 PARTS = {
     "fixed": fixed_sample,
+    "skew": skew,
+    "cuped": cuped,
     "types": types,
     "daily": daily,
     "hourly": hourly,

@@ -150,10 +150,10 @@ def days_left(tests, seed, today=10, days=70):
     """Of running tests that are told to wait at most `days`: the share with a verdict in the time
     that they were told. Of those told that none is likely: the share with one in `days`.
 
-    True lifts are normal with a deviation of 12%, and a third of the tests have finished.
+    True lifts are normal with a deviation of 25%, and a third of the tests have finished.
     """
     scenario = replace(SEEN_ONCE, users=3500, days=days)
-    lifts = np.repeat(np.random.default_rng(seed).normal(0, 0.12, tests), scenario.users)
+    lifts = np.repeat(np.random.default_rng(seed).normal(0, 0.25, tests).clip(-0.9), scenario.users)
     logs = scenario.logs(tests, lifts, seed)
     for rows in logs.values():
         rows.loc[rows.user_id < tests // 3 * scenario.users, "timestamp"] -= pd.Timedelta(days=days)
@@ -169,3 +169,27 @@ def days_left(tests, seed, today=10, days=70):
     took = (later.decided_on[told.index] - START).dt.days + 1 - today
     in_reach = told <= days - today
     return in_reach.sum(), (took <= told)[in_reach].mean(), took[told.isna()].notna().mean()
+
+
+def adjusted_coverage(shop, tests, seed, lift=0.1):
+    """For each metric: the variance that `cuped` leaves, and how often its intervals, and the
+    verdict's on all days at once, cover the true lift. Only the orders' amounts and the views move.
+    """
+    lifts = {"view": lift, "order": lift}
+    results, days = tables_of(shop, tests, lifts, seed, "results", "daily_results")
+    truths = {"count": lift, "revenue": lift, "conversion": 0, "ratio": 1 / (1 + lift) - 1}
+
+    def covers(rows):
+        truth = rows.metric.map(truths)
+        return ~((rows.lift_ci_low > truth) | (rows.lift_ci_high < truth))
+
+    errors = results.groupby(["metric", "method"]).std_error.mean().unstack()
+    adjusted = results[results.method == "cuped"]
+    always = covers(days).groupby([days.metric, days.experiment]).all()
+    return pd.DataFrame(
+        {
+            "left": (errors.cuped / errors.delta) ** 2,
+            "cuped": covers(adjusted).groupby(adjusted.metric).mean(),
+            "sequential": always.groupby("metric").mean(),
+        }
+    )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.frames import floats, group_numbers
+from ab_pipeline.analysis.levels import primary_metric
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.metrics.context import TemplateContext
@@ -48,11 +49,8 @@ def samples(populations: pd.DataFrame) -> pd.DataFrame:
 
 def primary_keys(config: Config, context: TemplateContext, names: pd.Series) -> list[int]:
     keys = {metric.name: metric.key for metric in context.metrics}
-    found = []
-    for settings in map(config.experiment, names):
-        measured = config.metrics_of(settings)
-        found.append(keys.get(settings.primary or "", keys[measured[0]] if measured else -1))
-    return found
+    measured = ((name, config.metrics_of(config.experiment(name))) for name in names)
+    return [keys.get(primary_metric(config, *each) or "", -1) for each in measured]
 
 
 @np.errstate(all="ignore")

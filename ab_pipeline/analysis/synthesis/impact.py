@@ -137,7 +137,13 @@ class Impact:
         share = (
             f": {lift / claimed:.0%} of the claim" if claimed and 0 < lift / claimed < 0.995 else ""
         )
-        return f"Corrected for luck, expect {percent(lift)} ({lift_span(low, high)}){share}."
+        # A verdict's claim is of the day that it was reached, and later data may show more.
+        how = (
+            "With all the data and other tests"
+            if claimed and lift / claimed > 1
+            else "Corrected for luck"
+        )
+        return f"{how}, expect {percent(lift)} ({lift_span(low, high)}){share}."
 
     def _not_counted(self) -> Iterator[str]:
         """What is recorded as shipped, and yet is not in the total."""
