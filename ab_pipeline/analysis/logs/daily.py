@@ -203,7 +203,9 @@ class _Clock:
         # With one, users who never come delay it only so long.
         by_users = np.maximum(share, has_duration * plans_passed / 2)
         self.progress = np.fmin(by_days, by_users) * is_launched
-        self.spent = spent_share(self.progress, plans_passed, has_duration | (planned > 0))
+        self.spent = spent_share(
+            self.progress, np.maximum(plans_passed, self.progress), has_duration | (planned > 0)
+        )
 
         calendar = Calendar(zone_named(config.timezone))
         first, last = batch.days.min(), batch.days.max()
