@@ -154,7 +154,7 @@ def _as_arms(weeks: pd.DataFrame, whole: pd.DataFrame, context: TemplateContext)
     rows = whole[[*ARM_KEY, "metric", *names]].merge(weeks)
     # The exact test for few conversions counts users as if they were independent.
     independent = rows["users"] / rows.pop("design_effect").fillna(1)
-    shares = (rows["buckets"] / context.buckets).map("{:.0%}".format)
+    shares = (rows["buckets"] / context.buckets).map("{:.0%}".format).astype("str")
     return rows.reindex(columns=WEEKLY_STATISTICS.column_names).assign(
         entered=rows["users"],
         randomised_units=rows["units"],
