@@ -34,11 +34,9 @@ def end_alphas(
     """
     gain = settings.alpha / max(treatments, 1)
     harm = gain / (1 + len(settings.guardrails))
-    if metric in settings.guardrails:
-        return harm, harm
-    if metric != primary:
-        return gain, gain
-    return (harm, gain) if better == "lower" else (gain, harm)
+    if metric == primary:
+        return (harm, gain) if better == "lower" else (gain, harm)
+    return (harm, harm) if metric in settings.guardrails else (gain, gain)
 
 
 def with_shared_alpha(

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from tests.experiments.small import DAY, normal
+from tests.experiments.small import DAY, ENTRY, normal
 from tests.projects import run_project
 
 CONFIG = """
@@ -20,6 +20,7 @@ experiments:
   slower: {metrics: [y, p90], guardrails: {p90: 5%}}
   one_buyer: {metrics: [price]}
   rare: {metrics: [loaded]}
+  own_guardrail: {guardrails: {y: 5%}}
 """
 
 
@@ -32,10 +33,12 @@ def tables(tmp_path_factory):
     flat, slow = normal(8000, 10), normal(8000, 100)
     tests = {
         "one_price": [{"y": np.full(users, 9.99)} for users in (3077, 3100)],
-        "tiny": [{"y": normal(500, mean) * 1e-160} for mean in (10, 11)],
+        "tiny": [{"y": normal(500, 10) * 1e-160}] * 2,
         "all_loaded": [{"y": normal(2000, mean), "did": 1} for mean in (10, 11)],
         "slower": [{"y": flat, "ms": slow * factor} for factor in (1, 1.5)],
         "one_buyer": [{"y": some(500, 1) * price, "did": some(500, 1)} for price in (10.1, 30.7)],
+        "no_guardrail": [{"y": normal(500, mean)} for mean in (10, 10.15)],
+        "own_guardrail": [{"y": normal(500, mean)} for mean in (10, 10.15)],
         "rare": [{"did": some(1000, count)} for count in (1, 7)],
     }
     rows = pd.concat(
@@ -43,8 +46,8 @@ def tables(tmp_path_factory):
         for name, arms in tests.items()
         for variant, columns in zip(["control", "new"], arms, strict=True)
     )
-    rows["timestamp"] = pd.Timestamp("2026-03-01") + rows.index % 10 * DAY
-    rows["user_id"] = range(len(rows))
+    rows["timestamp"] = ENTRY + rows.index % 10 * DAY
+    rows["user_id"] = rows["variant"] + rows.index.astype("str")
     return run_project(tmp_path_factory.mktemp("edges"), CONFIG, assignments=rows)
 
 
@@ -70,3 +73,20 @@ def test_few_conversions_that_look_better_are_not_written_off(tables):
     reason = tables.row("decisions", experiment="rare").reason
     assert "looks better" in reason
     assert "under 5%" not in reason
+
+
+def test_a_primary_metric_that_is_also_a_guardrail_needs_no_larger_gain(tables):
+    plain, guarded = (
+        tables.row("decisions", experiment=name) for name in ("no_guardrail", "own_guardrail")
+    )
+    assert guarded.ci_low == pytest.approx(plain.ci_low)
+
+
+def test_a_project_runs_before_any_window_has_closed(tmp_path):
+    users = pd.DataFrame({"user_id": range(200), "variant": ["control", "new"] * 100})
+    users = users.assign(experiment="test", timestamp=ENTRY)
+    events = users[["user_id"]].assign(event="buy", timestamp=ENTRY + users.index % 16 * DAY)
+    config = "metrics: {bought: {type: conversion, event: buy, within: 30d}}"
+    tables = run_project(tmp_path, config, assignments=users, events=events)
+    assert tables.decisions.verdict.item() == "keep_running"
+    assert tables.daily_results.empty and tables.exposure_results.empty

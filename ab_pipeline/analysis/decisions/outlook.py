@@ -44,7 +44,9 @@ class Outlook:
 
     def of(self, case: Case) -> tuple[int | None, str]:
         """The median of the days to a verdict, and a sentence on it."""
-        primary, rows = case.primary, [case.primary, *case.guardrails]
+        primary = case.primary
+        guardrails = [row for row in case.guardrails if row.metric != primary.metric]
+        rows = [primary, *guardrails]
         if case.unmeasured or not all(math.isfinite(row.lift_ci_low) for row in rows):
             return None, ""
         own = self._experiments[primary.experiment]
@@ -52,7 +54,7 @@ class Outlook:
         random = np.random.default_rng(_SEED)
         (worst, best), *guarded = (self._intervals(row, random) for row in rows)
         ships, is_decided = worst > 0, (best < 0) | (np.maximum(-worst, best) < primary.margin)
-        for row, (least, most) in zip(case.guardrails, guarded, strict=True):
+        for row, (least, most) in zip(guardrails, guarded, strict=True):
             ships &= least >= -row.tolerance
             is_decided |= most < -row.tolerance
         chance = np.logical_or.accumulate(is_decided | ships, axis=1).mean(axis=0)
