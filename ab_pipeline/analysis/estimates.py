@@ -77,7 +77,9 @@ def estimates(
     has_cuped &= uses_cuped(config, pairs.variants).to_numpy()
     is_adjusted = has_cuped & pairs.is_usable(adjusted)
     best = _either(is_percentile & is_resampled, bootstrap, _either(is_adjusted, adjusted, plain))
-    watched = pairs.sequential(best, is_adjusted).assign(**pairs.numerators())
+    watched = pairs.sequential(pairs.by_denominators(best), is_adjusted).assign(
+        **pairs.numerators()
+    )
     return pd.concat(
         [
             pairs.rows("delta", plain)[~is_percentile],
@@ -208,6 +210,15 @@ class FinalPairs(Pairs):
             first, second = (arm["adjusted_skewness"], own)[:: 1 if is_adjusted else -1]
             skews.append(first.fillna(second).where(is_known).to_numpy(float))
         return estimate.with_skew((skews[0], skews[1]), only_if_plain=True)
+
+    def by_denominators(self, estimate: Estimate) -> Estimate:
+        """A ratio rests on the users who have a denominator, and they may be only a few."""
+        freedoms = {}
+        for side, arm in zip(("control_freedom", "variant_freedom"), self.arms, strict=True):
+            units, mean, spread = floats(arm, "units", "mean_y", "cov_y_y")
+            weighty = np.maximum(units * mean**2 / (mean**2 + spread) - 1, 1)
+            freedoms[side] = np.fmin(getattr(estimate, side), weighty)
+        return replace(estimate, **freedoms)
 
     def numerators(self) -> dict[str, Floats]:
         """The numerator for each user, where a denominator could move the value by itself."""

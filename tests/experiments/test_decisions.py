@@ -155,3 +155,11 @@ def test_a_win_must_hold_with_users_of_several_variants_kept_in(tmp_path, their_
         verdict(run_project(tmp_path, config, assignments=pd.concat([users, first, second])))
         == expected
     )
+
+
+def test_two_buyers_in_each_arm_do_not_decide_a_ratio(tmp_path):
+    # Welch's test among the buyers gives p = 0.17.
+    spent = {"control": [10, 12] + [0] * 500, "new": [13, 15] + [0] * 500}
+    users = one_row_per_user(spent).assign(orders=lambda users: 1 * (users.y > 0))
+    config = "metrics: {y: {type: ratio, numerator: {column: y}, denominator: {column: orders}}}"
+    assert verdict(run_project(tmp_path, config, assignments=users)) == "inconclusive"
