@@ -1,6 +1,6 @@
 """What a skilled analyst would do: one DuckDB query for all experiments, then tea-tasting.
 
-`python -m benchmarks.peer FOLDER floor|delta|bootstrap` prints its answers as JSON.
+`python -m benchmarks.peer FOLDER delta|bootstrap` prints its answers as JSON.
 """
 
 import json
@@ -44,7 +44,6 @@ USERS = """
     left join events on entries.user_id = events.user_id and events.timestamp >= entered_at
     group by experiment, variant, entries.user_id
 """
-FLOOR = "create table users as select user_id, count(*), sum(amount) from '{events}' group by 1"
 
 
 def metrics(with_bootstrap):
@@ -92,9 +91,7 @@ def main(folder, mode):
     files = {name: Path(folder, source["path"]) for name, source in sources.items()}
     connection = duckdb.connect()
     connection.execute("set enable_progress_bar = false")
-    connection.execute((FLOOR if mode == "floor" else USERS).format(**files))
-    if mode == "floor":
-        return []
+    connection.execute(USERS.format(**files))
     analysis = metrics(mode == "bootstrap")
     if mode == "bootstrap":
         return [len(analysis.analyze(users, "control")) for users in user_tables(connection)]

@@ -16,7 +16,6 @@ METRICS = {
         "denominator": {"event": "view"},
     },
 }
-P95 = {"type": "percentile", "percentile": 95, "event": "view", "value": "load_ms"}
 START, END = "2026-03-01", "2026-03-28"
 DAYS_OF_HISTORY = 14
 
@@ -133,13 +132,12 @@ class VisitLogs:
 
 @dataclass(frozen=True)
 class Job:
-    """Events cover 14 days of history and 28 of experiments, in the order of time."""
+    """Light users, with about one event a day. Events cover 14 days of history and 28 more."""
 
     users: int = 1_000_000
     experiments: int = 20
     events: int = 19_000_000
     metrics: int = 4
-    has_p95: bool = False
     has_uuids: bool = False
     format: str = "parquet"
     files: int = 1
@@ -174,6 +172,6 @@ class Job:
                 "assignments": {"path": f"assignments.{self.format}"},
                 "events": {"path": f"{events}.{self.format}"},
             },
-            "metrics": METRICS | further | ({"p95_load_time": P95} if self.has_p95 else {}),
+            "metrics": METRICS | further,
             "defaults": {"start": START, "end": END},
         }

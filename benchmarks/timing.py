@@ -36,11 +36,21 @@ def timed(*command, **options):
 
 
 def forget_results(folder):
-    for left_over in (".ab/cache", ".ab/seal", "output"):
+    """But not Dagster's history, which a running UI has open."""
+    (folder / ".ab" / "seal").unlink(missing_ok=True)
+    for left_over in (".ab/cache", "output"):
         shutil.rmtree(folder / left_over, ignore_errors=True)
 
 
-def cold(folder):
-    shutil.rmtree(folder / ".ab", ignore_errors=True)
-    forget_results(folder)
+def forget_everything(folder):
+    for left_over in (".ab", "output"):
+        shutil.rmtree(folder / left_over, ignore_errors=True)
+
+
+def run(folder):
     return timed(*AB, "run", folder, stderr=subprocess.DEVNULL)
+
+
+def cold(folder):
+    forget_everything(folder)
+    return run(folder)
