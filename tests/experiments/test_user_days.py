@@ -53,6 +53,12 @@ def assert_is_fresh(rows, folder):
     pd.testing.assert_frame_equal(rows, fresh)
 
 
+@pytest.fixture(autouse=True)
+def one_day_at_a_time(monkeypatch):
+    monkeypatch.setattr(event_days, "EVENTS_PER_SLICE", 1)
+    monkeypatch.setattr(event_days, "EVENTS_PER_OPENING", 0)
+
+
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "events").mkdir()
@@ -97,9 +103,7 @@ def test_another_clock_or_filter_keeps_no_day(folder, zone, where):
 def test_a_new_day_cuts_only_the_days_that_it_must_and_every_user_has_their_own_sum(
     tmp_path, monkeypatch
 ):
-    """Days are read in slices. Users enter in the middle of days, and look back two."""
-    monkeypatch.setattr(event_days, "EVENTS_PER_SLICE", 1)
-    monkeypatch.setattr(event_days, "EVENTS_PER_OPENING", 0)
+    """Users enter in the middle of days, and look back two."""
     rng, start = np.random.default_rng(0), pd.Timestamp("2026-03-01")
     times = start + pd.to_timedelta(np.sort(rng.integers(8 * 86400, size=4000)), "s")
     events = pd.DataFrame({"user_id": rng.integers(60, size=4000), "timestamp": times})
