@@ -16,7 +16,7 @@ from ab_pipeline.analysis.health import health as run_checks
 from ab_pipeline.analysis.health.arrival import overdue_experiments
 from ab_pipeline.analysis.health.evidence import Clock, Evidence
 from ab_pipeline.analysis.health.setup import require_a_comparison
-from ab_pipeline.analysis.logs.books import event_counts
+from ab_pipeline.analysis.logs.event_counts import event_counts
 from ab_pipeline.analysis.outputs import Analysis
 from ab_pipeline.analysis.overall_results import overall_results
 from ab_pipeline.analysis.summaries import summary_statistics

@@ -13,7 +13,7 @@ from ab_pipeline.files import fingerprint
 from ab_pipeline.incremental import missing_files
 from ab_pipeline.metrics.fields import require_columns, source_fields
 from ab_pipeline.sources import prune_cache
-from ab_pipeline.tables.books import EVENT_FAULTS
+from ab_pipeline.tables.event_counts import EVENT_FAULTS
 from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES, SOURCE_VIEWS
 from ab_pipeline.warehouse.quoting import identifier
 

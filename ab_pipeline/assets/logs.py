@@ -3,11 +3,11 @@
 import pandas as pd
 
 from ab_pipeline.analysis.logs.arm_statistics import log_statistics
-from ab_pipeline.analysis.logs.books import span_counts
 from ab_pipeline.analysis.logs.bootstrap import bootstrap_variances
 from ab_pipeline.analysis.logs.daily import daily_statistics
 from ab_pipeline.analysis.logs.data_end import horizon_of
 from ab_pipeline.analysis.logs.designs import phase_arms
+from ab_pipeline.analysis.logs.event_counts import span_counts
 from ab_pipeline.analysis.logs.ids import link_counts, stray_ids
 from ab_pipeline.analysis.logs.interactions import interaction_arms, uneven_entries
 from ab_pipeline.analysis.logs.metric_counts import funnel_steps
@@ -37,9 +37,9 @@ from ab_pipeline.incremental.fingerprints import (
     experiment_fingerprints,
     named_assignment_days,
 )
-from ab_pipeline.tables.books import EVENT_TALLIES
 from ab_pipeline.tables.designs import PHASE_POPULATIONS, UNIT_CANDIDATES
 from ab_pipeline.tables.entries import ASSIGNED_STATISTICS
+from ab_pipeline.tables.event_counts import EVENT_TALLIES
 from ab_pipeline.tables.experiments import DAILY_ENTRIES, FUNNEL_STEPS, USER_METRICS
 from ab_pipeline.tables.internal import (
     ANALYSIS_WINDOWS,

@@ -28,7 +28,7 @@ from ab_pipeline.metrics.fields import source_fields
 from ab_pipeline.metrics.timing import Timing
 from ab_pipeline.sources import LoadedSource
 from ab_pipeline.sources.loading import align_ids, load
-from ab_pipeline.tables.books import EVENT_FAULTS
+from ab_pipeline.tables.event_counts import EVENT_FAULTS
 from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES
 from ab_pipeline.tables.schema import InternalTable, Table
 from ab_pipeline.warehouse.database import Database

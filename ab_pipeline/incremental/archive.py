@@ -19,7 +19,7 @@ from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 from ab_pipeline.files import written_whole
-from ab_pipeline.tables import bayesian, books, designs, results
+from ab_pipeline.tables import bayesian, designs, event_counts, results
 from ab_pipeline.tables import experiments as described
 from ab_pipeline.tables.entries import OVERALL_RESULTS
 from ab_pipeline.tables.learning import NOISE_CORRELATIONS
@@ -30,7 +30,7 @@ ARCHIVED_TABLES = (
     *(described.EXPERIMENTS, described.EXPERIMENT_TAGS, described.POPULATIONS),
     *(described.DAILY_ENTRIES, described.ARM_STATISTICS, described.DAILY_ARMS),
     described.FUNNEL_STEPS,
-    books.EVENT_COUNTS,
+    event_counts.EVENT_COUNTS,
     designs.PHASE_POPULATIONS,
     *(results.RESULTS, results.SEGMENT_RESULTS, results.DAILY_RESULTS),
     OVERALL_RESULTS,

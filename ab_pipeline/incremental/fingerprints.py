@@ -122,7 +122,7 @@ def experiment_fingerprints(
             window["interactions"] = others[name].drop(columns="experiment_key").to_csv(index=False)
             for other in others[name]["other"].unique():
                 _include(row, _bounds(window, **extent[other]))
-        # The books go by whole days.
+        # Event counts go by whole days.
         row["events_from"], row["events_until"] = calendar.whole_days(
             int(row["events_from"]), int(row["events_until"])
         )

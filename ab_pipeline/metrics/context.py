@@ -131,7 +131,7 @@ class TemplateContext:
         """The instants at which a user's events start or stop counting for some metric."""
         self.outcomes = list({alias: None for metric in self.metrics for alias in metric.outcomes})
         self.counts = [(m, name, sql) for m in self.metrics for name, sql in m.counts.items()]
-        self._plan_books(config)
+        self._plan_event_counts(config)
         self.step_totals = list({s.reached_at: None for m in self.metrics for s in m.value.steps})
         self.capped_metrics = [metric for metric in self.metrics if metric.cap]
         self.percentile_metrics = [metric for metric in self.metrics if metric.ranked]
@@ -191,7 +191,7 @@ class TemplateContext:
             column: f"sum({column})" for metric in self.metrics for column in metric.formulas
         }
 
-    def _plan_books(self, config: Config) -> None:
+    def _plan_event_counts(self, config: Config) -> None:
         accounts = [account for metric in self.metrics for account in metric.accounts]
         self.accounts = list({account.events: None for account in accounts})
         filters = [picked for each in accounts for picked in (each.events.filter, each.usable)]

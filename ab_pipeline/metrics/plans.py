@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ab_pipeline.config.metrics import Measure
-from ab_pipeline.metrics.books import accounts_of
+from ab_pipeline.metrics.accounts import accounts_of
 from ab_pipeline.metrics.filters import EventFilter, alias_of
 from ab_pipeline.metrics.metric import Metric
 from ab_pipeline.metrics.timing import Timing

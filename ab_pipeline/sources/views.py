@@ -17,7 +17,7 @@ from ab_pipeline.sources.formats.tables import FILE, LINE
 from ab_pipeline.sources.in_place import scan
 from ab_pipeline.sources.plan import Plan
 from ab_pipeline.sources.staging import NO_ID, OTHER, REASON
-from ab_pipeline.tables.books import EVENT_FAULTS
+from ab_pipeline.tables.event_counts import EVENT_FAULTS
 from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES
 from ab_pipeline.warehouse.quoting import identifier, literal
 

@@ -10,7 +10,7 @@ from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.filters import EventFilter
 from ab_pipeline.metrics.plans import MetricPlan
 from ab_pipeline.metrics.timing import Timing
-from ab_pipeline.tables.books import EVENT_TALLIES
+from ab_pipeline.tables.event_counts import EVENT_TALLIES
 from ab_pipeline.tables.internal import DAY_LENGTH
 from ab_pipeline.tables.runs import EVENT_DAYS
 

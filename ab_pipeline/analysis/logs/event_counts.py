@@ -1,4 +1,4 @@
-"""The books: what came of each event that a metric picks.
+"""What came of each event that a metric picks.
 
 The SQL models count the analysed users' events. The rest is what the day counts have beyond them.
 """
@@ -16,7 +16,7 @@ from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.zones import zone_named
 from ab_pipeline.metrics.context import TemplateContext
-from ab_pipeline.tables.books import ARM_COUNTS, EVENT_COUNTS, SPAN_COUNTS
+from ab_pipeline.tables.event_counts import ARM_COUNTS, EVENT_COUNTS, SPAN_COUNTS
 
 
 @produces(SPAN_COUNTS, ARM_COUNTS)
