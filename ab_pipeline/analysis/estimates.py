@@ -30,6 +30,7 @@ from ab_pipeline.tables.internal import DAILY_ESTIMATES, ESTIMATES, EVERYONE, LO
 
 GROUP = ["experiment", "metric", "dimension_key", "segment"]
 _NAMES = [*GROUP, "variant", "dimension", "metric_type", "better"]
+_FEW_USERS = 30
 COMPARISON = ["experiment", "metric", "variant"]
 
 
@@ -38,16 +39,24 @@ def daily_estimates(
     config: Config, experiments: pd.DataFrame, daily_statistics: pd.DataFrame
 ) -> pd.DataFrame:
     pairs = Pairs(daily_statistics, [*GROUP, "day"])
-    plain, adjusted = (
-        replace(
-            estimate,
-            control_freedom=floats(pairs.controls, "bucket_freedom")[0],
-            variant_freedom=floats(pairs.variants, "bucket_freedom")[0],
+    alike, cubes = pairs.both("alike_variance"), pairs.both("alike_cube")
+    # A few users often all have 0, which says little of their variance.
+    variances = [
+        np.maximum(own, pooled * np.minimum(1, _FEW_USERS / units))
+        for own, pooled, units in zip(
+            pairs.both("adjusted_variance"), alike, pairs.both("units"), strict=True
         )
-        for estimate in (pairs.plain, pairs.regressed())
+    ]
+    adjusted = replace(
+        pairs.regressed((variances[0], variances[1])),
+        pooled_variance=sum(alike),
+        skewness=(cubes[1] - cubes[0]) / sum(alike) ** 1.5,
     )
-    is_adjusted = (pairs.variants["adjustment"] != 0).to_numpy() & pairs.is_usable(adjusted)
-    best = _either(is_adjusted, adjusted, plain).with_skew(pairs.both("adjusted_skewness"))
+    is_usable = pairs.is_usable(adjusted) & (pairs.plain.variance > 0)
+    freedom = pairs.both("bucket_freedom")
+    best = _either(is_usable, adjusted, pairs.plain)
+    best = replace(best, control_freedom=freedom[0], variant_freedom=freedom[1])
+    is_adjusted = is_usable & (pairs.variants["adjustment"] != 0).to_numpy()
     rows = pairs.sequential(best, is_adjusted)
     return with_shared_alpha(config, experiments, rows.assign(**pairs.variants[LOOK_COLUMNS]))
 
@@ -147,10 +156,10 @@ class Pairs:
         variances = (control_variance * known, variant_variance * known)
         return over_units(Estimate.of_independent_arms(self.users, values, variances), *self.arms)
 
-    def regressed(self) -> Estimate:
+    def regressed(self, variances: BothArms) -> Estimate:
         """On all covariates, over buckets."""
         common = self.both("common_variance")[0]
-        return self.plain.adjusted(self.both("adjustment"), self.both("variance_left"), common)
+        return self.plain.adjusted(self.both("adjustment"), variances, common)
 
     def is_usable(self, adjusted: Estimate) -> Bools:
         """The exact test for few conversions is on the raw counts."""
@@ -195,7 +204,8 @@ class FinalPairs(Pairs):
     def cuped(self) -> Estimate:
         """On the pre-period value alone, unless further covariates leave less variance."""
         own = over_units(cuped(*map(with_pre_period, self.arms)), *self.arms)
-        further = self.regressed()
+        plain, left = self.plain, self.both("variance_left")
+        further = self.regressed((plain.control_part * left[0], plain.variant_part * left[1]))
         helps = self.variants["has_covariates"].fillna(False).to_numpy(bool)
         helps = helps & np.isfinite(further.variance) & ~(own.variance < further.variance)
         return self.skewed(_either(helps, further, own), is_adjusted=True)

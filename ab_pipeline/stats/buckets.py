@@ -65,6 +65,7 @@ class Buckets:
         self._scale = _over(is_used[..., None], self._root)
         self._freedom = (is_used * (self._filled - 1)).sum(axis=(-2, -1))
         self.users = self.total(users)
+        self._units = units
         self.units = (is_used * units).sum(axis=-1)
         self.balanced_users = 1 / (self._weight * self._per_user).sum(axis=-1)
         self.balanced_units = 1 / _over(self._weight**2, units).sum(axis=-1)
@@ -95,6 +96,17 @@ class Buckets:
         by_phase = self._per_user * np.sqrt(1 - 1 / np.maximum(self._filled, 1))
         shift = self._root * by_phase[..., None] / np.where(leverage < 1, 1 - leverage, 1)
         return shift, np.fmax(1 / concentration - 1, 1)
+
+    def if_alike(self, residuals: Floats) -> tuple[Floats, Floats]:
+        """Each arm's variance and third moment, were its units like all of those in their phase."""
+        whole = residuals * self._root
+        squares = whole * whole
+        share = _over(self._units, self._units.sum(axis=-2, keepdims=True))
+        second, third = (
+            (self._per_user**power * share * sums.sum(axis=-2, keepdims=True)).sum(axis=-1)
+            for power, sums in ((2, squares.sum(axis=-1)), (3, np.vecdot(squares, whole)))
+        )
+        return second, third
 
     def fit(self, outcome: Linearised, blocks: Sequence[Block]) -> Fit:
         """One set of slopes serves all arms, so a small arm's outliers cannot be fitted away."""

@@ -162,15 +162,15 @@ class Estimate:
         expected = np.maximum(pooled + self._skew * chance / 2, pooled / 10)
         return np.where(self._skew == 0, own, own + self._distrust * (expected - own))
 
-    def adjusted(self, shifts: BothArms, shares: BothArms, common_variance: Floats) -> Self:
-        """Independent arms after a regression that leaves those shares of their variances."""
-        control_part = self.control_part * shares[0]
+    def adjusted(self, shifts: BothArms, variances: BothArms, common_variance: Floats) -> Self:
+        """Independent arms after a regression that leaves them those variances."""
+        control_part = variances[0]
         return replace(
             self,
             control_value=self.control_value + shifts[0],
             variant_value=self.variant_value + shifts[1],
             control_part=control_part,
-            variant_part=self.variant_part * shares[1],
+            variant_part=variances[1],
             control_variance=control_part + common_variance,
             covariance=-control_part,
         )

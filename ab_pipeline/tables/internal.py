@@ -239,7 +239,15 @@ SUMMARY_STATISTICS = InternalTable(
 DAILY_STATISTICS = InternalTable(
     "daily_statistics",
     "One row per experiment, metric, arm and day, cumulative, over buckets.",
-    (DAY, *_ARM, Column("bucket_freedom", "DOUBLE", "Of the buckets' variance."), *_CRITICAL),
+    (
+        DAY,
+        *_ARM,
+        Column("adjusted_variance", "DOUBLE", "The variance of the adjusted value."),
+        Column("bucket_freedom", "DOUBLE", "Its degrees of freedom."),
+        Column("alike_variance", "DOUBLE", "That variance, were the arms' users alike."),
+        Column("alike_cube", "DOUBLE", "The adjusted value's third moment, were they alike."),
+        *_CRITICAL,
+    ),
 )
 
 BOOTSTRAP_VARIANCES = InternalTable(

@@ -6,7 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 from benchmarks.calibration.shop import METRICS, Shop, day_of
-from tests.experiments.small import DAY, normal
+from tests.experiments.small import DAY, normal, run_values
 from tests.projects import run_project
 
 MARCH = pd.Timestamp("2026-03-01")
@@ -155,3 +155,12 @@ def test_named_attributes_adjust_unless_the_treatment_changed_them(tmp_path):
     assert results.experiment.item() == "named"
     assert results.std_error.item() == pytest.approx(expected.bse.iloc[1], rel=0.03)
     assert results.difference.item() == pytest.approx(expected.params.iloc[1], abs=0.005)
+
+
+def test_a_small_arm_whose_users_all_have_nothing_is_no_finding(tmp_path):
+    # A fifth of the users have something, so eight have nothing 17% of the time.
+    values = {"control": [1, 0, 0, 0, 0] * 60, "new": [0] * 8}
+    settings = "duration: 1d, split: {control: 300, new: 8}"
+    verdict = run_values(tmp_path, values, settings=settings, timestamp=MARCH).decisions.iloc[0]
+    assert verdict.verdict == "keep_running"
+    assert verdict.ci_high > 0

@@ -62,7 +62,11 @@ class Batch:
         squares = left * left
         variance, variance_left = np.vecdot(own, own), squares.sum(axis=-1)
         variance[is_rounding(np.sqrt(variance * buckets.users), plain.value)] = 0
+        alike_variance, alike_cube = buckets.if_alike(fit.residuals)
         return {
+            "adjusted_variance": variance_left * fit.allowance[..., None],
+            "alike_variance": alike_variance * fit.allowance[..., None],
+            "alike_cube": alike_cube,
             "bucket_value": plain.value,
             "bucket_variance": np.where(buckets.has_variance, variance, np.nan),
             "bucket_freedom": freedom,
