@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -9,7 +10,7 @@ from jinja2.bccache import Bucket
 
 
 class _Compiled(jinja2.FileSystemBytecodeCache):
-    """In a temporary folder that only this user can open. It holds nothing of any project."""
+    """Beside Python's own compiled files, so that an analysis leaves nothing anywhere else."""
 
     def load_bytecode(self, bucket: Bucket) -> None:
         with suppress(Exception):
@@ -23,8 +24,10 @@ class _Compiled(jinja2.FileSystemBytecodeCache):
 def jinja_environment(loader: jinja2.BaseLoader, **options: Any) -> jinja2.Environment:
     """Compiling the templates would take a tenth of a small run, so that is done once."""
     compiled = None
-    with suppress(OSError, RuntimeError):
-        compiled = _Compiled(pattern=f"ab_pipeline_{version('jinja2')}_%s")
+    with suppress(OSError):
+        folder = Path(__file__).with_name("__pycache__")
+        folder.mkdir(exist_ok=True)
+        compiled = _Compiled(str(folder), f"jinja_{version('jinja2')}_%s")
     return jinja2.Environment(
         loader=loader,
         bytecode_cache=compiled,

@@ -1,6 +1,9 @@
 """One project, as `run` publishes it, as `export` writes it and as `api.analyze` returns it."""
 
 import csv
+import os
+import subprocess
+import sys
 import tempfile
 import uuid
 from datetime import date, datetime, timedelta
@@ -191,6 +194,18 @@ def test_cells_of_any_python_type_are_read(kind):
     config = {"metrics": {"spend": {"type": "mean", "column": "facts.spend"}}}
     tables = api.analyze(config, kind(people), users=pd.DataFrame({"user_id": ids, "facts": cells}))
     assert tables["results"].loc[0, ["control_value", "variant_value"]].tolist() == [2, 15]
+
+
+def test_a_new_process_leaves_nothing_in_its_temporary_or_home_folder(tmp_path):
+    script = """
+import pandas as pd
+from ab_pipeline import api
+people = pd.DataFrame({"experiment": "e", "variant": ["control", "new"] * 2, "spend": range(4)})
+api.analyze({"metrics": {"spend": {"type": "mean", "column": "spend"}}}, people)
+"""
+    places = {"TMPDIR": str(tmp_path), "HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | places, check=True)
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_other_functions_take_polars():
