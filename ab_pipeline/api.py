@@ -1,4 +1,4 @@
-"""The analysis, for notebooks and scripts. docs/python-api.md has examples."""
+"""The analysis, for notebooks and scripts. docs/how-to/python-api.md has examples."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager

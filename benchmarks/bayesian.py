@@ -1,4 +1,4 @@
-"""The figures of docs/bayesian.md: `python -m benchmarks.bayesian PART...`."""
+"""The figures of docs/explanation/bayesian.md: `python -m benchmarks.bayesian PART...`."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Planned sizes against simulation, for docs/planning.md: `python -m benchmarks.planning`."""
+"""Plans against simulation (docs/how-to/planning.md): `python -m benchmarks.planning`."""
 
 import numpy as np
 from scipy import stats

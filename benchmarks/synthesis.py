@@ -1,4 +1,4 @@
-"""False positives in docs/synthesis.md: `python -m benchmarks.synthesis PART...`."""
+"""False positives in docs/explanation/synthesis.md: `python -m benchmarks.synthesis PART...`."""
 
 import numpy as np
 from scipy.special import expit, logit

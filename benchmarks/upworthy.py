@@ -1,4 +1,4 @@
-"""Upworthy's figures in docs/synthesis.md: `python -m benchmarks.upworthy PART...`."""
+"""Upworthy's figures in docs/explanation/synthesis.md: `python -m benchmarks.upworthy PART...`."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""The figures of docs/who-benefits.md: `python -m benchmarks.who_benefits PART...`."""
+"""The figures of docs/how-to/who-benefits.md: `python -m benchmarks.who_benefits PART...`."""
 
 import resource
 

@@ -1,4 +1,4 @@
-"""The pipeline as Dagster assets. docs/embedding.md shows `build_definitions` in use."""
+"""The pipeline as Dagster assets. docs/how-to/embedding.md shows `build_definitions` in use."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,4 +1,4 @@
-"""The archive: finished experiments as text, one on each line. docs/archive.md has the format."""
+"""The archive: one finished experiment on each line. docs/how-to/archive.md has the format."""
 
 import json
 import os

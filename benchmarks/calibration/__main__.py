@@ -1,4 +1,4 @@
-"""The error rates in docs/calibration.md: `python -m benchmarks.calibration [PART ...]`."""
+"""The calibration page's error rates: `python -m benchmarks.calibration [PART ...]`."""
 
 import os
 import sys
