@@ -10,7 +10,7 @@ from benchmarks.calibration import designs, growthbook, looks
 from benchmarks.calibration.measure import error_rates, one_look_verdict_rate
 from benchmarks.calibration.scenarios import FIXED_SAMPLE, MORE_BUYERS, SKEWED, TYPES
 
-TESTS, TESTS_OF_A_RERUN = int(os.environ.get("AB_PIPELINE_TESTS", 2000)), 10_000
+TESTS, TESTS_OF_A_RERUN = 2000, 10_000
 TRUE_LIFT = 0.1
 
 
@@ -84,7 +84,7 @@ def types():
 def daily():
     header("scenario", "primary metric", "false verdicts")
     for shop in looks.SHOPS:
-        for metric, rate in looks.false_verdicts(shop, TESTS, seed_of(shop.name)).items():
+        for metric, rate in looks.false_verdicts(shop, TESTS // 2, seed_of(shop.name)).items():
             row(shop.name, metric, f"{rate:.1%}")
 
 
@@ -94,7 +94,7 @@ def hourly():
         shop = replace(
             shop, metrics=("count",), users=500, days=35, settings=shop.settings | {"cuped": False}
         )
-        rates = looks.hourly_false_verdicts(shop, TESTS, seed_of(shop.name, "hourly"))
+        rates = looks.hourly_false_verdicts(shop, TESTS // 2, seed_of(shop.name, "hourly"))
         row(shop.name, *(f"{rate:.1%}" for rate in rates))
 
 
