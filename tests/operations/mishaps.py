@@ -76,7 +76,7 @@ class Shop:
         """Four tables each tell how many purchases they have seen, and must agree."""
         totals = query(self.folder, _TOTALS)[0]
         added = zip(totals, self._first, (1000, 1000, 1, 1), strict=True)
-        counts = {round((now - first) / each, 6) for now, first, each in added}
+        counts = {round((total - first) / each, 6) for total, first, each in added}
         assert len(counts) == 1, f"a mixed read: {totals}"
         assert (self.folder / "output" / "report.html").read_text().rstrip().endswith("</html>")
         return counts.pop()
