@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from ab_pipeline.assets import user_days
 from ab_pipeline.errors import UserError
 from ab_pipeline.explanation import explain_user
+from ab_pipeline.tables.internal import ADJUSTED_COLUMNS
 from ab_pipeline.warehouse import slices
 from tests.experiments.small import PURCHASES
 from tests.links import linked_logs
@@ -34,9 +35,10 @@ def test_each_event_counts_once_for_one_user_in_every_metric(tmp_path_factory, s
         users = linked.user_metrics
     users = users.assign(user_id=users.experiment + " " + users.user_id)
     assert_same_rows(users, plain.user_metrics, ["user_id"])
-    # These hold the pre-period's moments, and the percentiles.
+    # These hold the pre-period's moments, and the percentiles. Buckets depend on the ids.
+    by_bucket = "|".join(["variance$", "error", *ADJUSTED_COLUMNS])
     arms = [
-        t.log_statistics.drop(columns=t.log_statistics.filter(regex="variance$|error").columns)
+        t.log_statistics.drop(columns=t.log_statistics.filter(regex=by_bucket).columns)
         for t in (linked, plain)
     ]
     assert_same_rows(*arms, ["experiment", "metric", "variant"])

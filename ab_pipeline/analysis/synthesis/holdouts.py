@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.analysis.estimates import COMPARISON
 from ab_pipeline.analysis.synthesis.fit import Columns
 from ab_pipeline.analysis.synthesis.impact import Impact
 from ab_pipeline.analysis.synthesis.scale import interval_columns
@@ -26,7 +27,10 @@ def holdout_lifts(
     has_dates = catalogue.experiments.last_day.reindex(rows.experiment).notna().to_numpy()
     rows = rows[rows.method.isin(preferred) & (has_dates | (rows.method != "sequential"))]
     rows = rows.sort_values("method", key=lambda names: names.map(preferred.index), kind="stable")
-    return rows.drop_duplicates(["experiment", "metric", "variant"])
+    # The verdict's interval pays for daily looks, and so would agree with nearly any total.
+    one_look = rows.loc[rows.method != "sequential", [*COMPARISON, *_LIFT]].dropna()
+    both = rows.merge(one_look, "left", COMPARISON, suffixes=("", "_once"))
+    return both.drop_duplicates(COMPARISON)
 
 
 def holdout_rows(
@@ -44,7 +48,8 @@ def holdout_rows(
             yield row | {"reason": reason, "note": note}
         else:
             claimed, corrected = impact.compounded(chosen)
-            side = _side(np.log1p(measured), np.log1p(corrected))
+            once = np.array([holdout[f"{key}_once"] for key in _LIFT])
+            side = _side(np.log1p(once), np.log1p(corrected))
             finding = ("The two agree", "The holdout's is higher", "The holdout's is lower")[side]
             yield row | {
                 "launches": chosen.sum(),
