@@ -21,12 +21,12 @@ from ab_pipeline.config.zones import zone_named
 from ab_pipeline.errors import UserError
 from ab_pipeline.files import fingerprint
 from ab_pipeline.incremental.archive import ARCHIVED_TABLES, Archive
-from ab_pipeline.incremental.fingerprints import code_digest
 from ab_pipeline.incremental.last_run import LastRun, emptied_paths, read_last_run
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.fields import source_fields
 from ab_pipeline.metrics.timing import Timing
 from ab_pipeline.sources import LoadedSource
+from ab_pipeline.sources.cache import code_digest
 from ab_pipeline.sources.loading import align_ids, load
 from ab_pipeline.tables.event_counts import EVENT_FAULTS
 from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES

@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -14,14 +12,13 @@ from ab_pipeline.config.experiments import RECORD_KEYS, Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.config.zones import zone_named
-from ab_pipeline.files import digest_of, fingerprint
+from ab_pipeline.files import fingerprint
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.fields import used_metrics
 from ab_pipeline.sources import LoadedSource
 from ab_pipeline.stats.arrays import Bools
 from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH
 from ab_pipeline.tables.runs import EXPERIMENT_DAYS, FINGERPRINTS
-from ab_pipeline.warehouse.models import shipped
 
 # Only steps that every run repeats read these. A key that is not listed makes its experiment stale.
 _LATER_SETTINGS = {"tags", "margin", "priors", "economics", *RECORD_KEYS}
@@ -35,15 +32,6 @@ _LATER_WINDOW_COLUMNS = [
 
 FileDays = dict[str, list[int]]
 """For each file of events, as it was read: its first and last UTC day."""
-
-
-@cache
-def code_digest() -> str:
-    """No release trusts what another one computed, and no edit of a checkout either."""
-    folders = (shipped("incremental").parent, shipped("sql"))
-    paths = {path for folder in folders for path in folder.rglob("*.*") if path.suffix != ".pyc"}
-    libraries = map(version, ("duckdb", "numpy", "pandas", "scipy"))
-    return fingerprint(*libraries, *(digest_of(path) for path in sorted(paths) if path.is_file()))
 
 
 class FileTimes:

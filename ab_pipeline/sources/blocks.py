@@ -12,7 +12,7 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import Source
 from ab_pipeline.errors import UserError
 from ab_pipeline.files import fingerprint
-from ab_pipeline.sources.cache import Piece, Store, reader_version
+from ab_pipeline.sources.cache import Piece, Store, code_digest
 from ab_pipeline.sources.checks import check_block, infer_formats
 from ab_pipeline.sources.converting import Files, convert, partition
 from ab_pipeline.sources.in_place import in_place
@@ -117,7 +117,7 @@ class BlockReader:
         return joins
 
     def _identified(self, parts: Sequence[Part], plan: Plan, inputs: list[str]) -> list[ReadFile]:
-        reading = fingerprint(reader_version(), repr(plan), *inputs)
+        reading = fingerprint(code_digest(), repr(plan), *inputs)
         return [
             ReadFile(
                 part, digest, fingerprint(digest, reading, repr(partition(part, plan.request)))

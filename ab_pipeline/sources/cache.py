@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
+from importlib.metadata import version
 from pathlib import Path
 
 from ab_pipeline.files import digest_of, fingerprint, signature, written_whole
@@ -40,12 +41,12 @@ class Piece:
 
 
 @cache
-def reader_version() -> str:
-    """A hash of the reading code and the zones' rules, so that no release trusts another's work."""
-    import tzdata
-
-    code = [*Path(__file__).parent.rglob("*.py"), *shipped("sql").glob("staging/*")]
-    return fingerprint(tzdata.IANA_VERSION, *map(digest_of, sorted(code)))
+def code_digest() -> str:
+    """No release trusts what another one computed, and no edit of a checkout either."""
+    folders = (shipped("sources").parent, shipped("sql"))
+    paths = {p for folder in folders for p in folder.rglob("*.*") if p.parent.name != "__pycache__"}
+    libraries = map(version, ("duckdb", "numpy", "pandas", "pyarrow", "scipy", "tzdata"))
+    return fingerprint(*libraries, *(digest_of(path) for path in sorted(paths) if path.is_file()))
 
 
 class Store:
@@ -98,7 +99,7 @@ class Store:
                     return
             files = {key: vars(facts) for key, facts in piece.files.items()}
             manifest = {
-                "reader": reader_version(),
+                "reader": code_digest(),
                 "digests": self._digests_of(piece),
                 "files": files,
             }
@@ -118,7 +119,7 @@ class Store:
         for path in sorted(self.folder.glob("*.json")):
             with suppress(OSError, ValueError, KeyError, TypeError):
                 stored = json.loads(path.read_bytes())
-                if stored["reader"] == reader_version():
+                if stored["reader"] == code_digest():
                     files = {key: FileFacts(**facts) for key, facts in stored["files"].items()}
                     pieces.append((Piece(path.with_suffix(""), files), stored["digests"]))
         return sorted(pieces, key=lambda pair: -len(pair[0].files))

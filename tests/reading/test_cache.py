@@ -122,6 +122,17 @@ def test_pruning_leaves_what_is_in_use(tmp_path, opened):
     assert len(opened) == 2
 
 
+def test_a_compiled_template_does_not_outdate_the_cache_as_an_edit_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "shipped", lambda name: tmp_path / name)
+    write(tmp_path, {"sql/entries.sql": "select 1"})
+    digest = cache.code_digest.__wrapped__
+    first = digest()
+    write(tmp_path, {"__pycache__/jinja_3.1.6_469f18": "compiled"})
+    assert digest() == first
+    write(tmp_path, {"sql/entries.sql": "select 2"})
+    assert digest() != first
+
+
 DATES = st.sampled_from(["01/02/2026", "13/02/2026", "02/13/2026", "2026-03-01"])
 FOLDERS = st.dictionaries(
     st.sampled_from("abcd"), st.builds(day, DATES, st.integers(1, 2)), min_size=1
