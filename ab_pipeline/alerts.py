@@ -17,7 +17,7 @@ import pandas as pd
 from filelock import FileLock
 from pydantic import TypeAdapter
 
-from ab_pipeline.config.alerts import Alerts
+from ab_pipeline.config.operations import Alerts
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.secrets import expanded, without_passwords
 from ab_pipeline.errors import UserError

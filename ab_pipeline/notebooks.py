@@ -12,11 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
-from pydantic import ValidationError
 
 from ab_pipeline import wording
 from ab_pipeline.config.document import Document, parse
-from ab_pipeline.config.mistakes import explain
+from ab_pipeline.config.mistakes import validated
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 from ab_pipeline.report.comparisons import Comparisons
@@ -76,10 +75,7 @@ def project_of(settings: Mapping[str, Any], frames: Mapping[str, Frame], folder:
     files = {name: {**sources.get(name, {}), "path": f"{name}.parquet"} for name in frames}
     plain = _as_text({**settings, "sources": files, "engine": "duckdb"})
     values = parse(yaml.safe_dump(plain, sort_keys=False), "config").values
-    try:
-        config = Config.model_validate(values)
-    except ValidationError as error:
-        raise explain(error, _Dict("config", [], values)) from None
+    config = validated(_Dict("config", [], values))
     for name, frame in frames.items():
         pq.write_table(as_arrow(frame, name), folder / files[name]["path"])
     return config.in_folder(folder)

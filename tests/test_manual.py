@@ -10,9 +10,9 @@ import yaml
 
 from ab_pipeline.analysis.health import CHECKS
 from ab_pipeline.cli import app
-from ab_pipeline.config.alerts import Alerts
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.loading import parse_config
+from ab_pipeline.config.operations import Alerts
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import Source
 from ab_pipeline.metrics.types import TYPES

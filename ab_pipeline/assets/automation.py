@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import dagster as dg
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from ab_pipeline.config.loading import CONFIG_NAME, block_of, load_config
-from ab_pipeline.config.operations import Schedule
+from ab_pipeline.config.operations import Schedule, ScheduleOrCron
 from ab_pipeline.config.sources import SOURCES
 from ab_pipeline.errors import UserError
 from ab_pipeline.files import fingerprint, signature, written_whole
@@ -50,9 +50,8 @@ def settings_of(folder: Path) -> Settings:
         found = known
         # The same edit may have turned them off.
         with suppress(UserError, ValueError):
-            written = block_of(folder, "schedule")
-            block = {"cron": written} if isinstance(written, str) else written
-            found = _with_schedule(known, Schedule.model_validate(block))
+            if (written := block_of(folder, "schedule")) is not None:
+                found = _with_schedule(known, TypeAdapter(ScheduleOrCron).validate_python(written))
     if found != known:
         with suppress(OSError, UserError), written_whole(work_folder(folder) / _MEMORY) as draft:
             draft.write_text(found.model_dump_json(), "utf-8")
@@ -61,12 +60,13 @@ def settings_of(folder: Path) -> Settings:
 
 def _with_schedule(settings: Settings, schedule: Schedule) -> Settings:
     require_valid_cron(schedule.cron)
-    own = {"cron": schedule.cron, "on_new_files": schedule.on_new_files}
-    timing = {
-        "timezone": schedule.timezone or settings.timezone,
-        "settle": schedule.settle.total_seconds(),
-    }
-    return settings.model_copy(update=own | timing)
+    return Settings(
+        cron=schedule.cron,
+        timezone=schedule.timezone or settings.timezone,
+        on_new_files=schedule.on_new_files,
+        settle=schedule.settle.total_seconds(),
+        paths=settings.paths,
+    )
 
 
 def require_valid_cron(cron: str | None) -> None:

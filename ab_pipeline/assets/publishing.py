@@ -20,9 +20,8 @@ from ab_pipeline.incremental.last_run import (
 from ab_pipeline.tables.experiments import USER_METRICS
 from ab_pipeline.tables.runs import FINGERPRINTS, NOTES, RUNS
 from ab_pipeline.tables.schema import Table
-from ab_pipeline.warehouse.cleanup import delete_old_versions, move_stray_log
 from ab_pipeline.warehouse.database import attached, write_table
-from ab_pipeline.warehouse.versions import Output, Version
+from ab_pipeline.warehouse.versions import Output, Version, delete_old_versions, move_stray_log
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,15 @@ def is_after(start: date, end: date) -> bool:
     return first[: len(last)] > last
 
 
+def short_for(key: str) -> BeforeValidator:
+    """Lets a value or a list stand for a block in which only this key is set."""
+
+    def _as_block(value: Any) -> Any:
+        return value if isinstance(value, dict | Section) else {key: value}
+
+    return BeforeValidator(_as_block)
+
+
 OneOrMore = BeforeValidator(_as_list)
 """Lets a list of one be written without brackets."""
 

@@ -3,7 +3,6 @@
 import codecs
 from typing import Annotated
 
-import chardet
 from pydantic import AfterValidator
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -11,6 +10,8 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 
 def encoding_of(sample: bytes) -> str | None:
     """UTF-8, UTF-16 or Windows-1252, by a name that Python knows. None for what is not text."""
+    import chardet
+
     found = chardet.detect(
         sample, max_bytes=len(sample) or 1, compat_names=False, include_encodings=_ENCODINGS
     )

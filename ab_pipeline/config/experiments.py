@@ -16,6 +16,7 @@ from ab_pipeline.config.base import (
     NoSeparators,
     Section,
     is_after,
+    short_for,
 )
 from ab_pipeline.config.bayesian import BayesianSettings
 from ab_pipeline.config.metrics import Events
@@ -44,11 +45,6 @@ class Phase(Section):
 class Trigger(Events):
     """The event at which users reach the change."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _name_stands_for_its_block(cls, given: Any) -> Any:
-        return {"event": given} if isinstance(given, str | list | tuple) else given
-
     @model_validator(mode="after")
     def _names_an_event(self) -> Self:
         if not self.event:
@@ -63,11 +59,6 @@ class Decision(Section):
     """The variant that was shipped, or the control's name if the team kept it."""
     date: Moment | None = None
     note: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_stands_for_its_block(cls, given: Any) -> Any:
-        return {"shipped": given} if isinstance(given, str) else given
 
 
 RECORD_KEYS = frozenset({"description", "holdout", "owner", "hypothesis", "decision"})
@@ -86,7 +77,7 @@ class Experiment(BayesianSettings):
     """Entries stop at `end`, and events count for this much longer."""
     entry_lag: Duration = timedelta(0)
     """Assignments are logged up to this late, so entry is that much earlier."""
-    trigger: Trigger | None = None
+    trigger: Annotated[Trigger, short_for("event")] | None = None
     """Users enter at their first such event at or after their assignment."""
     unit: Name | None = None
     """What was randomised, such as an account: a column of assignments or users."""
@@ -125,7 +116,7 @@ class Experiment(BayesianSettings):
     """It measures other launches together, so it is not pooled and is no winner of its own."""
     owner: Name | None = None
     hypothesis: str | None = None
-    decision: Decision | None = None
+    decision: Annotated[Decision, short_for("shipped")] | None = None
     """What was really done, as {shipped: new, date: 2026-03-20}. It can be set after archiving."""
 
     @property

@@ -2,15 +2,16 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from ab_pipeline.config.alerts import Alerts, AlertsOrUrls
 from ab_pipeline.config.document import parse
 from ab_pipeline.config.encoding import encoding_of
-from ab_pipeline.config.mistakes import explain
+from ab_pipeline.config.mistakes import validated
+from ab_pipeline.config.operations import Alerts, AlertsOrUrls
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 
@@ -20,15 +21,15 @@ LARGEST_BYTES = 5_000_000
 
 def load_config(folder: Path) -> Config:
     path = folder / CONFIG_NAME
-    return parse_config(_text_of(path), str(path)).in_folder(folder.absolute())
+    return _parsed(_text_of(path), str(path)).in_folder(folder.absolute())
 
 
 def parse_config(text: str, name: str = CONFIG_NAME) -> Config:
-    document = parse(_as_typed(text), name)
-    try:
-        return Config.model_validate(document.values)
-    except ValidationError as error:
-        raise explain(error, document) from None
+    return validated(parse(_as_typed(text), name))
+
+
+_parsed = lru_cache(maxsize=1)(parse_config)
+"""A run reads ab.yaml five times, and the sensor every few seconds."""
 
 
 def alerts_of(folder: Path) -> Alerts:
@@ -66,8 +67,11 @@ def _text_of(path: Path) -> str:
             f"{path}: it is past the limit of {LARGEST_BYTES // 10**6} MB. "
             "Put shared settings under `defaults`."
         )
-    encoding = encoding_of(content)
-    if not encoding:
+    # UTF-16 and binary files hold zero bytes. Guessing takes longer than all the parsing.
+    if b"\0" not in content:
+        with suppress(UnicodeDecodeError):
+            return content.decode()
+    if not (encoding := encoding_of(content)):
         raise UserError(f"{path}: it is not a text file. Save it as UTF-8.")
     return content.decode(encoding, errors="replace")
 
@@ -75,10 +79,5 @@ def _text_of(path: Path) -> str:
 def _as_typed(text: str) -> str:
     """Undoes what word processors and web pages do to pasted YAML."""
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")).replace("\xa0", " ")
-    return re.sub(
-        r"(?m)(^ *|: +|- +|[\[{,] *)[“‘]([^“”‘’'\n]*)[”’](?= *([:,\]}#]|$))", _quoted, text
-    )
-
-
-def _quoted(match: re.Match[str]) -> str:
-    return f"{match[1]}'{match[2]}'"
+    curly_quotes = r"(?m)(^ *|: +|- +|[\[{,] *)[“‘]([^“”‘’'\n]*)[”’](?= *([:,\]}#]|$))"
+    return re.sub(curly_quotes, r"\1'\2'", text)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ab_pipeline.config.base import Name, Names, Section
+from ab_pipeline.config.base import Name, Names, Section, short_for
 
 
 class Condition(Section):
@@ -26,11 +26,7 @@ class Condition(Section):
         return self
 
 
-def _as_condition(value: Any) -> Any:
-    return value if isinstance(value, dict | Condition) else {"is": value}
-
-
-Where = dict[Name, Annotated[Condition, BeforeValidator(_as_condition)]]
+Where = dict[Name, Annotated[Condition, short_for("is")]]
 Missing = Literal["skip", "zero"]
 
 

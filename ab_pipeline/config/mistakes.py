@@ -23,7 +23,14 @@ _FIXES = {
 }
 
 
-def explain(error: ValidationError, document: Document) -> UserError:
+def validated(document: Document) -> Config:
+    try:
+        return Config.model_validate(document.values)
+    except ValidationError as error:
+        raise _explained(error, document) from None
+
+
+def _explained(error: ValidationError, document: Document) -> UserError:
     # A misspelt key also makes the right one missing, so it is the better thing to report.
     mistake = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
     place = _as_written(mistake["loc"], document.values)

@@ -1,4 +1,4 @@
-"""The `schedule:` and `limits:` blocks."""
+"""The `schedule:`, `limits:` and `alerts:` blocks."""
 
 import re
 from datetime import timedelta
@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator
 
-from ab_pipeline.config.base import Duration, Section
+from ab_pipeline.config.base import Duration, Names, Section, short_for
 from ab_pipeline.config.zones import TimeZone
 
 LEAST_MEMORY = 100 * 10**6
@@ -52,13 +52,7 @@ class Schedule(Section):
         return _NAMED_CRONS.get(cron.lower().removeprefix("@"), cron)
 
 
-def _as_schedule(value: Any) -> Any:
-    return {"cron": value} if isinstance(value, str) else value
-
-
-ScheduleOrCron = Annotated[
-    Schedule, BeforeValidator(_as_schedule, json_schema_input_type=Schedule | str | bool)
-]
+ScheduleOrCron = Annotated[Schedule, short_for("cron")]
 
 
 class Limits(Section):
@@ -68,3 +62,15 @@ class Limits(Section):
     """Past this, it spills to disk. Default: 80% of the machine's."""
     threads: int | None = Field(None, ge=1, le=1024)
     """Default: one for each core."""
+
+
+class Alerts(Section):
+    """Who is told when a verdict changes, a check fails, a guardrail breaks or a run fails."""
+
+    to: Names = Field((), repr=False)
+    """Apprise URLs, such as slack://... or mailto://... ${NAME} reads the environment."""
+    link: str | None = None
+    """Where the team reads the report. It ends each message."""
+
+
+AlertsOrUrls = Annotated[Alerts, short_for("to")]

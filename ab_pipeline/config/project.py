@@ -7,10 +7,9 @@ from typing import Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from ab_pipeline.config.alerts import Alerts, AlertsOrUrls
 from ab_pipeline.config.base import Moment, Name, Section, is_after
 from ab_pipeline.config.experiments import Experiment
-from ab_pipeline.config.operations import Limits, Schedule, ScheduleOrCron
+from ab_pipeline.config.operations import Alerts, AlertsOrUrls, Limits, Schedule, ScheduleOrCron
 from ab_pipeline.config.sources import Sources
 from ab_pipeline.config.spark import Spark
 from ab_pipeline.config.synthesis import Synthesis

@@ -12,9 +12,8 @@ SCHEMA_NAME = "ab.schema.json"
 
 _SCALAR = {"type": ["string", "number", "boolean"]}
 _SHORT_FORMS: dict[str, list[JsonSchemaValue]] = {
-    "_as_condition": [_SCALAR, {"type": "array", "items": _SCALAR}],
+    "_as_block": [_SCALAR, {"type": "array", "items": _SCALAR}],
     "_as_cap": [{"type": ["string", "number"]}],
-    "_as_step": [_SCALAR, {"type": "array", "items": _SCALAR}],
     "_as_split": [{"const": "equal"}, {"type": "object", "additionalProperties": _SCALAR}],
 }
 

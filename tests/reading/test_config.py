@@ -158,6 +158,13 @@ def test_the_schema_accepts_the_short_forms_and_the_examples(editor):
     assert [text for text in texts if not editor(text)] == []
 
 
+def test_a_trigger_and_a_decision_may_be_bare_names(editor):
+    text = CLEAN + "    trigger: [cart, basket]\n    decision: new\n"
+    settings = parse_config(text).experiment("café")
+    assert (settings.trigger.event, settings.decision.shipped) == (("cart", "basket"), "new")
+    assert editor(text)
+
+
 @pytest.mark.parametrize(
     ("old", "new"), [("margin", "margn"), ("type: mean", "type: avg"), ("path: a.csv", "sheet: a")]
 )

@@ -2,20 +2,16 @@
 
 from datetime import timedelta
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import model_validator
 
-from ab_pipeline.config.base import Duration
+from ab_pipeline.config.base import Duration, short_for
 from ab_pipeline.config.metrics import Events, Measure
 from ab_pipeline.metrics.metric import Blanks, Metric, Step, Value
 from ab_pipeline.metrics.totals import Totals, flag, microseconds
 
 MOST_STEPS = 20
-
-
-def _as_step(value: Any) -> Any:
-    return value if isinstance(value, dict | Events) else {"event": value}
 
 
 class Funnel(Metric):
@@ -25,7 +21,7 @@ class Funnel(Metric):
     is_weekly: ClassVar[bool] = False
 
     type: Literal["funnel"]
-    steps: tuple[Annotated[Events, BeforeValidator(_as_step)], ...] = ()
+    steps: tuple[Annotated[Events, short_for("event")], ...] = ()
     """Each is an event's name, a list of names, or a block with `event` and `where`."""
     step_within: Duration | None = None
     """Each step must come sooner than this after the one before it."""
