@@ -25,6 +25,7 @@ from ab_pipeline.metrics.types import PERCENTILES, RATES
 from ab_pipeline.stats.arrays import Bools, Floats
 from ab_pipeline.stats.cuped import cuped
 from ab_pipeline.stats.estimates import BothArms, Estimate
+from ab_pipeline.stats.moments import is_rounding
 from ab_pipeline.stats.sparse_counts import Counts
 from ab_pipeline.tables.internal import DAILY_ESTIMATES, ESTIMATES, EVERYONE, LOOK_COLUMNS
 
@@ -80,15 +81,13 @@ def estimates(
     pairs = FinalPairs(statistics, GROUP)
     is_percentile = pairs.variants["metric_type"].isin(PERCENTILES).to_numpy()
     is_resampled = pairs.variants["is_resampled"].to_numpy(bool)
-    bootstrap = pairs.skewed(pairs.independent(*pairs.both("bootstrap_variance")))
-    plain, adjusted = pairs.skewed(pairs.plain), pairs.cuped()
+    bootstrap = pairs.corrected(pairs.independent(*pairs.both("bootstrap_variance")))
+    plain, adjusted = pairs.corrected(pairs.plain), pairs.cuped()
     has_cuped = np.isfinite(adjusted.variance + plain.variance)
     has_cuped &= uses_cuped(config, pairs.variants).to_numpy()
     is_adjusted = has_cuped & pairs.is_usable(adjusted)
     best = _either(is_percentile & is_resampled, bootstrap, _either(is_adjusted, adjusted, plain))
-    watched = pairs.sequential(pairs.by_denominators(best), is_adjusted).assign(
-        **pairs.numerators()
-    )
+    watched = pairs.sequential(pairs.for_verdict(best), is_adjusted).assign(**pairs.numerators())
     return pd.concat(
         [
             pairs.rows("delta", plain)[~is_percentile],
@@ -208,10 +207,11 @@ class FinalPairs(Pairs):
         further = self.regressed((plain.control_part * left[0], plain.variant_part * left[1]))
         helps = self.variants["has_covariates"].fillna(False).to_numpy(bool)
         helps = helps & np.isfinite(further.variance) & ~(own.variance < further.variance)
-        return self.skewed(_either(helps, further, own), is_adjusted=True)
+        return self.corrected(_either(helps, further, own), is_adjusted=True)
 
-    def skewed(self, estimate: Estimate, *, is_adjusted: bool = False) -> Estimate:
-        """The users' own third moment serves a plain mean, and the buckets' serves the rest."""
+    def corrected(self, estimate: Estimate, *, is_adjusted: bool = False) -> Estimate:
+        """For skew, and for an arm that says little of its own variance."""
+        # The users' own third moment serves a plain mean, and the buckets' serves the rest.
         is_mean = self.variants["freedom"].isna() & ~(self.variants["cov_y_y"] > 0)
         is_known = ~self.is_rate & ~self.variants["metric_type"].isin(PERCENTILES)
         skews = []
@@ -219,16 +219,42 @@ class FinalPairs(Pairs):
             own = (arm["skewness"] / np.sqrt(arm["users"])).where(is_mean)
             first, second = (arm["adjusted_skewness"], own)[:: 1 if is_adjusted else -1]
             skews.append(first.fillna(second).where(is_known).to_numpy(float))
-        return estimate.with_skew((skews[0], skews[1]), only_if_plain=True)
+        estimate = estimate.with_skew((skews[0], skews[1]))
+        return _either(self._is_thin, self._pooled(estimate), estimate)
 
-    def by_denominators(self, estimate: Estimate) -> Estimate:
-        """A ratio rests on the users who have a denominator, and they may be only a few."""
-        freedoms = {}
-        for side, arm in zip(("control_freedom", "variant_freedom"), self.arms, strict=True):
-            units, mean, spread = floats(arm, "units", "mean_y", "cov_y_y")
-            weighty = np.maximum(units * mean**2 / (mean**2 + spread) - 1, 1)
-            freedoms[side] = np.fmin(getattr(estimate, side), weighty)
-        return replace(estimate, **freedoms)
+    def for_verdict(self, estimate: Estimate) -> Estimate:
+        """No verdict rests on a small arm's own variance, even where the textbook's test does."""
+        is_small = (np.minimum(*self._contributors) < _FEW_USERS) & ~self.is_sparse
+        return _either(is_small, self._pooled(estimate), self._with_their_freedom(estimate))
+
+    @cached_property
+    def _contributors(self) -> BothArms:
+        """A ratio rests on the units that have a denominator: so many in effect (Kish, 1965)."""
+        units, mean, spread = map(np.array, map(self.both, ("units", "mean_y", "cov_y_y")))
+        counted = self.plain.control_units, self.plain.variant_units
+        control, variant = np.maximum(np.fmin(units * mean**2 / (mean**2 + spread), counted), 1)
+        return control, variant
+
+    @cached_property
+    def _is_thin(self) -> Bools:
+        """One arm does not vary, as when a few users all have 0, or few have a denominator."""
+        plain = self.plain
+        units = np.array([plain.control_units, plain.variant_units])
+        spread = np.sqrt(units * [plain.control_part, plain.variant_part])
+        is_flat = (spread == 0) | is_rounding(spread, np.array(self.both("value")))
+        are_few = (np.array(self._contributors) < np.minimum(_FEW_USERS, units / 3)).any(axis=0)
+        return (is_flat.any(axis=0) | are_few) & ~is_flat.all(axis=0) & ~self.is_sparse
+
+    def _pooled(self, estimate: Estimate) -> Estimate:
+        return self._with_their_freedom(estimate).cautious(self._contributors)
+
+    def _with_their_freedom(self, estimate: Estimate) -> Estimate:
+        control, variant = np.maximum(np.array(self._contributors) - 1, 1)
+        return replace(
+            estimate,
+            control_freedom=np.fmin(estimate.control_freedom, control),
+            variant_freedom=np.fmin(estimate.variant_freedom, variant),
+        )
 
     def numerators(self) -> dict[str, Floats]:
         """The numerator for each user, where a denominator could move the value by itself."""
@@ -262,6 +288,11 @@ class FinalPairs(Pairs):
             note_where(
                 is_overflowing & ~np.isfinite(self.plain.variance),
                 "The values are too large to take a variance of.",
+            ),
+            note_where(
+                self._is_thin & (self.plain.variance > 0),
+                "An arm has too few users who differ to tell its variance, so the test pools the"
+                " arms' variances where that is more cautious.",
             ),
             note_where(is_undefined, "An arm has no events to divide by or to rank."),
         )

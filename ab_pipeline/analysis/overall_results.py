@@ -22,7 +22,7 @@ def overall_results(
     if assigned_statistics.empty:
         return pd.DataFrame()
     pairs = FinalPairs(assigned_statistics, GROUP)
-    rows = effects(pairs.rows("delta", pairs.skewed(pairs.plain)), experiments)
+    rows = effects(pairs.rows("delta", pairs.corrected(pairs.plain)), experiments)
     users = rows["control_users"] + rows["variant_users"]
     rows = rows.assign(users=users, alpha=setting_of(rows, experiments, "alpha"))
     direct, triggered = (

@@ -59,7 +59,7 @@ def daily_results(experiments: pd.DataFrame, daily_estimates: pd.DataFrame) -> p
 @produces(EXPOSURE_RESULTS)
 def exposure_results(experiments: pd.DataFrame, weekly_statistics: pd.DataFrame) -> pd.DataFrame:
     pairs = FinalPairs(weekly_statistics, [*GROUP, "week"])
-    rows = effects(pairs.rows("delta", pairs.skewed(pairs.plain)), experiments)
+    rows = effects(pairs.rows("delta", pairs.corrected(pairs.plain)), experiments)
     rows["p_adjusted"] = holm(floats(rows, "p_value")[0], group_numbers(rows, ["experiment"]))
     return rows.sort_values(["experiment", "metric", "variant", "week"])
 
@@ -75,6 +75,8 @@ def effects(estimates: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
     rows[_INFERRED] = np.where(is_declined, np.nan, inferred).T
     scale = rows["all_users"].where(rows["metric_type"].isin(WITH_TOTALS))
     has_interval = rows["ci_low"].notna()
+    # Totals do not tell the skew, so their textbook test cannot be corrected for it.
+    is_uncorrected = (rows["method"] == "delta") & rows["skewness"].isna() & ~is_sparse
     return rows.assign(
         difference=estimate.difference,
         std_error=np.sqrt(estimate.variance),
@@ -90,6 +92,11 @@ def effects(estimates: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
             note_where(
                 (rows["skewness"].abs() > 0) & (rows["method"] != "sequential"),
                 "The p-value and the intervals allow for skewed values in unequal arms.",
+            ),
+            note_where(
+                is_uncorrected & (estimate.cautious().variance > 2 * estimate.variance),
+                "The smaller arm varies far less than the larger, and may have missed some rare"
+                " large values. The verdict allows for that, but this row does not.",
             ),
             note_where(is_declined, "Too few conversions to test with CUPED; see the delta row."),
             note_where(

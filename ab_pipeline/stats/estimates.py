@@ -121,10 +121,10 @@ class Estimate:
         is_bounded = (leading > 0) | ((of_control > 1 + 1e-9) & (spread > 0))
         return np.where(is_bounded & ((self.lift - end) * error > 0), end, np.nan)
 
-    def with_skew(self, skews: BothArms, *, only_if_plain: bool = False) -> Self:
+    def with_skew(self, skews: BothArms) -> Self:
         """From the skewness of each arm's value. Equal arms leave none in the difference.
 
-        `only_if_plain` keeps the textbook's test unless the skew is both real and large.
+        The textbook's test is kept unless the skew is both real and large.
         """
         n0, n1 = self.control_units, self.variant_units
         squares = self.control_part * n0**2, self.variant_part * n1**2
@@ -135,9 +135,8 @@ class Estimate:
         pooled = sum(squares) / (n0 * n1)
         cube = sum(cubes) / (n0 + n1)
         skewness = cube * (1 / n1**2 - 1 / n0**2) / pooled**1.5
-        if only_if_plain:
-            is_chance = cube**2 / (sum(squares) / (n0 + n1)) ** 3 < 3**2 * 6 / (n0 + n1)
-            skewness = np.where(is_chance | (np.abs(skewness) < _SKEW_THAT_MISLEADS), 0, skewness)
+        is_chance = cube**2 / (sum(squares) / (n0 + n1)) ** 3 < 3**2 * 6 / (n0 + n1)
+        skewness = np.where(is_chance | (np.abs(skewness) < _SKEW_THAT_MISLEADS), 0, skewness)
         return replace(self, skewness=skewness, pooled_variance=pooled)
 
     @property
@@ -175,9 +174,10 @@ class Estimate:
             covariance=-control_part,
         )
 
-    def cautious(self) -> Self:
-        """With the larger of Welch's variance and the pooled one, for where skew is not known."""
-        n0, n1 = self.control_units, self.variant_units
+    def cautious(self, units: BothArms | None = None) -> Self:
+        """With the larger of Welch's variance and Student's pooled one, for where a small arm's
+        own cannot be trusted. `units` are those that the values rest on, if they are fewer."""
+        n0, n1 = units or (self.control_units, self.variant_units)
         squares = self.control_part * n0 * (n0 - 1) + self.variant_part * n1 * (n1 - 1)
         scale = np.maximum(1, squares / (n0 + n1 - 2) * (1 / n0 + 1 / n1) / self.variance)
         # Where neither arm varies, what is left is the variance over permutations of the users.

@@ -5,7 +5,15 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from tests.experiments.small import DAY, ENTRY, normal
+from tests.experiments.small import (
+    DAY,
+    ENTRY,
+    converting,
+    delta,
+    normal,
+    one_row_per_user,
+    run_values,
+)
 from tests.projects import run_project
 
 CONFIG = """
@@ -90,3 +98,42 @@ def test_a_project_runs_before_any_window_has_closed(tmp_path):
     tables = run_project(tmp_path, config, assignments=users, events=events)
     assert tables.decisions.verdict.item() == "keep_running"
     assert tables.daily_results.empty and tables.exposure_results.empty
+
+
+def test_a_few_users_who_happen_to_be_alike_are_no_finding(tmp_path):
+    # Three users who all spend nothing come up 22% of the time, at a rate of 40%.
+    arms = {"control": 9.99 * np.array(converting(100, 40)), "new": [0, 0, 0]}
+    tables = run_values(tmp_path, arms, settings="split: {control: 97, new: 3}")
+    assert tables.decisions.verdict.item() == "inconclusive"
+    student = stats.ttest_ind(*arms.values()).pvalue
+    assert delta(tables).p_value == pytest.approx(student, rel=1e-3)
+    assert (tables.results.p_value > 0.1).all()
+
+
+def test_a_ratio_with_one_order_in_an_arm_has_students_test_of_the_orders(tmp_path):
+    orders = {"control": normal(25, 50, 20), "new": [30]}
+    users = one_row_per_user({arm: [*own, *[0] * (300 - len(own))] for arm, own in orders.items()})
+    config = "metrics: {y: {type: ratio, numerator: {column: y}, denominator: {column: did}}}"
+    tables = run_project(tmp_path, config, assignments=users.assign(did=1.0 * (users.y != 0)))
+    assert tables.decisions.verdict.item() == "inconclusive"
+    student = stats.ttest_ind(*orders.values()).pvalue
+    assert delta(tables).p_value == pytest.approx(student, rel=0.05)
+
+
+def test_totals_of_a_small_arm_that_missed_the_buyers_are_no_finding(tmp_path):
+    totals = """
+        experiment,variant,users,mean,variance
+        nothing,control,2000,4,900
+        nothing,new,20,0,0
+        little,control,2000,4,900
+        little,new,20,0.5,5
+    """
+    tables = run_project(tmp_path, {}, summaries=totals)
+    assert set(tables.decisions.verdict) == {"inconclusive"}
+    nothing, little = (
+        tables.row("results", experiment=name, method="delta") for name in ("nothing", "little")
+    )
+    assert nothing.p_value == pytest.approx(
+        stats.ttest_ind_from_stats(4, 30, 2000, 0, 0, 20).pvalue, rel=1e-3
+    )
+    assert "varies far less" in little.note
