@@ -132,10 +132,8 @@ def _facts(config: Config, tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple
     for row in tables["decisions"].itertuples():
         verdict, is_wrong = row.verdict, row.verdict in ("invalid", "do_not_ship")
         headline = f"{row.variant} is {verdict}"
-        yield (
-            row.experiment,
-            Fact(f"verdict {row.variant}", verdict, headline, row.reason, is_wrong),
-        )
+        subject = f"verdict {row.variant}"
+        yield row.experiment, Fact(subject, verdict, headline, row.reason, is_wrong)
     for row in tables["guardrail_results"].query("status == 'broken'").itertuples():
         detail = f"It is beyond its tolerance of {number(100 * row.tolerance)}%."
         if pd.notna(row.lift_ci_low + row.lift_ci_high):

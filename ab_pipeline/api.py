@@ -29,6 +29,7 @@ from ab_pipeline.config.sources import SOURCES
 from ab_pipeline.config.synthesis import Synthesis
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.notebooks import Frame, Tables, as_arrow, project_of
+from ab_pipeline.report import render_report
 from ab_pipeline.stats.meta.calibrated import Calibrated
 from ab_pipeline.stats.meta.classic import Pooled
 from ab_pipeline.stats.meta.effects import Contrasts
@@ -74,8 +75,6 @@ def analyze(
 
 def report(tables: Mapping[str, pd.DataFrame], path: str | Path) -> None:
     """Writes the HTML report of what `analyze` returned."""
-    from ab_pipeline.report import render_report
-
     Path(path).write_text(render_report(tables, Path(path).stem), encoding="utf-8")
 
 

@@ -17,6 +17,7 @@ from ab_pipeline import wording
 from ab_pipeline.assets.publishing import Outcome
 from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.config.sources import SOURCES, SourceName
+from ab_pipeline.report import forest_image
 from ab_pipeline.tables.experiments import USER_METRICS
 from ab_pipeline.tables.internal import USER_DAYS
 from ab_pipeline.tables.schema import Table
@@ -169,8 +170,6 @@ def _verdicts(decisions: pd.DataFrame) -> Metadata:
 
 
 def _forests(work: Workspace) -> Metadata:
-    from ab_pipeline.report import forest_image
-
     pooled = work["synthesis"].query("model == 'calibrated' and k > 1").head(MOST_FORESTS)
     if pooled.empty:
         return {}

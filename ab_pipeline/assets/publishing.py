@@ -17,6 +17,7 @@ from ab_pipeline.incremental.last_run import (
     notes_of,
     with_this_run,
 )
+from ab_pipeline.report import render_report
 from ab_pipeline.tables.experiments import USER_METRICS
 from ab_pipeline.tables.runs import FINGERPRINTS, NOTES, RUNS
 from ab_pipeline.tables.schema import Table
@@ -46,8 +47,6 @@ def publish(work: Workspace, published: Sequence[Table]) -> Outcome:
         ):
             shutil.copyfile(previous.report, draft.report)
         else:
-            from ab_pipeline.report import render_report
-
             draft.report.write_text(render_report(tables, title), encoding="utf-8")
         experiments = work[FINGERPRINTS.name]
         work.engine.publish(work.database, USER_METRICS, fingerprint(*experiments["fingerprint"]))
@@ -60,11 +59,8 @@ def publish(work: Workspace, published: Sequence[Table]) -> Outcome:
         _finish_databases(work, draft, tables[RUNS.name])
         move_stray_log(output)
         version = output.publish(draft)
-    state.published, state.started_at, state.unpublished = (
-        f"{version.number} {contents}",
-        None,
-        set(),
-    )
+    state.published = f"{version.number} {contents}"
+    state.started_at, state.unpublished = None, set()
     notices = []
     # The results are out, so what cannot be cleaned up now is left to the next run.
     with suppress(OSError):

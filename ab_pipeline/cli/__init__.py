@@ -4,16 +4,11 @@ import sys
 
 import typer
 
-from ab_pipeline.cli.archive import archive
 from ab_pipeline.cli.check import check
-from ab_pipeline.cli.demo import demo
-from ab_pipeline.cli.explain import explain
-from ab_pipeline.cli.export import export
 from ab_pipeline.cli.init import init
 from ab_pipeline.cli.plan import plan
-from ab_pipeline.cli.run import run
+from ab_pipeline.cli.project import archive, demo, explain, export, run, ui
 from ab_pipeline.cli.synthesize import synthesize
-from ab_pipeline.cli.ui import ui
 from ab_pipeline.errors import UserError
 from ab_pipeline.wording import printable
 

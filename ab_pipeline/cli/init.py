@@ -1,21 +1,17 @@
 """`ab-pipeline init`."""
 
 import select
-import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ab_pipeline.errors import UserError
-from ab_pipeline.wording import counted, listed, printable
-
-if TYPE_CHECKING:
-    from ab_pipeline.scaffold import Draft
+from ab_pipeline.wording import printable
 
 DateOrder = StrEnum("DateOrder", "day_first month_first")
 DecimalMark = StrEnum("DecimalMark", "point comma")
@@ -49,7 +45,8 @@ def init(
     """Draft an ab.yaml from your own files or tables."""
     from ab_pipeline.config.loading import CONFIG_NAME
     from ab_pipeline.config.schema import SCHEMA_NAME, schema_text
-    from ab_pipeline.scaffold import Answers, draft_project, render
+    from ab_pipeline.scaffold.draft import Answers, draft_project
+    from ab_pipeline.scaffold.rendering import guesses, render
 
     path = folder / CONFIG_NAME
     if folder.is_file():
@@ -69,7 +66,7 @@ def init(
     for target, content in {path: render(draft), folder / SCHEMA_NAME: schema_text()}.items():
         with suppress(FileExistsError), target.open("x", encoding="utf-8") as file:
             file.write(content)
-    for line in _guesses(draft, path):
+    for line in guesses(draft, path):
         print(printable(line))
 
 
@@ -91,41 +88,3 @@ def _may_answer() -> bool:
     with suppress(OSError, ValueError):
         return sys.stdin.isatty() or bool(select.select([sys.stdin], [], [], 0.2)[0])
     return True
-
-
-def _guesses(draft: "Draft", path: Path) -> Iterator[str]:
-    from ab_pipeline.config.secrets import TYPED_PASSWORD, as_variable
-
-    for block in draft.blocks:
-        more = f" and {counted(len(block.inputs) - 1, 'more file')}" if block.inputs[1:] else ""
-        yield f"{block.inputs[0].name.rpartition('/')[2]}{more}: {block.source}"
-        for role, column in block.roles.items():
-            yield f"  {role}: " + (column.sql or f"the column '{column.name}'")
-        for role, value in block.constants.items():
-            yield f"  {role}: '{value}' for every row, from the file's path"
-        if block.source == "assignments" and "user_id" not in block.roles:
-            yield "  no user id: every row is a user"
-        if block.source == "assignments" and "timestamp" not in block.roles:
-            yield "  no timestamp: all of a user's outcomes count"
-    if names := [metric.name for metric in draft.metrics if metric.is_active]:
-        yield f"Metrics: {listed(names)}."
-        yield f"The first, '{names[0]}', decides the verdict. Put your goal first if it is another."
-    yield f"Experiments: {listed(found.name for found in draft.experiments)}."
-    if controls := {found.control: None for found in draft.experiments if found.control}:
-        yield f"Control: {listed(controls)}."
-    for found in draft.experiments:
-        if found.end:
-            yield f"'{found.name}' is taken to end on {found.end}, the day of its last assignment."
-            yield (
-                f"  The {counted(found.events_after_end, 'event')} after that day will not count,"
-                " nor will later assignments. If it ran longer, change or remove its `end`."
-            )
-    yield f"Wrote {path}."
-    if any(TYPED_PASSWORD in as_variable(b.keys.get("database", "")) for b in draft.blocks):
-        yield f"It holds no password, and reads {TYPED_PASSWORD} from the environment. Set that."
-    if unknown := draft.without_control:
-        yield f"In it, write the `control` of {listed(found.name for found in unknown)}."
-        yield f"The variants of '{unknown[0].name}' are {listed(unknown[0].variants)}."
-        if unknown[0].is_totals:
-            yield "If each control is in its test's first row, add `first_row_is_control: true`."
-    yield f"Next: ab-pipeline run {shlex.quote(str(path.parent))}"

@@ -70,9 +70,10 @@ def plan(
 
 
 def _show(plans: "pd.DataFrame") -> None:
-    from ab_pipeline.cli.terminal import cell, console, table, text
+    from ab_pipeline.cli.terminal import console, table_of, text
+    from ab_pipeline.report.display import count, texts
 
-    count, share = "{:,}".format, "{:.0%}".format
+    share = "{:.0%}".format
     columns: dict[str, tuple[str, Callable[[Any], str]]] = {
         "test": ("Test", TEST_NAMES.__getitem__),
         "lift": ("Lift", percent),
@@ -95,10 +96,9 @@ def _show(plans: "pd.DataFrame") -> None:
         out.print(text(f"{metric}: {facts}", "bold"))
         if isinstance(first.based_on, str):
             out.print(text(f"From {first.based_on}."))
-        known = rows[list(columns)].dropna(axis="columns", how="all").astype(object)
-        cells = ([cell(row[key], columns[key][1]) for key in known] for _, row in known.iterrows())
-        out.print(table("", [columns[key][0] for key in known], cells))
-        if "chance_conclusive" in known:
+        cells = {heading: texts(rows[key], form) for key, (heading, form) in columns.items()}
+        out.print(table_of("", {heading: own for heading, own in cells.items() if any(own)}))
+        if rows.chance_conclusive.notna().any():
             out.print(
                 "Clear result: the chance of a significant win or loss, if this test is like "
                 f"the {first.prior_tests:,} finished ones."

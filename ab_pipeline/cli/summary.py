@@ -11,9 +11,9 @@ from rich.text import Text
 
 from ab_pipeline.assets.publishing import Outcome
 from ab_pipeline.cli.synthesis_text import show_syntheses
-from ab_pipeline.cli.terminal import Tables, console, print_json, rejections, table, text
+from ab_pipeline.cli.terminal import console, print_json, rejections, table, text
 from ab_pipeline.report.comparisons import Comparisons
-from ab_pipeline.report.display import lift_texts, metric_columns, prose
+from ab_pipeline.report.display import Tables, lift_texts, metric_columns, prose
 from ab_pipeline.report.terms import VERDICTS
 from ab_pipeline.warehouse.published import database_path, report_path
 from ab_pipeline.wording import counted

@@ -1,14 +1,11 @@
 """`ab-pipeline synthesize`: pools a table of test totals, with no project."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from ab_pipeline.errors import UserError, did_you_mean
-
-if TYPE_CHECKING:
-    from ab_pipeline.cli.terminal import Tables
 
 Many = list[str] | None
 _FIX_BY_SETTING = {
@@ -70,7 +67,11 @@ def synthesize(
     from ab_pipeline import api
     from ab_pipeline.cli.synthesis_text import show_syntheses
     from ab_pipeline.cli.terminal import console, print_json, rejections
+    from ab_pipeline.report import render_syntheses
 
+    # This also keeps a slip of the hand from overwriting the totals.
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--report '{report}': name a file that ends in .html.")
     try:
         tables = api.synthesize(
             files,
@@ -98,22 +99,13 @@ def synthesize(
             rejections(rejected, len(rejected), "by `--table rejected_rows`")
         )
     if report:
-        _write_report(report, tables, files)
+        page = render_syntheses(tables, ", ".join(file.name for file in files))
+        report.parent.mkdir(parents=True, exist_ok=True)
+        report.write_text(page, encoding="utf-8")
     if as_json or table:
         print_json(tables[table or "synthesis"])
     else:
         show_syntheses(tables)
-
-
-def _write_report(path: Path, tables: "Tables", files: list[Path]) -> None:
-    from ab_pipeline.report import render_syntheses
-
-    # This also keeps a slip of the hand from overwriting the totals.
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise UserError(f"--report '{path}': name a file that ends in .html.")
-    page = render_syntheses(tables, ", ".join(file.name for file in files))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(page, encoding="utf-8")
 
 
 def _pairs(option: str, given: Many) -> dict[str, list[str]]:

@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import pandas as pd
 from rich import box
@@ -13,9 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ab_pipeline.wording import counted, lift_span, printable
+from ab_pipeline.wording import counted, printable
 
-Tables = Mapping[str, pd.DataFrame]
 _SECONDS_BETWEEN_LINES = 5
 _WIDTH_OF_A_LOG = 140
 
@@ -29,23 +27,21 @@ def text(content: object, style: str = "") -> Text:
     return Text(printable(str(content)), style)
 
 
-def cell(value: Any, form: Callable[[Any], str]) -> str:
-    return "-" if pd.isna(value) else form(value)
-
-
-def span_cell(low: float, high: float) -> str:
-    return "-" if pd.isna(low) else lift_span(low, high)
-
-
-def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table:
+def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     made = Table(
         title=text(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False
     )
     for header in headers:
         made.add_column(text(header), overflow="fold")
     for row in rows:
-        made.add_row(*(each if isinstance(each, Text) else text(each) for each in row))
+        made.add_row(*map(text, row))
     return made
+
+
+def table_of(title: str, columns: Mapping[str, Sequence[str]]) -> Table:
+    """With a dash for what is unknown."""
+    rows = zip(*columns.values(), strict=True)
+    return table(title, list(columns), ([cell or "-" for cell in row] for row in rows))
 
 
 def rejections(rejected: pd.DataFrame, count: int, where_listed: str) -> Text:

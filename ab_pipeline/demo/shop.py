@@ -181,11 +181,8 @@ def _true_lifts(
     clash: Floats,
 ) -> pd.DataFrame:
     """The purchase rate's is expected from these users' views, with and without the change."""
-    change, since, window = (
-        exposure.change,
-        exposure.seconds_since_entry,
-        PURCHASE_WINDOW_DAYS * _DAY,
-    )
+    change, since = exposure.change, exposure.seconds_since_entry
+    window = PURCHASE_WINDOW_DAYS * _DAY
     last = min(change.first_day + change.days, DAYS) * _DAY
     counts = (since < window) & (second - since + window <= last)
     untreated = buying[counts] / change.buying ** exposure.is_treated[user[counts]]

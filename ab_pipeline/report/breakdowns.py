@@ -1,4 +1,4 @@
-"""An experiment's effect taken apart: by day, by segment, and by who benefits."""
+"""An experiment's effect taken apart: by day, week since entry, segment, and who benefits."""
 
 import re
 
@@ -10,20 +10,20 @@ from ab_pipeline.metrics.types import RATES
 from ab_pipeline.report.comparisons import COMPARISON, LIFT, Comparisons
 from ab_pipeline.report.display import (
     View,
+    arm_levels,
     changes,
     count,
-    levels,
+    keys,
     plain,
     prose,
     short_day,
     spans,
     texts,
     unmarked,
+    users_of_both,
     view,
 )
-from ab_pipeline.report.embedding import keys
-from ab_pipeline.report.intervals import bars, lifts
-from ab_pipeline.report.plots import band
+from ab_pipeline.report.plots import band, bars, lifts
 from ab_pipeline.report.templating import plot_macros
 
 MOST_BANDS = 2000
@@ -32,14 +32,17 @@ MOST_SEGMENTS = 20
 
 
 def breakdowns(comparisons: Comparisons) -> dict[str, View]:
-    return {"days": _days(comparisons), **_segments(comparisons), **_benefits(comparisons)}
+    over_time = {"days": _days(comparisons), "weeks": _weeks(comparisons)}
+    return over_time | _segments(comparisons) | _benefits(comparisons)
+
+
+def _few_enough(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[frame["is_primary"]] if frame.groupby(COMPARISON).ngroups > MOST_BANDS else frame
 
 
 def _days(comparisons: Comparisons) -> View:
     frame = comparisons.described("daily_results")
-    frame = frame[frame["method"] == "sequential"].sort_values("day", kind="stable")
-    if frame.groupby(COMPARISON).ngroups > MOST_BANDS:
-        frame = frame[frame["is_primary"]]
+    frame = _few_enough(frame[frame["method"] == "sequential"]).sort_values("day", kind="stable")
     frame = frame.merge(comparisons.verdicts[["experiment", "variant", "decided_on"]], how="left")
     values, days = frame[LIFT].to_numpy(float), texts(frame["day"], short_day)
     decides = frame["is_primary"] | frame["guardrail_tolerance"].notna()
@@ -54,18 +57,28 @@ def _days(comparisons: Comparisons) -> View:
     return keys(drawn, "metric", "variant") | {"plot": list(plots.values())}
 
 
+def _weeks(comparisons: Comparisons) -> View:
+    frame = comparisons.toned("exposure_results", "ci")
+    frame = _few_enough(frame[frame.duplicated(COMPARISON, keep=False)])
+    # Among many weeks, one stands out by chance, and a mark on it would argue with the verdict.
+    novel = comparisons.failures.query("check_name == 'novelty'")["experiment"]
+    frame["tone"] = frame["tone"].where(frame["experiment"].isin(novel), unmarked(frame))
+    frame["users"] = users_of_both(frame)
+    columns = view(frame, "tone", note=prose, week=count, users=count)
+    return keys(frame, "metric", "variant") | columns | lifts(frame, COMPARISON) | arm_levels(frame)
+
+
 def _segments(comparisons: Comparisons) -> dict[str, View]:
     every = comparisons.toned("segment_results", "ci")
     frame = comparisons.by_deciding_method(every, "dimension", "segment")
-    frame = frame.assign(users=frame["control_users"] + frame["variant_users"])
+    frame["users"] = users_of_both(frame)
     split = [*COMPARISON, "dimension"]
     # The sequential rows carry no test of whether the segments differ.
     tested = every[every["p_heterogeneity"].notna() & ~every["is_invalid"]]
     # CUPED's test is of the lifts that are shown, unless it lacks a segment.
     tested = tested.assign(covers=tested.groupby([*split, "method"])["segment"].transform("size"))
-    tested = tested.sort_values(["covers", "method"], ascending=[False, True]).drop_duplicates(
-        split
-    )
+    tested = tested.sort_values(["covers", "method"], ascending=[False, True])
+    tested = tested.drop_duplicates(split)
     splits = frame.groupby([*split, "is_primary"], sort=False, as_index=False).size()
     splits = splits.merge(tested[[*split, "p_heterogeneity", "alpha"]], on=split, how="left")
     splits["differs"] = splits["p_heterogeneity"] < splits["alpha"]
@@ -84,11 +97,8 @@ def _segments(comparisons: Comparisons) -> dict[str, View]:
         "segments": keys(frame, *split[1:])
         | view(frame, "segment", "tone", users=count)
         | lifts(frame, split)
-        | {
-            "note": texts(frame["note"].where(frame["lift_ci_low"].isna()), prose),
-            "control_value": levels(frame, "control_value"),
-            "variant_value": levels(frame, "variant_value"),
-        },
+        | arm_levels(frame)
+        | {"note": texts(frame["note"].where(frame["lift_ci_low"].isna()), prose)},
     }
 
 

@@ -13,14 +13,15 @@ from ab_pipeline.report.display import (
     changes,
     count,
     day,
+    keys,
     levels,
     share,
     texts,
     unmarked,
+    users_of_both,
     view,
 )
-from ab_pipeline.report.embedding import keys
-from ab_pipeline.report.intervals import lifts
+from ab_pipeline.report.plots import lifts
 from ab_pipeline.wording import counted, duration, number
 
 _METHODS = {
@@ -54,23 +55,19 @@ def _randomisation_rules(tables: Tables) -> Iterator[tuple[str, str]]:
     found = designs.agg(unit=("unit", "first"), units=("units", "sum"), phases=("start", "nunique"))
     for name, unit, units, phases in found.itertuples():
         if pd.notna(unit):
-            yield (
-                name,
-                (
-                    f"It was randomised by {unit}, so the intervals and the sample ratio rest on"
-                    f" {counted(units, 'unit')}, and not on their users."
-                ),
+            rule = (
+                f"It was randomised by {unit}, so the intervals and the sample ratio rest on"
+                f" {counted(units, 'unit')}, and not on their users."
             )
+            yield name, rule
             if (factor := design_effects.get(name, 1)) >= 1.05:
                 yield name, f"That multiplies the primary metric's variance by {number(factor, 2)}."
         if phases:
-            yield (
-                name,
-                (
-                    f"It was ramped in {counted(phases, 'phase')}. The arms are compared within"
-                    " each phase of entry, so their values are weighted means, not plain averages."
-                ),
+            rule = (
+                f"It was ramped in {counted(phases, 'phase')}. The arms are compared within"
+                " each phase of entry, so their values are weighted means, not plain averages."
             )
+            yield name, rule
 
 
 def _entry_rules(experiment: Any) -> Iterator[str]:
@@ -108,7 +105,7 @@ def _overall(comparisons: Comparisons) -> View:
         frame, "metric", "variant", "tone", trigger_rate=share, method=_METHODS.__getitem__
     )
     return (keys(frame, "metric", "variant") | columns | lifts(frame, ["experiment"])) | {
-        "users": list(map(count, frame["control_users"] + frame["variant_users"])),
+        "users": texts(users_of_both(frame), count),
         "control_value": levels(frame, "control_value"),
         "difference": changes(frame, "difference"),
     }

@@ -67,6 +67,12 @@ def view(frame: pd.DataFrame, *names: str, **forms: Form) -> View:
     return {name: texts(frame[name], form) for name, form in every.items()}
 
 
+def keys(frame: pd.DataFrame, *names: str) -> View:
+    """A list within another shows the rows that agree with it in their `_key` columns."""
+    others = {f"{name}_key": frame[name].tolist() for name in names}
+    return {"experiment_key": texts(frame["experiment"], slug), **others}
+
+
 def spans(lows: list[str], highs: list[str]) -> list[str]:
     return [
         f"{low} to {high}" if low and high else "" for low, high in zip(lows, highs, strict=True)
@@ -80,6 +86,14 @@ def interval(frame: pd.DataFrame, stem: str, form: Form = wording.percent) -> li
 def levels(frame: pd.DataFrame, column: str) -> list[str]:
     """An arm's value in its metric's unit: for a conversion, a percentage."""
     return _by_kind(frame, column, wording.rate, wording.number)
+
+
+def arm_levels(frame: pd.DataFrame) -> View:
+    return {name: levels(frame, name) for name in ("control_value", "variant_value")}
+
+
+def users_of_both(frame: pd.DataFrame) -> pd.Series:
+    return frame["control_users"] + frame["variant_users"]
 
 
 def changes(frame: pd.DataFrame, column: str, form: Form = wording.signed) -> list[str]:
@@ -103,6 +117,12 @@ def tones(low: pd.Series, high: pd.Series, better: pd.Series | str) -> np.ndarra
 def unmarked(frame: pd.DataFrame) -> list[str]:
     """The tones of a method that does not decide: a mark on it could contradict the verdict."""
     return np.where(frame["is_invalid"], "void", "unclear").tolist()
+
+
+def lift_spans(frame: pd.DataFrame, stem: str) -> list[str]:
+    """In the words of the reasons, since a pool of few tests can allow for a lift of any size."""
+    ends = frame[[f"{stem}_low", f"{stem}_high"]].to_numpy(float)
+    return ["" if np.isnan(low) else wording.lift_span(low, high) for low, high in ends]
 
 
 def rows(columns: View) -> list[dict[str, Any]]:

@@ -5,29 +5,29 @@ import pandas as pd
 
 from ab_pipeline.report import display
 from ab_pipeline.report.breakdowns import breakdowns
-from ab_pipeline.report.chances import chances
 from ab_pipeline.report.comparisons import LIFT, Comparisons
 from ab_pipeline.report.designs import design_views
 from ab_pipeline.report.display import (
     View,
+    arm_levels,
+    chance,
     changes,
     count,
     interval,
-    levels,
+    keys,
     prose,
     spans,
     texts,
     unmarked,
     view,
 )
-from ab_pipeline.report.embedding import keys
-from ab_pipeline.report.intervals import lifts
-from ab_pipeline.report.record import record
+from ab_pipeline.report.overview import record
+from ab_pipeline.report.plots import lifts, place_on_bell
 from ab_pipeline.report.terms import METHODS, check_title, fault_title
-from ab_pipeline.report.weeks import week_views
-from ab_pipeline.wording import bare_p_value, counted, more_days, percent, signed
+from ab_pipeline.wording import bare_p_value, brief, counted, more_days, number, percent, signed
 
 _UNITS = {"time_to": "hours", "active_days": "days"}
+_DECISIVE = 1000
 
 
 def experiment_views(comparisons: Comparisons) -> dict[str, View]:
@@ -44,11 +44,10 @@ def experiment_views(comparisons: Comparisons) -> dict[str, View]:
         "methods": _methods(comparisons.results, comparisons.watched),
         "populations": _populations(tables["populations"]),
         "event_counts": _event_counts(tables["event_counts"]),
-        **_funnels(tables["funnel_steps"], tables["experiments"]),
+        "funnel_steps": _funnel_steps(tables["funnel_steps"], tables["experiments"]),
         **design_views(comparisons),
-        **chances(comparisons),
+        **_bayesian(comparisons),
         **breakdowns(comparisons),
-        **week_views(comparisons),
     }
 
 
@@ -92,7 +91,7 @@ def _verdicts(frame: pd.DataFrame, experiments: pd.DataFrame) -> View:
         frame["verdict"].eq("do_not_ship") & frame["tone"].ne("worse")
     )
     return (keys(frame, "variant") | columns) | {
-        "prob_better": texts(frame["prob_better"].mask(is_overruled), display.chance),
+        "prob_better": texts(frame["prob_better"].mask(is_overruled), chance),
         "needed": texts((1 + frame["level"]) / 2, display.rate),
         "is_shipped": (frame["variant"] == shipped).tolist(),
     }
@@ -111,8 +110,7 @@ def _headlines(frame: pd.DataFrame) -> View:
         "tolerance": texts(frame["guardrail_tolerance"], display.rate),
         "unit": texts(frame["metric_type"].map(_UNITS)),
         "lower_is_better": (frame["better"] == "lower").tolist(),
-        "control_value": levels(frame, "control_value"),
-        "variant_value": levels(frame, "variant_value"),
+        **arm_levels(frame),
         "latest_lift": texts(latest["lift"], percent),
         "latest_interval": interval(latest, "lift_ci"),
         "total_impact": texts(totals["total_impact"], signed),
@@ -136,7 +134,7 @@ def _methods(frame: pd.DataFrame, watched: pd.Series) -> View:
     }
 
 
-def _funnels(steps: pd.DataFrame, experiments: pd.DataFrame) -> dict[str, View]:
+def _funnel_steps(steps: pd.DataFrame, experiments: pd.DataFrame) -> View:
     """Each step of each treatment beside the control's."""
     steps = steps.merge(experiments[["experiment", "control"]])
     is_control = steps["variant"] == steps["control"]
@@ -147,8 +145,7 @@ def _funnels(steps: pd.DataFrame, experiments: pd.DataFrame) -> dict[str, View]:
     forms |= {f"{name}_control": form for name, form in forms.items()}
     later = pairs["step"] > 1
     pairs = pairs.assign(**{n: pairs[n].where(later) for n in ("step_rate", "step_rate_control")})
-    columns = view(pairs, "event", step=count, **forms)
-    return {"funnel_steps": keys(pairs, "metric", "variant") | columns}
+    return keys(pairs, "metric", "variant") | view(pairs, "event", step=count, **forms)
 
 
 def _populations(frame: pd.DataFrame) -> View:
@@ -165,3 +162,52 @@ def _populations(frame: pd.DataFrame) -> View:
 def _event_counts(frame: pd.DataFrame) -> View:
     outcomes = frame.columns.drop(["experiment", "metric"])
     return keys(frame) | view(frame, "metric", **dict.fromkeys(outcomes, count))
+
+
+def _bayesian(comparisons: Comparisons) -> dict[str, View]:
+    """An invalid experiment gets none: a chance or a sum of money would be quoted all the same."""
+    frame = comparisons.described("bayesian_results")
+    frame = frame[~frame["is_invalid"]]
+    drawn = frame["is_primary"] & frame[["prob_better", "lift"]].notna().all(axis=1)
+    return {
+        "chances": _chances(frame),
+        "posteriors": _posteriors(frame[drawn]),
+        "profits": _profits(frame[frame["expected_profit"].notna()]),
+    }
+
+
+def _chances(frame: pd.DataFrame) -> View:
+    columns = view(frame, "metric", "variant", prob_better=chance, learnt_lift=percent)
+    return (keys(frame, "metric", "variant") | columns) | {
+        "note": texts(frame["note"].where(frame["prob_better"].isna()), prose),
+        "loss": changes(frame, "expected_loss", _loss),
+        "loss_of_control": changes(frame, "expected_loss_control", _loss),
+        "bayes_factor": texts(frame["log_bf10"], _bayes_factor),
+    }
+
+
+def _posteriors(frame: pd.DataFrame) -> View:
+    is_lower = frame["better"] == "lower"
+    zero = place_on_bell(frame["prob_better"].where(is_lower, 1 - frame["prob_better"]))
+    ends = place_on_bell(frame["alpha"] / 2)
+    columns = view(frame, "variant", lift=percent, lift_low=percent, lift_high=percent)
+    return (keys(frame, "metric", "variant") | columns | view(frame, prob_better=chance)) | {
+        "places": [f"--zero:{z}%;--end:{e}%" for z, e in zip(zero, ends, strict=True)],
+        "zero_place": np.select([zero == 0, zero == 100], ["below", "above"], "on").tolist(),
+        "side": np.where(is_lower, "better-left", "better-right").tolist(),
+    }
+
+
+def _profits(frame: pd.DataFrame) -> View:
+    columns = view(frame, "metric", "variant", expected_profit=signed, prob_loss=chance)
+    return keys(frame, "variant") | columns | {"interval": interval(frame, "profit", signed)}
+
+
+def _loss(value: float) -> str:
+    return "< 0.0001" if 0 < value < 1e-4 else number(value, 2)
+
+
+def _bayes_factor(log_factor: float) -> str:
+    if abs(log_factor) > np.log(_DECISIVE):
+        return f"> {_DECISIVE:,}" if log_factor > 0 else f"< {1 / _DECISIVE}"
+    return brief(np.exp(log_factor))

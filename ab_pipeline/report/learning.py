@@ -7,7 +7,7 @@ import pandas as pd
 
 from ab_pipeline.report import plots
 from ab_pipeline.report.display import Tables, count, day, interval, plain, rows, slug, texts, view
-from ab_pipeline.report.intervals import bars, lifts
+from ab_pipeline.report.plots import bars, lifts
 from ab_pipeline.report.terms import VERDICTS
 from ab_pipeline.wording import counted, percent, signed
 

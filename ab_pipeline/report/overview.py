@@ -10,6 +10,7 @@ from ab_pipeline.report.comparisons import Comparisons
 from ab_pipeline.report.display import (
     Form,
     Tables,
+    View,
     count,
     day,
     plain,
@@ -19,12 +20,12 @@ from ab_pipeline.report.display import (
     texts,
     view,
 )
-from ab_pipeline.report.intervals import lifts
-from ab_pipeline.report.record import record
+from ab_pipeline.report.plots import lifts
 from ab_pipeline.report.terms import VERDICTS, fault_title
 
 MOST_REASONS = 2000
 """With more verdicts than this, their reasons stand only on the experiments' own pages."""
+_DEPARTURES = {"against": ", against the verdict", "unsupported": ", with no verdict to support it"}
 
 
 def overview(comparisons: Comparisons) -> dict[str, Any]:
@@ -112,3 +113,20 @@ def _rejected(tables: Tables) -> dict[str, Any] | None:
     # No reason: it quotes the cell, which can be a user's address, and reports get mailed.
     first, total = tables["rejected_rows"].iloc[0], int(tables["source_files"]["rejected"].sum())
     return {"rows": total, "file": plain(first["file"])}
+
+
+def record(experiments: pd.DataFrame, review: pd.DataFrame) -> View:
+    """What the team wrote down: who owns each experiment, what it expected, and what it did."""
+    decided = experiments[experiments["shipped_variant"].notna()]
+    decided = decided.merge(review[["experiment", "agreement"]], on="experiment", how="left")
+    decisions = {row.experiment: plain(_decision(row)) for row in decided.itertuples()}
+    return view(experiments, "description", "owner", "hypothesis", "decision_note") | {
+        "decision": [decisions.get(name, "") for name in experiments["experiment"].tolist()],
+        "is_holdout": experiments["is_holdout"].fillna(False).tolist(),
+    }
+
+
+def _decision(row: Any) -> str:
+    action = "Kept" if row.shipped_variant == row.control else "Shipped"
+    when = f" on {day(row.decision_day)}" if pd.notna(row.decision_day) else ""
+    return f"{action} {row.shipped_variant}{when}{_DEPARTURES.get(row.agreement, '')}."

@@ -1,6 +1,1 @@
-"""Drafts an `ab.yaml` from what a user's files hold."""
-
-from ab_pipeline.scaffold.draft import Answers, Draft, draft_project
-from ab_pipeline.scaffold.rendering import render
-
-__all__ = ["Answers", "Draft", "draft_project", "render"]
+"""What a user's files hold: the draft of `init`, and the preview of `check`."""

@@ -98,9 +98,8 @@ class _Layout:
                 r: name for r, name in names.items() if r in OWN_COLUMNS[source].keys() - own
             }
             alike = (each.is_table and each, "://" in each.name, *constants.values())
-            blocks.setdefault(alike, Block(source, self.profile, [], own, constants)).inputs.append(
-                each
-            )
+            block = blocks.setdefault(alike, Block(source, self.profile, [], own, constants))
+            block.inputs.append(each)
         yield from blocks.values()
 
 

@@ -71,9 +71,8 @@ def draft_project(folder: Path, given: Sequence[str], answers: Answers, ask: Ask
         for block in draft.blocks:
             made = {"query": block.query, "columns": block.columns, "constants": block.constants}
             keys = origin_keys(folder, block.inputs, inputs) | made
-            block.keys = {name: value for name, value in keys.items() if value} | dict(
-                answers.settings
-            )
+            block.keys = {name: value for name, value in keys.items() if value}
+            block.keys |= answers.settings
             if answers.first_row_is_control and block.source == "summaries":
                 block.keys["first_row_is_control"] = "true"
         _load(connection, draft, cache, ask)

@@ -1,7 +1,5 @@
 """Columns that some exports hold only in pieces. Each rule gives the SQL that makes them whole."""
 
-from collections.abc import Callable
-
 import duckdb
 import pyarrow as pa
 
@@ -100,15 +98,7 @@ def _optimizely(rows: _Rows) -> dict[str, str]:
     return {"variant": f"case when {is_held} then null else {variation} end"}
 
 
-RULES: list[Callable[[_Rows], dict[str, str]]] = [
-    _time_in_pieces,
-    _ga4,
-    _posthog,
-    _snowplow,
-    _optimizely,
-]
-
-
 def derived_columns(connection: duckdb.DuckDBPyConnection, rows: pa.Table) -> dict[str, str]:
     sampled = _Rows(connection, rows)
-    return {name: sql for rule in RULES for name, sql in rule(sampled).items()}
+    rules = (_time_in_pieces, _ga4, _posthog, _snowplow, _optimizely)
+    return {name: sql for rule in rules for name, sql in rule(sampled).items()}

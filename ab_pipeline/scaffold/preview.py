@@ -3,9 +3,9 @@
 import tempfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 
-import duckdb
 import pandas as pd
 
 from ab_pipeline.config.project import Config
@@ -17,12 +17,13 @@ from ab_pipeline.scaffold.experiments import find_experiments
 from ab_pipeline.sources import LoadedSource, Sample, load_source
 from ab_pipeline.sources.columns import OWN_COLUMNS
 from ab_pipeline.sources.origins import parts_of
+from ab_pipeline.warehouse.database import Connection
 from ab_pipeline.warehouse.engine import connect
 from ab_pipeline.warehouse.quoting import identifier
-from ab_pipeline.wording import listed
+from ab_pipeline.wording import counted, listed
 
 SAMPLE = Sample(files=20, rows=500_000)
-_SHOWN_ROWS = 5
+_MOST_SHOWN = 5
 
 _MATCHING_IDS = """
     with assigned as (select cast(user_id as varchar) as id from assignments),
@@ -38,29 +39,16 @@ _MATCHING_IDS = """
 
 @dataclass(frozen=True)
 class SourcePreview:
-    source: SourceName
-    loaded: LoadedSource
-    all_files: int
     rows: pd.DataFrame
     names: dict[str, list[str]]
     """The experiments, variants and events, the commonest first."""
-
-
-@dataclass(frozen=True)
-class Match:
-    """The different ids of one event or of `users`, and how many reach any experiment."""
-
-    source: str
-    event: str | None
-    ids: int
-    assigned: int
-    linked: int
+    facts: list[str]
+    is_sample: bool
 
 
 @dataclass(frozen=True)
 class Preview:
-    sources: list[SourcePreview]
-    matches: list[Match]
+    sources: dict[SourceName, SourcePreview]
     warnings: list[str]
     is_sample: bool
     summaries: pd.DataFrame
@@ -69,21 +57,31 @@ class Preview:
 def preview(config: Config, emptied: Collection[str], archived: Collection[str]) -> Preview:
     """The `emptied` paths may match no file, and the `archived` experiments may be in none."""
     with tempfile.TemporaryDirectory() as scratch, connect(Path(scratch)) as connection:
+
+        def read(sample: Sample | None) -> Preview:
+            sources = _read(connection, config, Path(scratch), sample, emptied)
+            is_sample = any(each.is_sample for each in sources.values())
+            for source in ("events", "users"):
+                for match in _matches(connection, config, sources, source):
+                    sources[source].facts.append(match + " in the sample" * is_sample)
+            warnings = list(_warnings(connection, config, sources.values(), archived))
+            return Preview(sources, warnings, is_sample, connection.sql("from summaries").df())
+
         try:
-            return _preview(connection, config, Path(scratch), SAMPLE, emptied, archived)
+            return read(SAMPLE)
         except UserError:
             # The rest of the files may hold the column, the shared id or the day above 12.
-            return _preview(connection, config, Path(scratch), None, emptied, archived)
+            return read(None)
 
 
-def _preview(
-    connection: duckdb.DuckDBPyConnection,
+def _read(
+    connection: Connection,
     config: Config,
     cache: Path,
     sample: Sample | None,
     emptied: Collection[str],
-    archived: Collection[str],
-) -> Preview:
+) -> dict[SourceName, SourcePreview]:
+    """Leaves a view of each source."""
     fields = source_fields(config)
     loaded = {
         # Totals are small, and any of their files may be the one that names a metric.
@@ -93,82 +91,96 @@ def _preview(
         for s in OWN_COLUMNS
     }
     require_columns(config, loaded)
-    sources = []
+    sources = {}
     for source, read in loaded.items():
         connection.sql(read.select).create_view(source)
-        if getattr(config.sources, source):
-            labels = {alias: field.column for alias, field in fields[source].items()}
-            sources.append(_source_preview(connection, config, source, read, labels))
-    matches = list(_matches(connection, sources))
-    is_sample = sample is not None and any(
-        len(s.loaded.files) < s.all_files
-        or (s.loaded.files["rows"] + s.loaded.files["rejected"]).max() >= sample.rows
-        for s in sources
-    )
-    warnings = list(_warnings(connection, config, sources, archived))
-    return Preview(sources, matches, warnings, is_sample, connection.sql("from summaries").df())
+        if not (blocks := getattr(config.sources, source)):
+            continue
+        labels = {alias: field.column for alias, field in fields[source].items()}
+        shown = [identifier(a) for a in (*OWN_COLUMNS[source], *labels) if a in read.present]
+        columns = ", ".join(f"cast({name} as varchar) as {name}" for name in shown) or "*"
+        rows = connection.sql(f"select {columns} from {source} limit {_MOST_SHOWN}").df()
+        names: dict[str, list[str]] = {}
+        for alias in ("experiment", "variant", "event"):
+            if alias in OWN_COLUMNS[source]:
+                commonest = f"select {alias} from {source} group by all order by count(*) desc, 1"
+                names[alias] = [name for (name,) in connection.sql(commonest).fetchall()]
+        files = len({part.name for b in blocks for part in parts_of(config, source, b, (), b.path)})
+        longest = (read.files["rows"] + read.files["rejected"]).max()
+        is_sample = sample is not None and (len(read.files) < files or longest >= sample.rows)
+        facts = list(_facts(source, read, files, names))
+        sources[source] = SourcePreview(rows.rename(columns=labels), names, facts, is_sample)
+    return sources
 
 
-def _source_preview(
-    connection: duckdb.DuckDBPyConnection,
-    config: Config,
-    source: SourceName,
-    loaded: LoadedSource,
-    labels: dict[str, str],
-) -> SourcePreview:
-    shown = [alias for alias in (*OWN_COLUMNS[source], *labels) if alias in loaded.present]
-    columns = ", ".join(
-        f"cast({identifier(alias)} as varchar) as {identifier(alias)}" for alias in shown
-    )
-    rows = connection.sql(f"select {columns or '*'} from {source} limit {_SHOWN_ROWS}").df()
-    names: dict[str, list[str]] = {}
-    for alias in ("experiment", "variant", "event"):
-        if alias in OWN_COLUMNS[source]:
-            commonest = f"select {alias} from {source} group by all order by count(*) desc, 1"
-            names[alias] = [name for (name,) in connection.sql(commonest).fetchall()]
-    blocks = getattr(config.sources, source)
-    parts = {part.name for b in blocks for part in parts_of(config, source, b, (), b.path)}
-    return SourcePreview(source, loaded, len(parts), rows.rename(columns=labels), names)
+def _facts(
+    source: SourceName, loaded: LoadedSource, all_files: int, names: dict[str, list[str]]
+) -> Iterator[str]:
+    files, rejected = loaded.files[:_MOST_SHOWN], loaded.rejected
+    for file in files.itertuples():
+        span = f", from {file.first_at} to {file.last_at} UTC" if pd.notna(file.last_at) else ""
+        yield f"{file.file}: {counted(file.rows, 'row')}{span}"
+    if all_files > len(files):
+        yield f"and {counted(all_files - len(files), 'more file')}"
+    for alias, found in names.items():
+        yield f"{counted(len(found), alias)}: {listed(found)}"
+    if source == "assignments" and "user_id" not in loaded.present:
+        yield "There is no user_id column, so every row is a user."
+    if source == "assignments" and "timestamp" not in loaded.present:
+        yield "There is no timestamp column, so users enter at `start`, or all their events count."
+    counts = rejected["reason"].value_counts()
+    for row in rejected.drop_duplicates("reason").head(_MOST_SHOWN).itertuples():
+        place = f"{row.file}, line {row.line}" if isinstance(row.line, Integral) else row.file
+        yield f"{counted(counts[row.reason], 'row')} rejected, first in {place}: {row.reason}"
 
 
 def _matches(
-    connection: duckdb.DuckDBPyConnection, sources: list[SourcePreview]
-) -> Iterator[Match]:
-    """Stops where no id of a source matches."""
-    filled = {s.source: s for s in sources if len(s.rows) and "user_id" in s.rows}
-    for source in sorted(filled.keys() & {"events", "users"}) if "assignments" in filled else ():
-        name = "event" if source == "events" else "null"
-        rows = connection.sql(_MATCHING_IDS.format(source=source, name=name)).fetchall()
-        found = [Match(source, *row) for row in rows]
-        yield from found
-        if not any(each.assigned or (each.event and each.linked) for each in found):
-            theirs, ours = (filled[name].rows["user_id"][0] for name in (source, "assignments"))
-            raise UserError(
-                f"no user id is also in the assignments (such as "
-                f"'{theirs}' against '{ours}'). Name the right column with "
-                "`columns: {user_id: its name}`."
-                + " Link cookies to logins with `identities`."
-                * (source == "events"),
-                key=f"sources.{source}",
-            )
+    connection: Connection,
+    config: Config,
+    sources: dict[SourceName, SourcePreview],
+    source: SourceName,
+) -> Iterator[str]:
+    """How many ids of `users`, or of each event in use, reach an experiment. Stops if none does."""
+    examples = {
+        name: each.rows["user_id"][0]
+        for name, each in sources.items()
+        if len(each.rows) and "user_id" in each.rows
+    }
+    if source not in examples or "assignments" not in examples:
+        return
+    name = "event" if source == "events" else "null"
+    rows = connection.sql(_MATCHING_IDS.format(source=source, name=name)).fetchall()
+    if not any(assigned or (event and linked) for event, _, assigned, linked in rows):
+        raise UserError(
+            f"no user id is also in the assignments (such as '{examples[source]}' against"
+            f" '{examples['assignments']}').",
+            "Name the right column with `columns: {user_id: its name}`."
+            + " Link cookies to logins with `identities`." * (source == "events"),
+            key=f"sources.{source}",
+        )
+    used = {event.lower() for event in events_of(config.metrics.values())}
+    for event, ids, assigned, linked in rows:
+        line = f"{event or source}: {assigned / ids:.0%} of its {counted(ids, 'id')} are assigned"
+        if event and config.sources.identities:
+            line += f", and {linked / ids:.0%} are linked to one that is"
+        if not event or event.lower() in used:
+            yield line
 
 
 def _warnings(
-    connection: duckdb.DuckDBPyConnection,
+    connection: Connection,
     config: Config,
-    sources: list[SourcePreview],
+    sources: Collection[SourcePreview],
     archived: Collection[str],
 ) -> Iterator[str]:
-    def seen(alias: str) -> list[str]:
-        return [name for source in sources for name in source.names.get(alias, ())]
-
     events = set(events_of(config.metrics.values()))
     live = config.experiments.keys() - set(archived)
     controls = {s.control for s in (config.defaults, *map(config.experiment, live)) if s.control}
     for alias, named in {"event": events, "experiment": live, "variant": controls}.items():
-        known = set(map(str.casefold, seen(alias)))
+        seen = [name for source in sources for name in source.names.get(alias, ())]
+        known = set(map(str.casefold, seen))
         for name in sorted(name for name in named if name.casefold() not in known):
-            yield f"The {alias} '{name}' was not seen.{did_you_mean(name, seen(alias))}"
+            yield f"The {alias} '{name}' was not seen.{did_you_mean(name, seen)}"
     if any(block.first_row_is_control for block in config.sources.summaries):
         return
     unmarked = [

@@ -1,19 +1,21 @@
-"""A draft as the text of `ab.yaml`."""
+"""A draft as the text of `ab.yaml`, and as the guesses that it rests on."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from ab_pipeline.config.experiments import is_named_as_holdout
 from ab_pipeline.config.schema import SCHEMA_NAME
-from ab_pipeline.config.secrets import as_variable
+from ab_pipeline.config.secrets import TYPED_PASSWORD, as_variable
 from ab_pipeline.scaffold.draft import Draft
 from ab_pipeline.scaffold.experiments import FoundExperiment
-from ab_pipeline.wording import listed, printable
+from ab_pipeline.wording import counted, listed, printable
 
 _SOURCE_COMMENTS = {
     "assignments": "Who saw which variant.",
@@ -40,6 +42,43 @@ def render(draft: Draft) -> str:
         *_experiments(draft),
     ]
     return "\n".join(lines) + "\n"
+
+
+def guesses(draft: Draft, path: Path) -> Iterator[str]:
+    """What `init` prints."""
+    for block in draft.blocks:
+        more = f" and {counted(len(block.inputs) - 1, 'more file')}" if block.inputs[1:] else ""
+        yield f"{block.inputs[0].name.rpartition('/')[2]}{more}: {block.source}"
+        for role, column in block.roles.items():
+            yield f"  {role}: " + (column.sql or f"the column '{column.name}'")
+        for role, value in block.constants.items():
+            yield f"  {role}: '{value}' for every row, from the file's path"
+        if block.source == "assignments" and "user_id" not in block.roles:
+            yield "  no user id: every row is a user"
+        if block.source == "assignments" and "timestamp" not in block.roles:
+            yield "  no timestamp: all of a user's outcomes count"
+    if names := [metric.name for metric in draft.metrics if metric.is_active]:
+        yield f"Metrics: {listed(names)}."
+        yield f"The first, '{names[0]}', decides the verdict. Put your goal first if it is another."
+    yield f"Experiments: {listed(found.name for found in draft.experiments)}."
+    if controls := {found.control: None for found in draft.experiments if found.control}:
+        yield f"Control: {listed(controls)}."
+    for found in draft.experiments:
+        if found.end:
+            yield f"'{found.name}' is taken to end on {found.end}, the day of its last assignment."
+            yield (
+                f"  The {counted(found.events_after_end, 'event')} after that day will not count,"
+                " nor will later assignments. If it ran longer, change or remove its `end`."
+            )
+    yield f"Wrote {path}."
+    if any(TYPED_PASSWORD in as_variable(b.keys.get("database", "")) for b in draft.blocks):
+        yield f"It holds no password, and reads {TYPED_PASSWORD} from the environment. Set that."
+    if unknown := draft.without_control:
+        yield f"In it, write the `control` of {listed(found.name for found in unknown)}."
+        yield f"The variants of '{unknown[0].name}' are {listed(unknown[0].variants)}."
+        if unknown[0].is_totals:
+            yield "If each control is in its test's first row, add `first_row_is_control: true`."
+    yield f"Next: ab-pipeline run {shlex.quote(str(path.parent))}"
 
 
 def _flow(value: Any) -> str:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ab_pipeline import wording
 from ab_pipeline.report import display, plots, render_report
-from ab_pipeline.report.intervals import bars, lifts
+from ab_pipeline.report.plots import bars, lifts
 
 LIFTS = st.floats(-1e6, 1e6).map(lambda value: round(value, 9))
 INTERVALS = st.lists(st.lists(LIFTS, min_size=3, max_size=3).map(sorted), min_size=2, max_size=20)
