@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-
-import xlsxwriter
-from xlsxwriter.exceptions import FileCreateError
 
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.files import written_whole
@@ -16,10 +12,8 @@ from ab_pipeline.tables.schema import Column, Table
 from ab_pipeline.warehouse.database import Connection
 from ab_pipeline.warehouse.published import connect_published
 from ab_pipeline.warehouse.quoting import identifier, literal
+from ab_pipeline.warehouse.workbook import SHEET_ROWS, write_workbook
 from ab_pipeline.wording import listed
-
-SHEET_ROWS, CELL_CHARACTERS = 1_048_575, 32_767
-"""Excel's limits. One more row is the header."""
 
 _FIRST = ("decisions", "results", "guardrail_results", "health", "experiments")
 _MEANINGS = Table(
@@ -31,8 +25,6 @@ _MEANINGS = Table(
         Column("meaning", "VARCHAR", "What it holds."),
     ),
 )
-_DATES = {"DATE": "yyyy-mm-dd", "TIMESTAMP": "yyyy-mm-dd hh:mm:ss"}
-_WIDEST_COLUMN = 70
 
 
 @dataclass(frozen=True)
@@ -77,7 +69,7 @@ def export(folder: Path, target: Path, names: Sequence[str] = ()) -> Exported:
             with written_whole(path) as draft:
                 draft.touch()  # so that a folder which cannot be written gets the usual message
                 if kind == ".xlsx":
-                    notices += _write_workbook(connection, [*tables, _MEANINGS], draft)
+                    notices += write_workbook(connection, [*tables, _MEANINGS], draft)
                 else:
                     _write_csv(connection, table, draft)
     personal = [t.name for t in tables if rows[t.name] and "user_id" in t.column_names]
@@ -149,65 +141,6 @@ def _write_csv(connection: Connection, table: Table, path: Path) -> None:
         f"copy (select {', '.join(cells)} from {identifier(table.name)})"
         f" to {literal(str(path.absolute()))} (format csv, header, use_tmp_file false{options})"
     )
-
-
-def _write_workbook(connection: Connection, tables: Sequence[Table], path: Path) -> list[str]:
-    with TemporaryDirectory() as scratch:
-        options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-        book = xlsxwriter.Workbook(path, options | {"nan_inf_to_errors": True})
-        cut = [table.name for table in tables if not _write_sheet(connection, book, table)]
-        try:
-            book.close()
-        except FileCreateError as error:
-            raise error.args[0] from None
-    return [
-        f"A cell holds {CELL_CHARACTERS:,} characters, so longer text in {name} was cut."
-        " CSV files keep all of it."
-        for name in cut
-    ]
-
-
-def _write_sheet(connection: Connection, book: Any, table: Table) -> bool:
-    """Each column has the writer of its type, so no text is taken for a formula. False if cut."""
-    sheet, is_whole = book.add_worksheet(table.name), True
-
-    def write_text(row: int, place: int, text: str, *style: Any) -> None:
-        nonlocal is_whole
-        is_whole &= len(text) <= CELL_CHARACTERS
-        # XlsxWriter takes text between these tags for its own XML, and does not escape it.
-        if text.startswith("<r>") and text.endswith("</r>"):
-            sheet.write_rich_string(row, place, text[0], text[1], text[2:CELL_CHARACTERS], *style)
-        else:
-            sheet.write_string(row, place, text, *style)
-
-    by_type = {"VARCHAR": write_text, "BOOLEAN": sheet.write_boolean}
-    by_type |= dict.fromkeys(_DATES, sheet.write_datetime)
-    writers = [by_type.get(column.type, sheet.write_number) for column in table.columns]
-    rows = connection.execute(f"from {identifier(table.name)}")
-    batch, bold = rows.fetchmany(1000), book.add_format({"bold": True})
-    for place, column in enumerate(table.columns):
-        shown = _DATES.get(column.type) or ("0.00%" if _is_lift(column) else "")
-        texts = [row[place] or "" for row in batch if column.type == "VARCHAR"]
-        width = min(max(map(len, [column.name, shown, 10 * "0", *texts])) + 3, _WIDEST_COLUMN)
-        sheet.set_column(place, place, width, book.add_format({"num_format": shown or 0}))
-        write_text(0, place, column.name, bold)
-        if column.comment:
-            sheet.write_comment(0, place, column.comment, {"x_scale": 2.5})
-    line = 0
-    while batch:
-        for row in batch:
-            line += 1
-            for place, cell in enumerate(row):
-                if cell is not None:
-                    writers[place](line, place, cell)
-        batch = rows.fetchmany(1000)
-    sheet.freeze_panes(1, 0)
-    sheet.autofilter(0, 0, line, len(writers) - 1)
-    return is_whole
-
-
-def _is_lift(column: Column) -> bool:
-    return column.name in ("lift", "lift_ci_low", "lift_ci_high") and column.type == "DOUBLE"
 
 
 def _one(connection: Connection, select: str) -> Any:

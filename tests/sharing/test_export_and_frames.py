@@ -8,17 +8,21 @@ import tempfile
 import uuid
 from datetime import date, datetime, timedelta
 
+import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
+from python_calamine import CalamineWorkbook
 from typer.testing import CliRunner
 
 from ab_pipeline import api
 from ab_pipeline.assets.graph import PUBLISHED
 from ab_pipeline.cli import app
+from ab_pipeline.tables.schema import Column, Table
 from ab_pipeline.warehouse import export as exporting
+from ab_pipeline.warehouse.workbook import write_workbook
 from tests.operations.shop import assert_same, published
 from tests.projects import run_and_publish, write_project
 
@@ -97,8 +101,41 @@ def test_a_workbook_has_every_table_with_its_types_and_no_formula(shop, tmp_path
     header, *people = book["user_metrics"].values
     assert "=revenue" in header and "0007" in [row[2] for row in people]
     assert isinstance(people[0][3], datetime) and book["user_metrics"]["D2"].is_date
+    shown = {
+        header.value: cell.number_format for header, cell in book["results"].iter_cols(max_row=2)
+    }
+    assert (shown["lift"], shown["difference"]) == ("0.00%", "General")
     assert book["decisions"]["A1"].comment.text == "The experiment's name."
     assert ("decisions", "experiment", "The experiment's name.") in book["columns"].values
+
+
+def test_odd_cells_come_back_from_a_workbook_as_they_were(tmp_path):
+    texts = [" a & <b> ", "\x1b\x00\r\n\té😀\uffff", "_x0041_x0042_", "", None, "é" * 40_000]
+    days = [datetime(1900, 1, 2), datetime(1900, 3, 1), datetime(2026, 3, 1, 9, 30, 1, 250_000)]
+    rows = pd.DataFrame(
+        {
+            "<r>a</r>": texts,
+            "line": [1e-300, -0.1, None, 1e22, 0.0, np.inf],
+            "at": [*days, None, None, None],
+            "flag": [True, False, None, True, True, True],
+        }
+    )
+    types = ["VARCHAR", "DOUBLE", "TIMESTAMP", "BOOLEAN"]
+    table = Table("odd", "", tuple(map(Column, rows, types, "abcd")))
+    with duckdb.connect() as connection:
+        connection.from_df(rows).create("odd")
+        (notice,) = write_workbook(connection, [table], tmp_path / "odd.xlsx")
+    assert "longer text in odd was cut" in notice
+    # Unlike openpyxl, calamine reads _x001B_ as Excel does.
+    book = CalamineWorkbook.from_path(tmp_path / "odd.xlsx")
+    cells = book.get_sheet_by_name("odd", load_merged_cells=False).to_python()
+    assert [row[0] for row in cells] == ["<r>a</r>", *texts[:4], "", "é" * 32_767]
+    sheet = openpyxl.load_workbook(tmp_path / "odd.xlsx", read_only=True)["odd"]
+    assert list(zip(*sheet.values, strict=True))[1:] == [
+        ("line", 1e-300, -0.1, None, 1e22, 0, "#NUM!"),
+        ("at", *days, None, None, None),
+        ("flag", True, False, None, True, True, True),
+    ]
 
 
 def test_csv_cells_are_no_formulas_and_numbers_keep_their_sign(shop, tmp_path):
