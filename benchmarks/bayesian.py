@@ -8,9 +8,8 @@ import pandas as pd
 
 from ab_pipeline.analysis.bayesian import bayesian_results, prior_sensitivity
 from ab_pipeline.config.project import Config
-from ab_pipeline.stats.bayes.bayes_factors import bayes_factors
-from ab_pipeline.stats.bayes.beta import Beta
-from ab_pipeline.stats.bayes.logit_model import LogitModel
+from ab_pipeline.stats.bayes.bayes_factors import LogitModel, bayes_factors
+from ab_pipeline.stats.bayes.posteriors import Beta
 from ab_pipeline.tables.results import HEALTH
 from ab_pipeline.tables.synthesis import LEARNT_PRIORS
 from benchmarks.parts import public_data, run_parts, timed

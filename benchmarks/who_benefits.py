@@ -7,8 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from ab_pipeline.analysis.bayesian.covariates import Covariate
-from ab_pipeline.analysis.bayesian.drivers import SIGNIFICANT, divisions
-from ab_pipeline.analysis.bayesian.screening import screened
+from ab_pipeline.analysis.bayesian.drivers import SIGNIFICANT, divisions, screened
 from ab_pipeline.analysis.bayesian.user_effects import user_effects
 from benchmarks.bayesian import upstream
 from benchmarks.parts import public_data, run_parts, timed

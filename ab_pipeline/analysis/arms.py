@@ -23,10 +23,7 @@ _PUBLIC_NAMES = {
 def arm_statistics(
     config: Config, log_statistics: pd.DataFrame, summary_statistics: pd.DataFrame
 ) -> pd.DataFrame:
-    statistics = pd.concat(
-        [log_statistics[log_statistics["dimension_key"] == EVERYONE], summary_statistics]
-    )
-    statistics = statistics.reset_index(drop=True)
+    statistics = unsegmented(log_statistics, summary_statistics)
     has_moments = ~statistics["metric_type"].isin(PERCENTILES)
     own = with_pre_period(statistics).least_variance() * floats(statistics, "users")[0]
     further = statistics["variance"] * statistics["variance_left"]
@@ -37,10 +34,11 @@ def arm_statistics(
         public: statistics[own].where(has_moments) * (per_user if own.startswith("cov") else 1)
         for public, own in _PUBLIC_NAMES.items()
     }
+    pairs = zip(statistics["experiment"], statistics["metric"], strict=True)
     return statistics.assign(
         units=statistics["randomised_units"],
         conversions=conversions_of(statistics),
-        guardrail_tolerance=_tolerances(config, statistics),
+        guardrail_tolerance=[config.experiment(name).guardrails.get(m) for name, m in pairs],
         cuped_variance=adjusted.where(uses_cuped(config, statistics)),
         **moments,
     )
@@ -58,6 +56,12 @@ def daily_arms(
     last = arm_statistics[~arm_statistics["metric_type"].isin(PERCENTILES)]
     last = last.assign(day=setting_of(last, experiments, "last_day")).dropna(subset="day")
     return pd.concat([earlier, last]).sort_values(["experiment", "metric", "variant", "day"])
+
+
+def unsegmented(log_statistics: pd.DataFrame, summary_statistics: pd.DataFrame) -> pd.DataFrame:
+    """One row per experiment, metric and arm."""
+    logged = log_statistics[log_statistics["dimension_key"] == EVERYONE]
+    return pd.concat([logged, summary_statistics], ignore_index=True)
 
 
 def conversions_of(statistics: pd.DataFrame) -> pd.Series:
@@ -85,11 +89,6 @@ def with_effective_counts(arms: pd.DataFrame) -> pd.DataFrame:
             for name, new in effective.items()
         }
     )
-
-
-def _tolerances(config: Config, statistics: pd.DataFrame) -> list[float | None]:
-    pairs = zip(statistics["experiment"], statistics["metric"], strict=True)
-    return [config.experiment(name).guardrails.get(metric) for name, metric in pairs]
 
 
 def uses_cuped(config: Config, rows: pd.DataFrame) -> pd.Series:

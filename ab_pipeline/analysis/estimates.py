@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.arms import uses_cuped
-from ab_pipeline.analysis.comparisons import with_controls
 from ab_pipeline.analysis.frames import (
+    COMPARISON,
     floats,
     joined_notes,
     note_where,
     over_units,
     setting_of,
-    whole,
+    with_commas,
+    with_controls,
     with_pre_period,
 )
 from ab_pipeline.analysis.levels import with_shared_alpha
@@ -32,7 +33,6 @@ from ab_pipeline.tables.internal import DAILY_ESTIMATES, ESTIMATES, EVERYONE, LO
 GROUP = ["experiment", "metric", "dimension_key", "segment"]
 _NAMES = [*GROUP, "variant", "dimension", "metric_type", "better"]
 _FEW_USERS = 30
-COMPARISON = ["experiment", "metric", "variant"]
 
 
 @produces(DAILY_ESTIMATES)
@@ -96,12 +96,17 @@ def estimates(
             ],
             pairs.rows("bootstrap", bootstrap)[is_resampled],
             pairs.rows("cuped", adjusted)[has_cuped],
-            _as_the_verdict_sees(config, experiments, watched, daily_estimates),
+            _with_latest_looks(config, experiments, watched, daily_estimates),
         ]
     ).sort_index(kind="stable")
 
 
-def _as_the_verdict_sees(
+def delta_estimates(statistics: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    pairs = FinalPairs(statistics, by)
+    return pairs.rows("delta", pairs.corrected(pairs.plain))
+
+
+def _with_latest_looks(
     config: Config, experiments: pd.DataFrame, rows: pd.DataFrame, days: pd.DataFrame
 ) -> pd.DataFrame:
     """The sequential rows of whole experiments with dates become the latest look of their test."""
@@ -272,7 +277,7 @@ class FinalPairs(Pairs):
     def notes(self) -> pd.Series:
         controls, variants = self.arms
         fewest = np.minimum(*self.users)
-        is_open = sum(arm["entered"] - arm["users"] for arm in self.arms)
+        waiting = sum(arm["entered"] - arm["users"] for arm in self.arms)
         own = variants["note"].fillna(controls["note"])
         is_undefined = (fewest > 0) & ~np.isfinite(self.plain.difference)
         has_no_events = (controls["mean_y"] == 0) | (variants["mean_y"] == 0)
@@ -281,8 +286,8 @@ class FinalPairs(Pairs):
         return joined_notes(
             own,
             note_where(
-                (is_open > 0) & (own.isna() | (fewest > 0)),
-                "Users left out because their window is still open: " + whole(is_open) + ".",
+                (waiting > 0) & (own.isna() | (fewest > 0)),
+                "Users left out because their window is still open: " + with_commas(waiting) + ".",
             ),
             super().notes,
             note_where(

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pandas as pd
 
+from ab_pipeline.analysis.arms import unsegmented
 from ab_pipeline.analysis.levels import primary_metric
 from ab_pipeline.analysis.logs.calendar import as_dates
 from ab_pipeline.analysis.logs.populations import ignored_arms
@@ -43,16 +44,11 @@ def experiments(
         source="logs",
         last_day=as_dates(analysis_windows["last_day"]).where(analysis_windows["is_dated"]),
     )
-    totals = (
-        summary_statistics[["experiment"]]
-        .drop_duplicates()
-        .assign(source="summaries", has_ended=True)
-    )
+    totals = summary_statistics[["experiment"]].drop_duplicates()
+    totals = totals.assign(source="summaries", has_ended=True)
     rows = pd.concat([logged, totals]).set_index("experiment")
-    statistics = pd.concat([log_statistics, summary_statistics])
-    controls = (
-        statistics[statistics["is_control"]].drop_duplicates("experiment").set_index("experiment")
-    )
+    arms = unsegmented(log_statistics, summary_statistics)
+    controls = arms[arms["is_control"]].drop_duplicates("experiment").set_index("experiment")
     entry_days = daily_entries.groupby("experiment")["day"]
     settings = [config.experiment(name) for name in rows.index]
     of_logs = settings[: len(logged)] + [Experiment()] * len(totals)

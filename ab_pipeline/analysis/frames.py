@@ -12,6 +12,10 @@ from ab_pipeline.stats.cuped import ArmWithPrePeriod
 from ab_pipeline.stats.estimates import Estimate
 from ab_pipeline.stats.moments import Moments
 
+MEASUREMENT = ["experiment", "metric"]
+"""The key of one metric in one experiment. With a treatment, that makes a comparison."""
+COMPARISON = [*MEASUREMENT, "variant"]
+
 
 def floats(frame: pd.DataFrame, *names: str) -> list[Floats]:
     return [frame[name].to_numpy(float, na_value=np.nan) for name in names]
@@ -26,6 +30,10 @@ def setting_of(rows: pd.DataFrame, experiments: pd.DataFrame, column: str) -> pd
     values = experiments.set_index("experiment")[column]
     # Unlike `map`, this keeps the type when there are no rows.
     return values.reindex(rows["experiment"]).set_axis(rows.index)
+
+
+def of_primary_metric(rows: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["metric"] == setting_of(rows, experiments, "primary_metric")]
 
 
 def moments_of(statistics: pd.DataFrame, x: str = "x", y: str = "y") -> Moments:
@@ -66,6 +74,22 @@ def joined_notes(*notes: pd.Series) -> pd.Series:
     return joined.str.strip().replace("", np.nan)
 
 
-def whole(counts: pd.Series) -> pd.Series:
-    """Counts as text."""
+def with_commas(counts: pd.Series) -> pd.Series:
     return counts.fillna(0).astype("int64").map("{:,}".format).astype("str")
+
+
+def with_controls(
+    arms: pd.DataFrame, by: Sequence[str] = MEASUREMENT
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The controls and the treatments of a table of arms, row for row.
+
+    A control is repeated for each of its treatments. Experiments with no control drop out.
+    """
+    keys = list(by)
+    is_control = arms["is_control"].to_numpy(bool)
+    rows = arms[keys].reset_index(drop=True).reset_index(names="row")
+    pairs = rows[~is_control].merge(rows[is_control], on=keys, suffixes=("", "_control"))
+    return (
+        arms.iloc[pairs["row_control"]].reset_index(drop=True),
+        arms.iloc[pairs["row"]].reset_index(drop=True),
+    )

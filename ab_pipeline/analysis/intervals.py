@@ -13,7 +13,7 @@ from ab_pipeline.stats.sequential import DEFAULT_TUNING_USERS, always_valid_p, c
 
 
 @dataclass(frozen=True)
-class Inference:
+class Intervals:
     low: Floats
     high: Floats
     lift_low: Floats
@@ -26,7 +26,7 @@ class Inference:
     """The standard errors to the lower and the upper end, on the normal scale."""
 
 
-def infer(rows: pd.DataFrame, experiments: pd.DataFrame) -> Inference:
+def infer(rows: pd.DataFrame, experiments: pd.DataFrame) -> Intervals:
     """`rows` are rows of `estimates`. A sequential one with no boundary of its own gets the
     confidence sequence, and any with no levels of its own gets the experiment's alpha."""
     estimate, is_sparse = estimate_of(rows), rows["is_sparse"].to_numpy(bool)
@@ -72,4 +72,4 @@ def infer(rows: pd.DataFrame, experiments: pd.DataFrame) -> Inference:
     is_bounded = np.isfinite(lift_low + lift_high)
     lift_low, lift_high = np.where(is_bounded, [lift_low, lift_high], np.nan)
     chance = special.ndtr(sceptical)
-    return Inference(low, high, lift_low, lift_high, np.minimum(p_value, 1), chance, criticals)
+    return Intervals(low, high, lift_low, lift_high, np.minimum(p_value, 1), chance, criticals)

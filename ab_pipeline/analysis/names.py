@@ -60,3 +60,12 @@ def require_default_control(config: Config, variants: Collection[str]) -> None:
             f"The variants are {listed(variants)}.",
             key="defaults.control",
         )
+
+
+def require_metric(name: str, known: Collection[str], key: str) -> None:
+    if name not in known:
+        raise UserError(
+            f"no metric is named '{name}'.{did_you_mean(name, known)}"
+            f" The metrics are {listed(known)}.",
+            key=key,
+        )

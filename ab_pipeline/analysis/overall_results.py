@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.estimates import COMPARISON, GROUP, FinalPairs, estimate_of
-from ab_pipeline.analysis.frames import floats, setting_of
+from ab_pipeline.analysis.estimates import GROUP, delta_estimates, estimate_of
+from ab_pipeline.analysis.frames import COMPARISON, floats, of_primary_metric, setting_of
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.analysis.results import effects
 from ab_pipeline.config.project import Config
@@ -21,8 +21,7 @@ def overall_results(
 ) -> pd.DataFrame:
     if assigned_statistics.empty:
         return pd.DataFrame()
-    pairs = FinalPairs(assigned_statistics, GROUP)
-    rows = effects(pairs.rows("delta", pairs.corrected(pairs.plain)), experiments)
+    rows = effects(delta_estimates(assigned_statistics, GROUP), experiments)
     users = rows["control_users"] + rows["variant_users"]
     rows = rows.assign(users=users, alpha=setting_of(rows, experiments, "alpha"))
     direct, triggered = (
@@ -42,10 +41,8 @@ def sentences_over_everyone(
     """For the reason of each verdict that is of triggered users."""
     if overall_results.empty:
         return {}
-    is_primary = overall_results["metric"] == setting_of(
-        overall_results, experiments, "primary_metric"
-    )
-    rows = overall_results[is_primary].drop_duplicates(COMPARISON).dropna(subset="lift")
+    rows = of_primary_metric(overall_results, experiments)
+    rows = rows.drop_duplicates(COMPARISON).dropna(subset="lift")
     return {
         (row.experiment, row.variant): (
             f"That is among the {number(100 * row.trigger_rate, 2)}% of users who reached the"

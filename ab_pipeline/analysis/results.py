@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.estimates import COMPARISON, GROUP, FinalPairs, estimate_of
-from ab_pipeline.analysis.frames import floats, group_numbers, joined_notes, note_where
+from ab_pipeline.analysis.estimates import GROUP, delta_estimates, estimate_of
+from ab_pipeline.analysis.frames import COMPARISON, floats, group_numbers, joined_notes, note_where
 from ab_pipeline.analysis.intervals import infer
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.metrics.types import WITH_TOTALS
 from ab_pipeline.stats.arrays import Floats
-from ab_pipeline.stats.families import holm, same_lift_p
+from ab_pipeline.stats.multiple_testing import holm, same_lift_p
 from ab_pipeline.tables.internal import EVERYONE, FIRST_INTERACTION, NOT_ENTERED, SEVERAL_VARIANTS
 from ab_pipeline.tables.results import DAILY_RESULTS, EXPOSURE_RESULTS, RESULTS, SEGMENT_RESULTS
 
@@ -58,10 +58,9 @@ def daily_results(experiments: pd.DataFrame, daily_estimates: pd.DataFrame) -> p
 
 @produces(EXPOSURE_RESULTS)
 def exposure_results(experiments: pd.DataFrame, weekly_statistics: pd.DataFrame) -> pd.DataFrame:
-    pairs = FinalPairs(weekly_statistics, [*GROUP, "week"])
-    rows = effects(pairs.rows("delta", pairs.corrected(pairs.plain)), experiments)
+    rows = effects(delta_estimates(weekly_statistics, [*GROUP, "week"]), experiments)
     rows["p_adjusted"] = holm(floats(rows, "p_value")[0], group_numbers(rows, ["experiment"]))
-    return rows.sort_values(["experiment", "metric", "variant", "week"])
+    return rows.sort_values([*COMPARISON, "week"])
 
 
 def effects(estimates: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.analysis.frames import COMPARISON
 from ab_pipeline.analysis.logs.populations import COUNTS
-from ab_pipeline.analysis.names import canonical, choose_control, variant_names
+from ab_pipeline.analysis.names import canonical, choose_control, require_metric, variant_names
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
-from ab_pipeline.errors import UserError, did_you_mean
+from ab_pipeline.errors import UserError
 from ab_pipeline.tables.internal import (
     ADJUSTED_COLUMNS,
     DESIGN_COLUMNS,
@@ -16,15 +17,14 @@ from ab_pipeline.tables.internal import (
     SUMMARY_POPULATIONS,
     SUMMARY_STATISTICS,
 )
-from ab_pipeline.wording import listed
-
-_ARM = ["experiment", "metric", "variant"]
 
 
 @produces(SUMMARY_STATISTICS, SUMMARY_POPULATIONS)
 def summary_statistics(config: Config, summaries: pd.DataFrame) -> tuple[pd.DataFrame, ...]:
     rows = named_summaries(config, summaries)
-    _require_named_metrics(config, rows)
+    known = sorted({*config.metrics, *rows["metric"].unique()})
+    for name in sorted({name for each in config.all_settings for name in each.named_metrics}):
+        require_metric(name, known, key="metrics")
     if rows.empty:
         return rows, rows
     control = rows["experiment"].map(_controls(config, rows))
@@ -111,9 +111,9 @@ def _controls(config: Config, rows: pd.DataFrame) -> dict[str, str | None]:
 
 
 def _without_repeats(rows: pd.DataFrame) -> pd.DataFrame:
-    unique = rows.drop_duplicates([*_ARM, "users", "conversions", "mean", "variance"])
+    unique = rows.drop_duplicates([*COMPARISON, "users", "conversions", "mean", "variance"])
     _refuse(
-        unique[unique.duplicated(_ARM)],
+        unique[unique.duplicated(COMPARISON)],
         "has a second row with other totals. Keep one row for each arm, with each user counted"
         " once, or tell them apart in a `metric` column",
     )
@@ -126,17 +126,6 @@ def _is_chosen(config: Config, rows: pd.DataFrame) -> pd.Series:
     named = [bool(settings.metrics) and name in settings.named_metrics for settings, name in pairs]
     is_named = pd.Series(named, index=rows.index)
     return is_named | ~is_named.groupby(rows["experiment"]).transform("any")
-
-
-def _require_named_metrics(config: Config, rows: pd.DataFrame) -> None:
-    known = {*config.metrics, *rows["metric"].unique()}
-    named = {name for settings in config.all_settings for name in settings.named_metrics}
-    for name in sorted(named - known):
-        raise UserError(
-            f"no metric is named '{name}'.{did_you_mean(name, known)}"
-            f" The metrics are {listed(sorted(known))}.",
-            key="metrics",
-        )
 
 
 def _refuse(rows: pd.DataFrame, problem: str) -> None:

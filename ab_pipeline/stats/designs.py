@@ -44,3 +44,24 @@ def few_units_allowance(variance: Floats, freedom: Floats, test: Ints) -> Floats
     of_two = (of_all * 2 / np.bincount(test))[test]
     of_two = np.where(np.isfinite(of_two), of_two, 2 * freedom)
     return (special.stdtrit(of_two, 0.025) / special.ndtri(0.025)) ** 2
+
+
+def alike_p_value(sums: dict[str, Floats], test: Ints) -> Floats:
+    """Whether users who share a label, such as an account, are more alike than others.
+
+    It is an analysis of variance within arms, from the sums in `sql/queries/column_groups.sql`.
+    Its F distribution would take two rare purchases under one label for a finding, so the
+    statistic is referred to the gamma distribution that has its first three moments.
+    """
+    units = sums["units"]
+    variance, third = sums["squares"] / units, sums["cubes"] / units
+    excess = sums["products"] + variance * (1 - sums["labels"] / units)
+    # Each arm's own mean was taken out, which costs one label's worth.
+    spread = 2 * variance**2 * np.maximum(sums["pairs"] - 1 + sums["labels"] / units, 0)
+    skew = 4 * third**2 * sums["light_pairs"] + 8 * variance**3 * np.maximum(sums["triples"] - 1, 0)
+    excess, spread, skew = (
+        np.bincount(test, each).astype(float) for each in (excess, spread, skew)
+    )
+    scale = np.maximum(skew / (2 * spread), 1e-3 * np.sqrt(spread))
+    shape = spread / scale**2
+    return np.where(spread > 0, special.gammaincc(shape, np.maximum(shape + excess / scale, 0)), 1)

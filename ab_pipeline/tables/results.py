@@ -18,6 +18,12 @@ _COMPARISON = (
     Column("method", "VARCHAR", "delta, bootstrap, proportion_z, cuped or sequential."),
 )
 
+_LIFT = (
+    Column("lift", "DOUBLE", "The difference over the control's absolute value: 0.05 is +5%."),
+    Column("lift_ci_low", "DOUBLE", "The lower end of the lift's interval. NULL if unbounded."),
+    Column("lift_ci_high", "DOUBLE", "The upper end of the lift's interval. NULL if unbounded."),
+)
+
 _EFFECT = (
     CONTROL,
     Column("control_users", "BIGINT", "The control's users who count for this metric."),
@@ -30,9 +36,7 @@ _EFFECT = (
     Column("ci_high", "DOUBLE", "The upper end of the difference's interval."),
     Column("p_value", "DOUBLE", "Two-sided. The sequential one allows for every day and arm."),
     Column("p_adjusted", "DOUBLE", "By Holm's method, over the experiment's rows of this method."),
-    Column("lift", "DOUBLE", "The difference over the control's absolute value: 0.05 is +5%."),
-    Column("lift_ci_low", "DOUBLE", "The lower end of the lift's interval. NULL if unbounded."),
-    Column("lift_ci_high", "DOUBLE", "The upper end of the lift's interval. NULL if unbounded."),
+    *_LIFT,
     Column("total_impact", "DOUBLE", "Sum metrics: the difference times the users of all arms."),
     Column("total_impact_low", "DOUBLE", "The lower end of the total impact's interval."),
     Column("total_impact_high", "DOUBLE", "The upper end of the total impact's interval."),
@@ -102,9 +106,7 @@ _DECIDING_ESTIMATE = (
     Column("difference", "DOUBLE", "Variant minus control."),
     Column("ci_low", "DOUBLE", "The lower end of the difference's interval that decides."),
     Column("ci_high", "DOUBLE", "The upper end of the difference's interval that decides."),
-    Column("lift", "DOUBLE", "The difference over the control's absolute value: 0.05 is +5%."),
-    Column("lift_ci_low", "DOUBLE", "The lower end of the lift's interval. NULL if unbounded."),
-    Column("lift_ci_high", "DOUBLE", "The upper end of the lift's interval. NULL if unbounded."),
+    *_LIFT,
     Column(
         "prob_better",
         "DOUBLE",

@@ -15,8 +15,8 @@ from ab_pipeline.stats import splits
 from ab_pipeline.stats.bootstrap import ratio_variances
 from ab_pipeline.stats.cuped import ArmWithPrePeriod, cuped
 from ab_pipeline.stats.estimates import Estimate
-from ab_pipeline.stats.families import holm
 from ab_pipeline.stats.moments import Moments
+from ab_pipeline.stats.multiple_testing import holm
 from ab_pipeline.stats.sequential import always_valid_p, confidence_sequence
 from ab_pipeline.stats.sparse_counts import Counts
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ab_pipeline.stats.estimates import Estimate
-from ab_pipeline.stats.families import same_lift_p
+from ab_pipeline.stats.multiple_testing import same_lift_p
 
 
 def p_values(control, variant, errors):

@@ -1,7 +1,7 @@
-"""Which covariates the effect varies with, and the effect in each of their groups."""
+"""Which covariates are safe to use, which the effect varies with, and its size in each group."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 
 import numpy as np
@@ -9,13 +9,52 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ab_pipeline.analysis.bayesian.covariates import MAX_CATEGORIES, Covariate
-from ab_pipeline.stats.arrays import Floats, Ints
-from ab_pipeline.stats.bayes.variation import MIN_GROUP_ARM, GroupEffects, Trial
+from ab_pipeline.stats.arrays import Bools, Floats, Ints
+from ab_pipeline.stats.bayes.variation import (
+    MIN_GROUP_ARM,
+    GroupEffects,
+    Trial,
+    baseline,
+    p_balanced,
+)
 
+UNBALANCED = 1e-4
+BROAD_RANKS = 8
 SIGNIFICANT = 0.01  # stricter than usual: a false claim sends a team off to personalise for nothing
 PAIR_SHARE = 0.2  # of that error rate goes to pairs of covariates, and the rest to single ones
 RANGES = 5
 TOO_SMALL = f"Too few users to compare: a group needs {MIN_GROUP_ARM} in each arm."
+
+
+def screened(
+    covariates: list[Covariate], treated: Bools, outcome: Floats
+) -> tuple[list[Covariate], Trial, list[str]]:
+    """The covariates that are safe to use, the outcomes adjusted for them, and what was changed.
+
+    Under random assignment, what the covariates predict is the same in both arms. Where it is not,
+    some covariate was recorded after entry, and adjusting for it would hide part of the effect.
+    """
+
+    def adjusted(chosen: list[Covariate]) -> Trial | None:
+        expected = baseline(np.hstack([each.features for each in chosen]), outcome)
+        balanced = p_balanced(expected, treated) >= UNBALANCED
+        return Trial(treated, outcome - expected) if balanced else None
+
+    if trial := adjusted(covariates):
+        return covariates, trial, []
+    kept, notes = [], []
+    for covariate in covariates:
+        doubt = f"{covariate.name} differs between the arms as if it was recorded after entry, so"
+        if adjusted([covariate]):
+            kept.append(covariate)
+        elif adjusted([broad := replace(covariate, ranks=BROAD_RANKS)]):
+            kept.append(broad)
+            notes.append(f"{doubt} only its broad ranges are used.")
+        else:
+            notes.append(f"{doubt} it is left out.")
+    if kept and not (trial := adjusted(kept)):
+        notes.append("Together the covariates differ between the arms, so nothing is adjusted.")
+    return kept, trial or Trial(treated, outcome), notes
 
 
 @dataclass(frozen=True)

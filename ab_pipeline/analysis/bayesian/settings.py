@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.analysis.frames import MEASUREMENT
 from ab_pipeline.config.bayesian import BayesianSettings, Priors
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.types import RATES, described
 
-KEYS = ["experiment", "metric"]
 DEFAULT_PRIORS = Priors()
 COLUMNS = [
     *("rate_alpha", "rate_beta", "psi_mean", "psi_sd", "beta_mean", "beta_sd", "prior_no_effect"),
@@ -20,11 +20,11 @@ COLUMNS = [
 
 def with_settings(arms: pd.DataFrame, config: Config) -> pd.DataFrame:
     """`worth` is what one unit better brings in over all future users."""
-    keys = arms[KEYS].drop_duplicates()
+    keys = arms[MEASUREMENT].drop_duplicates()
     names = zip(keys["experiment"].tolist(), keys["metric"].tolist(), strict=True)
     rows = [_row(config.experiment(experiment), metric) for experiment, metric in names]
     settings = pd.DataFrame(rows, index=keys.index, columns=COLUMNS, dtype=float)
-    return arms.merge(pd.concat([keys, settings], axis=1), on=KEYS, how="left")
+    return arms.merge(pd.concat([keys, settings], axis=1), on=MEASUREMENT, how="left")
 
 
 def _row(settings: BayesianSettings, metric: str) -> tuple[float, ...]:

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ab_pipeline.analysis.estimates import COMPARISON, estimate_of
-from ab_pipeline.analysis.frames import floats, setting_of
+from ab_pipeline.analysis.estimates import estimate_of
+from ab_pipeline.analysis.frames import COMPARISON, floats, setting_of
 from ab_pipeline.analysis.intervals import infer
 from ab_pipeline.analysis.levels import with_shared_alpha
 from ab_pipeline.config.project import Config

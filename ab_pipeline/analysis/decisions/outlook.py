@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.decisions.reasons import Case, Finding
-from ab_pipeline.analysis.estimates import COMPARISON, estimate_of
-from ab_pipeline.analysis.synthesis.evidence import Evidence
+from ab_pipeline.analysis.estimates import estimate_of
+from ab_pipeline.analysis.frames import COMPARISON
+from ab_pipeline.analysis.synthesis.effect_sizes import EffectSizes
 from ab_pipeline.analysis.synthesis.learnt_priors import team_prior
 from ab_pipeline.config.project import Config
 from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.stats.meta.mixture import Mixture
-from ab_pipeline.stats.outlook import VAGUE_PRIOR, Prior, future_lifts
+from ab_pipeline.stats.outlook import HORIZON, VAGUE_PRIOR, Prior
 from ab_pipeline.stats.sequential import usual_boundaries
 from ab_pipeline.wording import counted
 
-HORIZON = 180
-_LONGEST_PLAN, _SEED = 365, 20_260_301
+_LONGEST_PLAN = 365
 
 
 class Outlook:
@@ -36,7 +36,7 @@ class Outlook:
         self._config, self._arms = config, arm_statistics
         self._finished = experiments.loc[finished.index]
         self._experiments = experiments.set_index("experiment").to_dict("index")
-        self._priors: dict[tuple[str, str], tuple[Evidence, Mixture | None]] = {}
+        self._priors: dict[tuple[str, str], tuple[EffectSizes, Mixture | None]] = {}
         days, estimate = daily_estimates, estimate_of(daily_estimates)
         self._rows = days.groupby(COMPARISON).indices
         self._information = estimate.control_value**2 / estimate.variance
@@ -51,8 +51,7 @@ class Outlook:
             return None, ""
         own = self._experiments[primary.experiment]
         end = own["end_day"] + timedelta(days=np.nan_to_num(own["follow_up_days"]))
-        random = np.random.default_rng(_SEED)
-        (worst, best), *guarded = (self._intervals(row, random) for row in rows)
+        (worst, best), *guarded = (self._intervals(row, at) for at, row in enumerate(rows))
         ships, is_decided = worst > 0, (best < 0) | (np.maximum(-worst, best) < primary.margin)
         for row, (least, most) in zip(guardrails, guarded, strict=True):
             ships &= least >= -row.tolerance
@@ -67,22 +66,17 @@ class Outlook:
         late = ", which is past its end" if primary.day + timedelta(days=days) > end else ""
         return days, f"A verdict is likely to take about {counted(days, 'more day')}{late}."
 
-    def _intervals(self, row: Finding, random: np.random.Generator) -> tuple[Floats, Floats]:
+    def _intervals(self, row: Finding, metric: int) -> tuple[Floats, Floats]:
         """The worst and the best end of the gain's interval, by path and day."""
         base, error = abs(row.control_value), math.sqrt(row.control_part + row.variant_part)
         if row.is_sparse:  # The control's few conversions say little of the rate or of its noise.
             base = (row.control_value + row.variant_value) / 2
             error = (row.ci_high - row.ci_low) / (row.low_critical + row.high_critical)
         lift, error, information = row.difference / base, error / base, self._growth(row)
-        truths = self._prior(row).draws(lift, error, random)
-        lifts = future_lifts(lift, error, truths, information, random)
-        low, high = (
-            self._boundaries(row, alpha, now) * error / np.sqrt(information)
-            for alpha, now in (
-                (row.low_alpha, row.low_critical),
-                (row.high_alpha, row.high_critical),
-            )
-        )
+        lifts = self._prior(row).future_lifts(lift, error, information, metric)
+        errors = error / np.sqrt(information)
+        low = self._boundaries(row, row.low_alpha, row.low_critical) * errors
+        high = self._boundaries(row, row.high_alpha, row.high_critical) * errors
         ends = lifts - low, lifts + high
         return (-ends[1], -ends[0]) if row.better == "lower" else ends
 
@@ -115,8 +109,8 @@ class Outlook:
         trigger = self._experiments[row.experiment]["trigger_event"]
         key = row.metric, trigger if isinstance(trigger, str) else ""
         if key not in self._priors:
-            evidence = Evidence(self._arms[self._arms["metric"] == row.metric])
-            self._priors[key] = evidence, team_prior(evidence, self._finished, key[1])[0]
-        evidence, learnt = self._priors[key]
-        slope = float(evidence.scale.per_log_lift(np.array(row.control_value)))
+            effects = EffectSizes(self._arms[self._arms["metric"] == row.metric])
+            self._priors[key] = effects, team_prior(effects, self._finished, key[1])[0]
+        effects, learnt = self._priors[key]
+        slope = float(effects.scale.per_log_lift(np.array(row.control_value)))
         return Prior.of(learnt, slope) if learnt and 0 < slope < math.inf else VAGUE_PRIOR

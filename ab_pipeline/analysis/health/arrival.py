@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.health.evidence import Clock, Evidence, findings
-from ab_pipeline.analysis.logs.calendar import Calendar
-from ab_pipeline.analysis.logs.feeds import FEWEST_MISSED_ROWS
+from ab_pipeline.analysis.logs.calendar import Calendar, date_text
+from ab_pipeline.analysis.logs.data_end import FEWEST_MISSED_ROWS, WEEK
 from ab_pipeline.config.project import Config
-from ab_pipeline.config.zones import zone_named
 from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.metrics.totals import microseconds
 from ab_pipeline.wording import counted, listed
@@ -31,7 +30,7 @@ def data_arriving(evidence: Evidence) -> pd.DataFrame:
         silences = list(feeds.silences(name, last_day))
         if name in overdue:
             silences.append(overdue[name])
-        days, sentence = max(silences, default=(0, f"The data reach {_date(last_day)}."))
+        days, sentence = max(silences, default=(0, f"The data reach {date_text(last_day)}."))
         rows.append((name, not silences, days, sentence + _late_metrics(evidence, name, last_day)))
     return findings(rows, _ADVICE)
 
@@ -42,7 +41,7 @@ def _late_metrics(evidence: Evidence, experiment: str, last_day: int) -> str:
     late = [name for name in own if calendar.day_of(stops[name] - 1) < last_day]
     if not late:
         return ""
-    day = _date(calendar.day_of(min(stops[name] for name in late) - 1))
+    day = date_text(calendar.day_of(min(stops[name] for name in late) - 1))
     return (
         f" The events of {listed(late)} stop earlier, from {day} on, and windows close there."
         " If nothing more is to come, set `as_of`."
@@ -55,7 +54,7 @@ def overdue_experiments(
     """When all data stop together, only the clock can tell. Nothing else in a run reads it."""
     if config.as_of:
         return {}
-    calendar = Calendar(zone_named(config.timezone))
+    calendar = Calendar.of(config)
     today, patience = calendar.day_of(clock.now), _patience(config)
     # Old logs that have just been put in place are a look at the past, not a feed that stopped.
     files_are_old = today - calendar.day_of(clock.last_delivery) > patience
@@ -65,7 +64,8 @@ def overdue_experiments(
         followed_from = clock.now - microseconds(settings.follow_up)
         is_due = settings.end is not None and calendar.just_after(settings.end) > followed_from
         if days > patience and (is_due or files_are_old):
-            overdue[name] = days, f"The data stop on {_date(last_day)}, {counted(days, 'day')} ago."
+            length = counted(days, "day")
+            overdue[name] = days, f"The data stop on {date_text(last_day)}, {length} ago."
     return overdue
 
 
@@ -88,25 +88,24 @@ class _Feeds:
         named = [*events_of(metrics), *settings.trigger_events]
         feeds = {f"event '{event}'": self._events.get(event.lower()) for event in named}
         # With no `end`, enrolment may have closed on purpose; `entries_stopped` speaks of that.
-        is_enrolling = settings.end and _date(last_day) <= settings.end.isoformat()[:10]
+        is_enrolling = settings.end and date_text(last_day) <= settings.end.isoformat()[:10]
         if is_enrolling and name in self._entries:
             feeds["new user"] = self._entries[name]
         for what, rows_by_day in feeds.items():
             if rows_by_day is not None and (days := self._silent_days(rows_by_day, last_day)):
                 yield (
                     days,
-                    f"The last {what} came on {_date(last_day - days)},"
+                    f"The last {what} came on {date_text(last_day - days)},"
                     f" {counted(days, 'day')} before the other data stop.",
                 )
 
     def _silent_days(self, rows_by_day: pd.Series, last_day: int) -> int:
         """0 unless the silence is longer than the patience, than any before it, and than chance."""
-        seen = rows_by_day[rows_by_day.index <= last_day + 1]
-        if len(seen) < FEWEST_ACTIVE_DAYS:
+        days, rows = rows_by_day.index.to_numpy(int), rows_by_day.to_numpy(float)
+        days, rows = days[days <= last_day + 1], rows[days <= last_day + 1]
+        if len(days) < FEWEST_ACTIVE_DAYS:
             return 0
-        days = seen.index.to_numpy(int)
-        silent = int(last_day - days[-1])
-        daily_rows = seen[days > days[-1] - 7].sum() / 7
+        silent, daily_rows = int(last_day - days[-1]), rows[days > days[-1] - WEEK].sum() / WEEK
         is_long = silent > max(_patience(self._config), np.diff(days[-28:]).max())
         return silent if is_long and silent * daily_rows >= FEWEST_MISSED_ROWS else 0
 
@@ -118,7 +117,3 @@ def _running(analysis_windows: pd.DataFrame) -> Iterator[tuple[str, int]]:
 
 def _patience(config: Config) -> float:
     return config.schedule.stale_after / timedelta(days=1)
-
-
-def _date(day: int) -> str:
-    return str(np.datetime64(day, "D"))

@@ -9,15 +9,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.frames import setting_of
+from ab_pipeline.analysis.arms import unsegmented
+from ab_pipeline.analysis.frames import of_primary_metric
 from ab_pipeline.analysis.logs.calendar import Calendar
 from ab_pipeline.analysis.logs.tallies import Tallies
 from ab_pipeline.config.project import Config
-from ab_pipeline.config.zones import zone_named
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.plans import MetricPlan
 from ab_pipeline.stats.arrays import Floats, Ints
-from ab_pipeline.tables.internal import EVERYONE
 from ab_pipeline.wording import counted
 
 FAILS_BELOW = 0.001
@@ -93,13 +92,11 @@ class Evidence:
 
     @cached_property
     def statistics(self) -> pd.DataFrame:
-        """One row per experiment, metric and arm."""
-        logged = self.log_statistics[self.log_statistics["dimension_key"] == EVERYONE]
-        return pd.concat([logged, self.summary_statistics], ignore_index=True)
+        return unsegmented(self.log_statistics, self.summary_statistics)
 
     @cached_property
     def calendar(self) -> Calendar:
-        return Calendar(zone_named(self.config.timezone))
+        return Calendar.of(self.config)
 
     @cached_property
     def tallies(self) -> Tallies:
@@ -112,8 +109,7 @@ class Evidence:
 
     @cached_property
     def primary_statistics(self) -> pd.DataFrame:
-        primary = setting_of(self.statistics, self.experiments, "primary_metric")
-        return self.statistics[self.statistics["metric"] == primary]
+        return of_primary_metric(self.statistics, self.experiments)
 
     @cached_property
     def logged(self) -> set[str]:
@@ -130,11 +126,8 @@ class Evidence:
     def metric_logs(self) -> list[MetricLog]:
         first_days = dict(self.analysis_windows[["experiment", "first_day"]].to_numpy())
         first_days |= {name: days[0] for name, days in self.entry_days.items()}
-        plans, arms, logs = (
-            {plan.name: plan for plan in self.context.metrics},
-            defaultdict(list),
-            [],
-        )
+        plans = {plan.name: plan for plan in self.context.metrics}
+        arms, logs = defaultdict(list), []
         for name, metric, *arm in self.arm_counts.to_numpy():
             arms[name, metric].append(arm)
         for row in self.span_counts.itertuples():

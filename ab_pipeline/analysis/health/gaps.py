@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.health.evidence import FAILS_BELOW, Evidence, MetricLog, metric_findings
-from ab_pipeline.analysis.logs.feeds import FEWEST_MISSED_ROWS, WEEK
+from ab_pipeline.analysis.logs.calendar import date_text
+from ab_pipeline.analysis.logs.data_end import FEWEST_MISSED_ROWS, WEEK
 from ab_pipeline.metrics.filters import EventFilter
 from ab_pipeline.metrics.metric import events_of
 from ab_pipeline.sources.columns import key
@@ -159,6 +160,8 @@ def missing_runs(rows: Floats, start: int) -> Iterator[tuple[int, int, bool]]:
     for first, stop in edges.tolist():
         sides = rows[max(first - WEEK, 0) : first], rows[stop : stop + WEEK]
         usual = min(np.median(side) if len(side) else 0 for side in sides)
+        # Day 1 was a Friday.
+        days_off = (1, 2) if (start + first) % WEEK == 1 and stop - first == 2 else (2, 3)
         due = 0.0
         for at in range(first, min(stop, first + 4 * WEEK)):
             alike = [
@@ -167,19 +170,12 @@ def missing_runs(rows: Floats, start: int) -> Iterator[tuple[int, int, bool]]:
                 if 0 < d < len(rows) - 1 and not first <= d < stop
             ]
             # With no other week to go by, any day from Friday to Sunday may be a day off.
-            is_weekend = stop - first <= 2 and (start + at) % WEEK in _days_off(
-                start + first, stop - first
-            )
+            is_weekend = stop - first <= 2 and (start + at) % WEEK in days_off
             due += min(usual, np.median(alike)) if alike else usual * (not is_weekend)
         if due >= FEWEST_MISSED_ROWS and rows[first:stop].sum() <= _NEARLY_NONE * due:
             yield first, stop - 1, stop - first <= min(WEEK, 2 * min(map(len, sides)))
 
 
-def _days_off(first: int, length: int) -> tuple[int, ...]:
-    """Day 1 was a Friday."""
-    return (1, 2) if first % WEEK == 1 and length == 2 else (2, 3)
-
-
 def _dates(first: int, last: int) -> str:
-    since, until = (np.datetime64(int(day), "D") for day in (first, last))
+    since, until = date_text(first), date_text(last)
     return f"on {since}" if first == last else f"from {since} to {until}"

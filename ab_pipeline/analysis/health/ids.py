@@ -98,7 +98,7 @@ def _without_id(
     evidence: Evidence, log: MetricLog, strays: list[Any], no_id: pd.DataFrame
 ) -> Iterator[Fault]:
     named = sum(row.strays for row in strays if row.fault == "placeholder")
-    if no_id.empty and not _is_much(named, log.inside.sum()):
+    if not len(no_id) and not _is_much(named, log.inside.sum()):
         return
     days, own, empty, logged = evidence.event_days, log.during(no_id), 0.0, 0
     days = days[days["utc_day"].between(log.first_day, log.last_day)]

@@ -78,22 +78,13 @@ def measured_arms(
 ) -> pd.DataFrame:
     """Every metric and arm that is owed a row, whether or not it has users."""
     plans = {plan.name: plan for plan in context.metrics}
-    metrics = pd.DataFrame(
-        [
-            (name, p.key, p.name, p.metric.type, p.metric.better, *_traits(p))
-            for name in analysis_windows["experiment"]
-            for p in map(plans.__getitem__, config.metrics_of(config.experiment(name)))
-        ],
-        columns=[
-            "experiment",
-            "metric_key",
-            "metric",
-            "metric_type",
-            "better",
-            "has_window",
-            "skips_users",
-        ],
-    )
+    rows = [
+        (name, p.key, p.name, p.metric.type, p.metric.better, *_traits(p))
+        for name in analysis_windows["experiment"]
+        for p in map(plans.__getitem__, config.metrics_of(config.experiment(name)))
+    ]
+    names = ["experiment", "metric_key", "metric", "metric_type", "better"]
+    metrics = pd.DataFrame(rows, columns=[*names, "has_window", "skips_users"])
     populations = populations[~populations["is_ignored"]]
     # A variant seen only outside the dates is no arm. One planned and never seen is an empty arm.
     is_arm = (populations["assigned"] > populations["outside_dates"]) | populations["is_control"]

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
+from ab_pipeline.config.project import Config
+from ab_pipeline.config.zones import zone_named
 from ab_pipeline.metrics.totals import microseconds
 from ab_pipeline.stats.arrays import Ints
 from ab_pipeline.tables.internal import BEGINNING, DAY_LENGTH
@@ -20,6 +23,10 @@ _FAR_OUTLIERS = ((90, 0.01), (300, 0.1), (5 * 365, 0.51))
 @dataclass(frozen=True)
 class Calendar:
     zone: ZoneInfo
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        return cls(zone_named(config.timezone))
 
     def start_of(self, moment: date | datetime) -> int:
         instant = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
@@ -63,6 +70,10 @@ class Calendar:
 
 def as_dates(day_numbers: pd.Series) -> pd.Series:
     return pd.to_datetime(day_numbers, unit="D")
+
+
+def date_text(day_number: float) -> str:
+    return str(np.datetime64(int(day_number), "D"))
 
 
 def usual_days(rows_by_day: pd.Series, anchors: Ints) -> tuple[int, int]:

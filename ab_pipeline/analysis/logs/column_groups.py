@@ -14,7 +14,7 @@ from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.fields import Need, needs
 from ab_pipeline.sources import Field
 from ab_pipeline.sources.columns import OWN_COLUMNS, is_id, key
-from ab_pipeline.stats.clustering import alike_p_value
+from ab_pipeline.stats.designs import alike_p_value
 
 MOST_COLUMNS = 30
 _COLUMN = ["experiment_key", "field"]

@@ -7,8 +7,14 @@ weighted means of its phases, and the moments that give those means' true covari
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.frames import floats, group_numbers, joined_notes, moments_of, note_where
-from ab_pipeline.analysis.frames import whole as as_text
+from ab_pipeline.analysis.frames import (
+    floats,
+    group_numbers,
+    joined_notes,
+    moments_of,
+    note_where,
+    with_commas,
+)
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.metrics.types import PERCENTILES, RATES
 from ab_pipeline.stats.designs import few_units_allowance, phase_weights, rate_design_effect
@@ -74,10 +80,8 @@ def _combined(phases: pd.DataFrame) -> pd.DataFrame:
         return np.where(is_used, np.bincount(arm, terms), np.nan)
 
     arms = phases.drop_duplicates(ARM, ignore_index=True)
-    users, left_out = (
-        total(phases["counted"], 0),
-        np.bincount(arm, phases["counted"] * (weight == 0)),
-    )
+    users = total(phases["counted"], 0)
+    left_out = np.bincount(arm, phases["counted"] * (weight == 0))
     # Unequal weights leave fewer in effect (Kish, 1965).
     units = 1 / total(1 / phases["units"], 2)
     balanced_users = users / total(phases["users"], 0) / total(1 / phases["users"], 2)
@@ -113,7 +117,7 @@ def _combined(phases: pd.DataFrame) -> pd.DataFrame:
             note_where(
                 left_out > 0,
                 "Left out, from phases in which an arm has too few to compare: "
-                + as_text(pd.Series(left_out))
+                + with_commas(pd.Series(left_out))
                 + " users of '"
                 + arms["variant"]
                 + "'.",

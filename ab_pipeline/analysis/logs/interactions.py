@@ -5,8 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.comparisons import with_controls
-from ab_pipeline.analysis.frames import floats
+from ab_pipeline.analysis.frames import floats, with_controls
 from ab_pipeline.analysis.logs.populations import ARM_KEY
 from ab_pipeline.analysis.logs.weeks import bucket_arms
 from ab_pipeline.analysis.outputs import produces

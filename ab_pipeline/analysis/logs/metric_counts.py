@@ -68,10 +68,8 @@ def empty_values(
     """For each experiment and metric that has some: a note, and whether they forbid a result."""
     rows = []
     if metric_counts is not None:
-        phases, keys = (
-            arm_moments[arm_moments["dimension_key"] == EVERYONE],
-            ["metric_key", *ARM_KEY],
-        )
+        keys = ["metric_key", *ARM_KEY]
+        phases = arm_moments[arm_moments["dimension_key"] == EVERYONE]
         phases = phases[keys].assign(events=phases["mean_y"] * phases["units"])
         counts = metric_counts.loc[metric_counts["counted"] == "blanks", [*keys, "total"]]
         arms = pd.concat([counts, phases]).groupby(keys, as_index=False).sum(min_count=1)

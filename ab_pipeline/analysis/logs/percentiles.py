@@ -15,7 +15,6 @@ from ab_pipeline.stats.percentiles import Grid, outer_variance, resampled_varian
 from ab_pipeline.tables.internal import EVERYONE, PERCENTILE_ARMS
 
 SEGMENT = [*COMPARED, "phase"]
-ARM = ARM_IN_PHASE
 FEWEST_BEYOND = 10
 _SIDE = TemplateContext.edges_a_side
 
@@ -33,7 +32,7 @@ def percentile_arms(
 ) -> pd.DataFrame:
     if percentile_targets is None or percentile_targets.empty:
         return pd.DataFrame()
-    arms = percentile_targets.merge(arm_moments, on=ARM).merge(
+    arms = percentile_targets.merge(arm_moments, on=ARM_IN_PHASE).merge(
         analysis_windows, on="experiment_key"
     )
     arms = _with_units(arms, unit_moments)
@@ -61,7 +60,7 @@ def percentile_arms(
 def _with_units(arms: pd.DataFrame, unit_moments: pd.DataFrame | None) -> pd.DataFrame:
     if unit_moments is None:
         return arms.assign(users=arms["units"], freedom=np.nan)
-    units = arms[ARM].merge(unit_moments, "left", ARM)
+    units = arms[ARM_IN_PHASE].merge(unit_moments, "left", ARM_IN_PHASE)
     return arms.assign(
         users=arms["units"],
         units=units["units"].fillna(arms["units"]),
@@ -70,7 +69,7 @@ def _with_units(arms: pd.DataFrame, unit_moments: pd.DataFrame | None) -> pd.Dat
 
 
 def _grid(arms: pd.DataFrame, edges: pd.DataFrame) -> Grid:
-    placed = edges.merge(arms[ARM].assign(arm=range(len(arms))), on=ARM)
+    placed = edges.merge(arms[ARM_IN_PHASE].assign(arm=range(len(arms))), on=ARM_IN_PHASE)
 
     def by_edge(column: str) -> pd.DataFrame:
         table = np.full((len(arms), 2 * _SIDE + 1), np.nan)
@@ -91,7 +90,8 @@ def _grid(arms: pd.DataFrame, edges: pd.DataFrame) -> Grid:
 
 def _share_above(arms: pd.DataFrame, shares: pd.DataFrame) -> tuple[Floats, Floats]:
     """Each arm's share of events above its threshold with `other_key`, and the delta variance."""
-    sums = arms[[*ARM, "other_key"]].merge(shares, how="left", on=[*ARM, "other_key"]).fillna(0)
+    keys = [*ARM_IN_PHASE, "other_key"]
+    sums = arms[keys].merge(shares, "left", keys).fillna(0)
     above, squared, by_events = floats(sums, "above", "above_squared", "above_by_events")
     events, users = floats(arms, "events", "users")
     share = above / events

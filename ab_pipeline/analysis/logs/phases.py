@@ -8,7 +8,6 @@ from ab_pipeline.analysis.logs.calendar import Calendar, as_dates
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
-from ab_pipeline.config.zones import zone_named
 from ab_pipeline.metrics.fields import Need
 from ab_pipeline.tables.designs import ENTRY_PHASES, PHASE_POPULATIONS, UNIT_ENTRIES
 from ab_pipeline.tables.internal import BEGINNING
@@ -18,7 +17,7 @@ from ab_pipeline.tables.internal import BEGINNING
 def entry_phases(config: Config, analysis_windows: pd.DataFrame) -> pd.DataFrame:
     if analysis_windows.empty or not any(s.unit or s.phases for s in config.all_settings):
         return pd.DataFrame()
-    calendar, rows = Calendar(zone_named(config.timezone)), []
+    calendar, rows = Calendar.of(config), []
     windows = analysis_windows[["experiment_key", "experiment", "entries_from"]]
     for key, name, entries_from in windows.itertuples(index=False):
         settings = config.experiment(name)

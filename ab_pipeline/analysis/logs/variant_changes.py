@@ -22,15 +22,8 @@ def variant_changes(analysis_windows: pd.DataFrame, return_hours: pd.DataFrame) 
         changed = (before["switches_begun"] - before["switches_ended"]).to_numpy()
         if changed.any():
             at = np.flatnonzero(changed == changed.max())[-1]
-            rows.append(
-                (
-                    names[key],
-                    hours["first_switch_at"].iloc[at],
-                    before["new_users"].iloc[at],
-                    returned[at],
-                    changed[at],
-                    hours["gaps_ended"].sum() - returned[at],
-                    hours["switches_ended"].sum() - changed[at],
-                )
-            )
+            when = hours["first_switch_at"].iloc[at], before["new_users"].iloc[at]
+            then = np.array([returned[at], changed[at]])
+            at_other_times = hours[["gaps_ended", "switches_ended"]].sum() - then
+            rows.append((names[key], *when, *then, *at_other_times))
     return pd.DataFrame(rows, columns=VARIANT_CHANGES.column_names)

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.analysis.comparisons import with_controls
-from ab_pipeline.analysis.frames import floats, group_numbers, moments_of, note_where
+from ab_pipeline.analysis.frames import floats, group_numbers, moments_of, note_where, with_controls
 from ab_pipeline.analysis.logs.calendar import Calendar
 from ab_pipeline.analysis.logs.column_groups import primary_keys
 from ab_pipeline.analysis.logs.populations import ARM_KEY

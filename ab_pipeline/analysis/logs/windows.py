@@ -12,7 +12,6 @@ from ab_pipeline.analysis.names import canonical, choose_control, variant_names
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
-from ab_pipeline.config.zones import zone_named
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.fields import used_metrics, used_triggers
 from ab_pipeline.metrics.filters import told_apart
@@ -34,7 +33,7 @@ MOST_VARIANTS = 1000
 def analysis_windows_of(
     config: Config, assignment_days: pd.DataFrame, event_days: pd.DataFrame, horizon: Horizon
 ) -> tuple[pd.DataFrame, ...]:
-    calendar = Calendar(zone_named(config.timezone))
+    calendar = Calendar.of(config)
     counts = assignment_days.groupby(["experiment", "variant"])["row_count"].sum()
     names = canonical(counts.groupby("experiment").sum().to_dict(), config.experiments)
     spelled: dict[str, list[tuple[str, str]]] = defaultdict(list)
@@ -61,7 +60,7 @@ def analysis_windows_of(
         named = sorted({*events_of(metrics.values()), *settings.trigger_events})
         merged = [{e for e, _ in spelled[name]}, *_alike(variant_of), *events.merged(named)]
         analysis_windows.append(
-            _span(settings, metrics, calendar, horizon, has_entry_times=name in timed)
+            _window(settings, metrics, calendar, horizon, has_entry_times=name in timed)
             | {
                 "experiment_key": key,
                 "experiment": name,
@@ -79,7 +78,7 @@ def analysis_windows_of(
     )
 
 
-def _span(
+def _window(
     settings: Experiment,
     metrics: dict[str, Metric],
     calendar: Calendar,

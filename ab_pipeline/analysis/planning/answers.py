@@ -13,15 +13,16 @@ from scipy.special import ndtri
 from ab_pipeline import wording
 from ab_pipeline.analysis.planning.baselines import (
     FEWEST_USERS,
+    MOST_DAYS,
     PLAN_BY_HAND,
     Baseline,
+    Traffic,
     baseline_of,
     plannable_metrics,
 )
 from ab_pipeline.analysis.planning.question import MOST_USERS, Question
-from ab_pipeline.analysis.planning.traffic import MOST_DAYS, Traffic
+from ab_pipeline.analysis.synthesis.effect_sizes import Scale
 from ab_pipeline.analysis.synthesis.learnt_priors import ENOUGH_TESTS
-from ab_pipeline.analysis.synthesis.scale import Scale
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError
 from ab_pipeline.stats.power import Design

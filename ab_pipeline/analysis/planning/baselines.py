@@ -1,5 +1,6 @@
 """What a project's earlier experiments say of a metric, and of its traffic."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,20 +8,53 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline import wording
-from ab_pipeline.analysis.planning.traffic import Traffic, traffic_of
-from ab_pipeline.analysis.synthesis.evidence import Evidence
+from ab_pipeline.analysis.synthesis.effect_sizes import EffectSizes
 from ab_pipeline.analysis.synthesis.learnt_priors import finished_experiments, team_prior
 from ab_pipeline.errors import UserError, did_you_mean
 from ab_pipeline.metrics.types import PERCENTILES
+from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.stats.meta.mixture import Mixture
 from ab_pipeline.tables.experiments import ARM_STATISTICS, DAILY_ENTRIES, EXPERIMENTS
 from ab_pipeline.tables.results import DECISIONS
 
+MOST_DAYS = 730
 TABLES = (ARM_STATISTICS, DAILY_ENTRIES, EXPERIMENTS, DECISIONS)
 LATEST = 5
 FEWEST_USERS = 50  # the variance of fewer is a guess, and CUPED can seem to remove all of it
 FULL_WEIGHT_USERS = 10_000  # so that one huge test does not stand for all
 PLAN_BY_HAND = "Give a baseline and a variance, and name no project, metric or experiment."
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Past the days that were seen, users grow as days^growth: more visitors have been before."""
+
+    seen: Floats  # the users so far, at the end of each day
+    growth: float = 1.0
+    is_measured: bool = False
+
+    def users(self, days: int) -> float:
+        last = min(days, self.seen.size)
+        return float(self.seen[last - 1] * (days / last) ** self.growth)
+
+    def days(self, users: float) -> int | None:
+        """None if that is more than `MOST_DAYS`."""
+        return next((d for d in range(1, MOST_DAYS + 1) if self.users(d) >= users), None)
+
+
+def traffic_of(daily_entries: pd.DataFrame) -> Traffic | None:
+    """The median course of these experiments, for as long as half of them took in users."""
+    entries = daily_entries.dropna(subset="day")
+    if entries.empty:
+        return None
+    age = (entries.day - entries.groupby("experiment").day.transform("min")).dt.days
+    new_users = entries.users.astype(float).groupby([age, entries.experiment]).sum().unstack()
+    length = min(int(age.groupby(entries.experiment).max().quantile(0.5, "higher")) + 1, MOST_DAYS)
+    so_far = new_users.cumsum().reindex(range(int(age.max()) + 1)).ffill(limit_area="inside")
+    seen = so_far.median(axis="columns").cummax().to_numpy()[:length]
+    half = length // 2
+    growth = math.log(seen[-1] / seen[half - 1], length / half) if half and seen[half - 1] else 1
+    return Traffic(seen, float(np.clip(growth, 0, 1)), is_measured=True)
 
 
 @dataclass(frozen=True)
@@ -58,9 +92,9 @@ def baseline_of(
             f"No results have a metric named '{metric}'.{did_you_mean(metric, known)} "
             f"The metrics are {wording.listed(known) or 'none'}."
         )
-    evidence = Evidence(arms[arms.metric == metric])
+    effects = EffectSizes(arms[arms.metric == metric])
     finished = finished_experiments(tables["experiments"], tables["decisions"])
-    controls = _reference_controls(evidence.arms, tables["experiments"], finished, like)
+    controls = _reference_controls(effects.arms, tables["experiments"], finished, like)
     weight = np.minimum(controls.users.to_numpy(float), FULL_WEIGHT_USERS)
     baseline = float(np.average(controls.value, weights=weight))
     # With `unit` or `phases`: as in a steady split of such units.
@@ -68,16 +102,15 @@ def baseline_of(
     variance = float(np.average(steady, weights=weight))
     adjusted = steady * (controls.cuped_variance / controls.variance).fillna(1)
     design_effect = float(np.average(controls.design_effect.fillna(1).clip(1), weights=weight))
-    rate_variance = baseline * (1 - baseline) * design_effect
     entries = tables["daily_entries"]
-    prior, prior_tests = team_prior(evidence, tables["experiments"].loc[finished.index])
+    prior, prior_tests = team_prior(effects, tables["experiments"].loc[finished.index])
     return Baseline(
         metric=metric,
         baseline=baseline,
-        variance=rate_variance if evidence.scale.is_conversion else variance,
-        is_rate=evidence.scale.is_conversion,
-        better=evidence.better,
-        is_daily=evidence.metric_type not in PERCENTILES,
+        variance=variance,
+        is_rate=effects.scale.is_conversion,
+        better=effects.better,
+        is_daily=effects.metric_type not in PERCENTILES,
         design_effect=design_effect,
         users_per_unit=float((controls.users / controls.units).fillna(1).mean()),
         cuped_gain=float(np.clip(1 - np.average(adjusted, weights=weight) / variance, 0, 0.999)),

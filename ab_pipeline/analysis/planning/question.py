@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ab_pipeline.analysis.planning.traffic import MOST_DAYS
+from ab_pipeline.analysis.planning.baselines import MOST_DAYS
 from ab_pipeline.config.base import Fraction, Names, Section
 
 MOST_USERS = 10**12

@@ -6,8 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ab_pipeline.analysis.synthesis.evidence import Evidence, Sample
-from ab_pipeline.analysis.synthesis.scale import bounded, interval_columns
+from ab_pipeline.analysis.synthesis.effect_sizes import (
+    EffectSizes,
+    Sample,
+    bounded,
+    interval_columns,
+)
 from ab_pipeline.analysis.synthesis.selection import Selection
 from ab_pipeline.config.synthesis import Synthesis
 from ab_pipeline.stats.arrays import Floats
@@ -46,14 +50,14 @@ class Model:
 class Fit:
     def __init__(self, settings: Synthesis, selection: Selection, alpha: float) -> None:
         self.settings, self.selection, self.alpha = settings, selection, alpha
-        self.evidence = Evidence(selection.arms)
-        self.scale = self.evidence.scale
-        self.merged, self.separate = self.evidence.merged(), self.evidence.separate()
+        self.effects = EffectSizes(selection.arms)
+        self.scale = self.effects.scale
+        self.merged, self.separate = self.effects.merged(), self.effects.separate()
         self.models: dict[str, Model] = {}
         if self.merged.effect.size:
-            effects = self.merged.effect, self.merged.variance
+            tested = self.merged.effect, self.merged.variance
             for name, pool in CLASSIC_MODELS.items():
-                self.models[name] = Model(name, self.merged, *effects, pool(*effects, alpha))
+                self.models[name] = Model(name, self.merged, *tested, pool(*tested, alpha))
         if self.separate.users.size:
             tests, pooled = self.calibrated.tests, self.calibrated.pooled()
             self.models[CALIBRATED] = Model(

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.arms import with_effective_counts
-from ab_pipeline.analysis.comparisons import with_controls
-from ab_pipeline.analysis.frames import floats, setting_of
+from ab_pipeline.analysis.frames import floats, setting_of, with_controls
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.metrics.types import RATES
 from ab_pipeline.stats.meta.effects import SMU_PER_LOG_ODDS, log_odds_ratio

@@ -4,19 +4,19 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.arms import with_effective_counts
-from ab_pipeline.analysis.frames import floats
+from ab_pipeline.analysis.frames import MEASUREMENT, floats
 from ab_pipeline.analysis.outputs import produces
+from ab_pipeline.analysis.synthesis.effect_sizes import over_everyone
 from ab_pipeline.analysis.synthesis.fit import Columns
 from ab_pipeline.analysis.synthesis.learnt_priors import ENOUGH_TESTS
 from ab_pipeline.analysis.synthesis.selection import invalid_experiments
-from ab_pipeline.analysis.synthesis.triggers import over_everyone
 from ab_pipeline.config.project import Config
 from ab_pipeline.stats.meta.correlation import Correlation, true_correlation
 from ab_pipeline.stats.meta.effects import log_ratio
 from ab_pipeline.tables.learning import METRIC_RELATION_TESTS, METRIC_RELATIONS
 from ab_pipeline.wording import counted, listed, percent
 
-_TEST, _PAIR = ["experiment", "metric"], ["goal", "metric"]
+_PAIR = ["goal", "metric"]
 
 
 @produces(METRIC_RELATIONS, METRIC_RELATION_TESTS)
@@ -36,7 +36,8 @@ def metric_relations(
     effects = effects.merge(tests[["experiment", "source"]])
     goals = effects[effects.metric.isin(tests.primary_metric)].rename(columns={"metric": "goal"})
     pairs = effects.merge(goals, on=["experiment", "source"], suffixes=("", "_of_goal"))
-    pairs = pairs[pairs.metric != pairs.goal].merge(noise_correlations, "left", [*_TEST, "goal"])
+    pairs = pairs[pairs.metric != pairs.goal]
+    pairs = pairs.merge(noise_correlations, "left", ["experiment", *_PAIR])
     rows = [
         {"goal": goal, "metric": metric} | _relation(metric, goal, own, config.defaults.alpha)
         for (goal, metric), own in pairs.groupby(_PAIR)
@@ -53,15 +54,15 @@ def _effects(arms: pd.DataFrame) -> pd.DataFrame:
     users, value, variance = floats(with_effective_counts(arms), "users", "value", "variance")
     # Arms merge by their real sizes, so that they do so alike for every metric.
     size = floats(arms, "users")[0]
-    sums = arms[[*_TEST, "is_control"]].assign(
+    sums = arms[[*MEASUREMENT, "is_control"]].assign(
         size=size, total=size * value, spread=size**2 * variance / users
     )
-    sums = sums[size > 0].groupby(["is_control", *_TEST]).sum(skipna=False).reset_index()
+    sums = sums[size > 0].groupby(["is_control", *MEASUREMENT]).sum(skipna=False).reset_index()
     sums = sums.assign(value=sums.total / sums["size"], variance=sums.spread / sums["size"] ** 2)
-    both = sums[sums.is_control].merge(sums[~sums.is_control], on=_TEST)
+    both = sums[sums.is_control].merge(sums[~sums.is_control], on=MEASUREMENT)
     effect, noise = log_ratio(*floats(both, "value_x", "variance_x", "value_y", "variance_y"))
     is_usable = (both.value_x > 0) & np.isfinite(effect + noise) & (noise > 0)
-    return both[_TEST].assign(effect=effect, variance=noise)[is_usable]
+    return both[MEASUREMENT].assign(effect=effect, variance=noise)[is_usable]
 
 
 def _relation(metric: str, goal: str, tests: pd.DataFrame, alpha: float) -> Columns:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ab_pipeline.analysis.names import require_metric
 from ab_pipeline.config.experiments import is_named_as_holdout
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.synthesis import Synthesis
@@ -33,12 +34,7 @@ def syntheses_of(
     kinds = {name: metric.type for name, metric in config.metrics.items()}
     kinds |= dict(zip(found.metric, found.metric_type, strict=True))
     for name, settings in config.syntheses.items():
-        if settings.metric not in kinds:
-            raise UserError(
-                f"no metric is named '{settings.metric}'."
-                f"{did_you_mean(settings.metric, kinds)} The metrics are {listed(kinds)}.",
-                key=f"syntheses.{name}.metric",
-            )
+        require_metric(settings.metric, kinds, key=f"syntheses.{name}.metric")
     return config.syntheses or {
         name: Synthesis(metric=name)
         for name, kind in kinds.items()

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.outputs import produces
-from ab_pipeline.analysis.synthesis import diagnostics, holdouts, moderators, pooled
+from ab_pipeline.analysis.synthesis import diagnostics, pooled
+from ab_pipeline.analysis.synthesis.effect_sizes import over_everyone
 from ab_pipeline.analysis.synthesis.fit import CALIBRATED, Columns, Fit
-from ab_pipeline.analysis.synthesis.impact import Impact
+from ab_pipeline.analysis.synthesis.impact import Impact, holdout_lifts, holdout_rows
 from ab_pipeline.analysis.synthesis.selection import Catalogue, syntheses_of
-from ab_pipeline.analysis.synthesis.triggers import over_everyone
 from ab_pipeline.config.project import Config
 from ab_pipeline.tables import synthesis as declared
 from ab_pipeline.tables.learning import SYNTHESIS_HOLDOUTS
@@ -46,7 +46,7 @@ def synthesis(
 ) -> tuple[pd.DataFrame, ...]:
     catalogue = Catalogue(experiments, experiment_tags, decisions, review)
     arms = over_everyone(arm_statistics, overall_results, experiments)
-    held_out = holdouts.holdout_lifts(results, overall_results, catalogue)
+    held_out = holdout_lifts(results, overall_results, catalogue)
     blocks: dict[Table, list[Columns]] = {table: [] for table in TABLES}
     has_record = experiments.shipped_variant.notna() | experiments.is_holdout
     with_record = set(experiments.primary_metric[has_record])
@@ -63,9 +63,9 @@ def synthesis(
             declared.SYNTHESIS_LEFT_OUT: pooled.left_out_rows(fit),
             declared.SYNTHESIS_VARIANTS: [impact.variant_columns(odds_ratios)] if impact else [],
             declared.SYNTHESIS_IMPACT: [{"metric": metric, **total}],
-            SYNTHESIS_HOLDOUTS: holdouts.holdout_rows(held_out[is_own], catalogue, impact),
-            declared.SYNTHESIS_SUBGROUPS: moderators.subgroup_rows(fit, catalogue.tags),
-            declared.SYNTHESIS_REGRESSION: moderators.regression_rows(fit, catalogue.tags),
+            SYNTHESIS_HOLDOUTS: holdout_rows(held_out[is_own], catalogue, impact),
+            declared.SYNTHESIS_SUBGROUPS: diagnostics.subgroup_rows(fit, catalogue.tags),
+            declared.SYNTHESIS_REGRESSION: diagnostics.regression_rows(fit, catalogue.tags),
             declared.SYNTHESIS_LEAVE_ONE_OUT: diagnostics.leave_one_out_rows(fit),
             declared.SYNTHESIS_CUMULATIVE: diagnostics.cumulative_rows(fit, catalogue.last_day),
             declared.SYNTHESIS_ASYMMETRY: diagnostics.asymmetry_rows(fit),

@@ -34,18 +34,9 @@ def knapp_hartung_regression(
     effect: Floats, variance: Floats, moderators: Floats, alpha: float = 0.05
 ) -> Regression:
     """REML, with Knapp and Hartung's t and F tests."""
-    design, to_original = _standardise(moderators)
-    tau2 = reml_tau2(effect, variance, design)
-    fit = weighted_fits(effect, variance, design, np.array([tau2]))
-    columns, df = moderators.shape[1], effect.size - design.shape[1]
-    factor = knapp_hartung_factor(fit.q[0], df)
-    coefficients, variances = _original_terms(fit, to_original)
-    return Regression(
-        terms=wald(coefficients[0], np.sqrt(factor * variances[0]), alpha, df),
-        p_value=float(fdtrc(columns, df, _moderator_chi_square(fit)[0] / columns / factor)),
-        tau2=tau2,
-        r2=_explained(tau2, effect, variance),
-    )
+    tau2 = reml_tau2(effect, variance, _standardise(moderators)[0])
+    terms, p_value = _knapp_hartung(effect, variance + tau2, moderators, alpha)
+    return Regression(terms, p_value, tau2, _explained(tau2, effect, variance))
 
 
 def calibrated_regression(
@@ -72,12 +63,20 @@ def calibrated_regression(
 
 def egger(effect: Floats, variance: Floats, alpha: float = 0.05) -> Inference:
     """Egger's (1997) test: the effect of an infinitely large test, and the slope on the error."""
-    design, to_original = _standardise(np.sqrt(variance)[:, None])
+    return _knapp_hartung(effect, variance, np.sqrt(variance)[:, None], alpha)[0]
+
+
+def _knapp_hartung(
+    effect: Floats, variance: Floats, moderators: Floats, alpha: float
+) -> tuple[Inference, float]:
+    """Weighted least squares, scaled by its residuals: the terms, and the F test's p-value."""
+    design, to_original = _standardise(moderators)
     fit = weighted_fits(effect, variance, design, np.zeros(1))
+    columns, df = moderators.shape[1], effect.size - design.shape[1]
+    factor = knapp_hartung_factor(fit.q[0], df)
     coefficients, variances = _original_terms(fit, to_original)
-    df = effect.size - 2
-    std_errors = np.sqrt(knapp_hartung_factor(fit.q[0], df) * variances[0])
-    return wald(coefficients[0], std_errors, alpha, df)
+    terms = wald(coefficients[0], np.sqrt(factor * variances[0]), alpha, df)
+    return terms, float(fdtrc(columns, df, _moderator_chi_square(fit)[0] / columns / factor))
 
 
 def _standardise(moderators: Floats) -> tuple[Floats, Floats]:

@@ -4,15 +4,19 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.arms import with_effective_counts
-from ab_pipeline.analysis.bayesian.settings import KEYS, with_settings
+from ab_pipeline.analysis.bayesian.settings import with_settings
 from ab_pipeline.analysis.bayesian.wording import NO_USERS
-from ab_pipeline.analysis.comparisons import with_controls
-from ab_pipeline.analysis.frames import joined_notes, note_where
+from ab_pipeline.analysis.frames import (
+    MEASUREMENT,
+    joined_notes,
+    note_where,
+    of_primary_metric,
+    with_controls,
+)
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
 from ab_pipeline.metrics.types import RATES
-from ab_pipeline.stats.bayes.bayes_factors import bayes_factors
-from ab_pipeline.stats.bayes.logit_model import LogitModel
+from ab_pipeline.stats.bayes.bayes_factors import LogitModel, bayes_factors
 from ab_pipeline.tables.bayesian import DAILY_BAYES_FACTORS, PRIOR_SENSITIVITY
 
 PRIOR_WIDTHS = (0.02, 0.05, 0.1, 0.25, 0.5, 1.0)
@@ -20,7 +24,7 @@ LARGEST_LOG = 700  # beyond it, a Bayes factor does not fit in a double
 TOO_LARGE = "A Bayes factor is beyond the range of a number: see its log."
 
 
-def evidence(controls: pd.DataFrame, variants: pd.DataFrame) -> pd.DataFrame:
+def bayes_factor_columns(controls: pd.DataFrame, variants: pd.DataFrame) -> pd.DataFrame:
     """The Bayes factor columns and a note, for arms that carry their settings, row for row."""
     counts = ["users", "conversions"]
     priors = ["psi_mean", "psi_sd", "beta_mean", "beta_sd"]
@@ -51,18 +55,17 @@ def prior_sensitivity(arm_statistics: pd.DataFrame, config: Config) -> pd.DataFr
 def daily_bayes_factors(
     daily_arms: pd.DataFrame, experiments: pd.DataFrame, config: Config
 ) -> pd.DataFrame:
-    primaries = experiments[["experiment", "primary_metric"]].set_axis(KEYS, axis=1)
-    arms = _conversions(daily_arms.merge(primaries, on=KEYS), config)
-    return _evidence_table(*with_controls(arms, [*KEYS, "day"]))
+    arms = _conversions(of_primary_metric(daily_arms, experiments), config)
+    return _evidence_table(*with_controls(arms, [*MEASUREMENT, "day"]))
 
 
 def _conversions(arms: pd.DataFrame, config: Config) -> pd.DataFrame:
     needed = with_effective_counts(arms).filter(
-        [*KEYS, "variant", "day", "is_control", "users", "conversions"]
+        [*MEASUREMENT, "variant", "day", "is_control", "users", "conversions"]
     )
     return with_settings(needed[arms["metric_type"].isin(RATES)], config)
 
 
 def _evidence_table(controls: pd.DataFrame, variants: pd.DataFrame) -> pd.DataFrame:
-    found = evidence(controls, variants)
+    found = bayes_factor_columns(controls, variants)
     return variants.join(found.assign(note=found["note"].mask(found["log_bf10"].isna(), NO_USERS)))

@@ -1,16 +1,19 @@
-"""Independent beta posteriors for conversion rates: the model of R's bayesAB, without sampling."""
+"""Beta posteriors for rates, as in R's bayesAB, and normal ones for the rest. Neither samples."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import betainc, betaincinv, betaln, digamma, expit, logit, polygamma
+from scipy.special import betainc, betaincinv, betaln, digamma, expit, logit, ndtr, ndtri, polygamma
 
 from ab_pipeline.stats.arrays import Bools, Floats, Ints
-from ab_pipeline.stats.bayes.numerics import peaked_rule, softplus, solve_quantile
+from ab_pipeline.stats.bayes.numerics import even_rule, peaked_rule, softplus, solve_quantile
 
 TAIL = 1e-11  # the mass left outside `low` and `high`, on each side
 NODES = 36
+REACH = 6.7  # standard deviations, which leave 1e-11 in each tail
+PANEL_WIDTHS = 4.5
+PANEL_NODES = 16
 
 
 @dataclass(frozen=True)
@@ -135,3 +138,100 @@ def _chance_below(
     inside = (weights * control.pdf(x) * variant.cdf(_along_line(x, slope, shift))).sum(axis=0)
     beyond = control.mirrored(np.ones(high.shape, bool)).cdf(-high)
     return np.clip(inside + beyond * variant.cdf(_along_line(high, slope, shift)), 0, 1)
+
+
+def _density(z: Floats) -> Floats:
+    return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+
+
+@dataclass(frozen=True)
+class Normal:
+    mean: Floats
+    variance: Floats
+
+    def __getitem__(self, rows: Ints) -> Self:
+        return type(self)(self.mean[rows], self.variance[rows])
+
+    def with_prior(self, mean: Floats, sd: Floats) -> Self:
+        """The conjugate update. An infinite `sd` is the flat prior, which changes nothing."""
+        pull = self.variance / (self.variance + sd**2)
+        return type(self)(self.mean + pull * (mean - self.mean), self.variance * (1 - pull))
+
+    def mirrored(self, where: Bools) -> Self:
+        """Minus the value in the chosen rows, which makes a lower value the higher one."""
+        return type(self)(np.where(where, -self.mean, self.mean), self.variance)
+
+    @property
+    def width(self) -> Floats:
+        return np.sqrt(self.variance)
+
+    @property
+    def low(self) -> Floats:
+        return self.mean - REACH * self.width
+
+    @property
+    def high(self) -> Floats:
+        return self.mean + REACH * self.width
+
+    def pdf(self, x: Floats) -> Floats:
+        return _density((x - self.mean) / self.width) / self.width
+
+    def cdf(self, x: Floats) -> Floats:
+        return ndtr((x - self.mean) / self.width)
+
+    def _minus(self, control: Self) -> "Normal":
+        return Normal(self.mean - control.mean, self.variance + control.variance)
+
+    def chance_above(self, control: Self) -> tuple[Floats, Floats]:
+        gap = self._minus(control)
+        return ndtr(gap.mean / gap.width), ndtr(-gap.mean / gap.width)
+
+    def expected_shortfalls(self, control: Self, above: Floats, below: Floats) -> Floats:
+        gap = self._minus(control)
+        spread = gap.width * _density(gap.mean / gap.width)
+        return np.maximum([spread - gap.mean * below, spread + gap.mean * above], 0)
+
+    def difference_cdf(self, control: Self, difference: Floats) -> Floats:
+        return self._minus(control).cdf(difference)
+
+    def difference_quantile(self, control: Self, share: Floats) -> Floats:
+        gap = self._minus(control)
+        return gap.mean + ndtri(share) * gap.width
+
+    def lift_quantile(self, control: Self, share: Floats) -> Floats:
+        """A quantile of (self - control) / |control|; NaN where the control could be zero.
+
+        Solves P(self - control <= lift · |control|) = share with the control's sign taken as known.
+        """
+        z, size = ndtri(share), np.abs(control.mean)
+        clear = size**2 - z**2 * control.variance
+        clear = np.where(clear > 0, clear, np.nan)
+        spread = np.sqrt(self.mean**2 * control.variance + self.variance * clear)
+        centre = (self.mean - control.mean) * size + np.sign(control.mean) * z**2 * control.variance
+        return (centre + z * spread) / clear
+
+
+def chance_of_highest(arms: Beta | Normal, group: Ints) -> Floats:
+    """P(an arm's value is above all others of its group): its density times their cdfs.
+
+    Every group is swept upwards in panels. A panel is as fine as the narrowest arm that still has
+    mass there, so an arm of ten users and one of a million are both resolved.
+    """
+    groups = int(group.max(initial=-1)) + 1
+    start = np.full(groups, -np.inf)
+    np.maximum.at(start, group, arms.low)
+    chance = np.zeros(group.size)
+    rows = np.flatnonzero(arms.high >= start[group])
+    while rows.size:
+        rows = rows[np.argsort(group[rows], kind="stable")]
+        live, firsts, member = np.unique(group[rows], return_index=True, return_inverse=True)
+        rivals = arms[rows]
+        end = start[live] + PANEL_WIDTHS * np.minimum.reduceat(rivals.width, firsts)
+        end = np.nextafter(end, np.inf)  # moves on even if a width is lost in rounding
+        x, weights = even_rule(start[live][member], end[member], PANEL_NODES)
+        log_cdf = np.log(np.maximum(rivals.cdf(x), 1e-300))
+        others = np.add.reduceat(log_cdf, firsts, axis=1)[:, member] - log_cdf
+        chance[rows] += (weights * rivals.pdf(x) * np.exp(others)).sum(axis=0)
+        start[live] = end
+        rows = rows[rivals.high > end[member]]
+    return chance / np.bincount(group, chance)[group]

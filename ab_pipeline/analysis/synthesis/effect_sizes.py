@@ -1,23 +1,25 @@
-"""From one metric's arms to the effects that the models pool."""
+"""From one metric's arms to the effects that the models pool, and from those back to lifts."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from ab_pipeline.analysis.arms import with_effective_counts
-from ab_pipeline.analysis.frames import floats
-from ab_pipeline.analysis.synthesis.scale import Scale
+from ab_pipeline.analysis.frames import COMPARISON, MEASUREMENT, floats, setting_of
 from ab_pipeline.metrics.types import RATES
 from ab_pipeline.stats.arrays import Bools, Floats, Ints
 from ab_pipeline.stats.meta.effects import (
     SMU_PER_LOG_ODDS,
     Contrasts,
+    lift_from_log_odds,
     log_odds_ratio,
     log_ratio,
     steady_log_odds,
     steady_log_value,
 )
+from ab_pipeline.stats.meta.inference import Inference
 from ab_pipeline.stats.moments import Moments
 
 # Below this, a relative variance is rounding and the test would take all of the weight.
@@ -28,6 +30,44 @@ NO_VARIANCE = "no variance, or users that do not vary"
 NOT_POSITIVE = "a value that is not above 0, which has no log ratio"
 NO_INFORMATION = "nobody or everybody converted"
 OTHER_KIND = "the metric is of another kind there"
+_DESCRIPTION = [*COMPARISON, "metric_type", "better", "is_control"]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The standardized mean uplift for conversions, and the log ratio for other metrics."""
+
+    is_conversion: bool
+
+    @property
+    def name(self) -> str:
+        return "smu" if self.is_conversion else "log_ratio"
+
+    def lift(self, effect: Floats, baseline: Floats | float) -> Floats:
+        if self.is_conversion:
+            return lift_from_log_odds(effect / SMU_PER_LOG_ODDS, np.asarray(baseline))
+        return np.expm1(effect)
+
+    def per_log_lift(self, baseline: Floats) -> Floats | float:
+        """How far an effect moves with a small change in the log of 1 + lift."""
+        return SMU_PER_LOG_ODDS / (1 - baseline) if self.is_conversion else 1.0
+
+    def odds_ratio(self, effect: Floats) -> Floats:
+        return np.exp(effect / SMU_PER_LOG_ODDS) if self.is_conversion else effect * np.nan
+
+    def lifts(self, effect: Inference, baseline: Floats | float) -> Floats:
+        """The estimate and its two bounds."""
+        return self.lift(bounded(effect), baseline)
+
+
+def bounded(effect: Inference) -> Floats:
+    return np.array([effect.estimate, effect.low, effect.high])
+
+
+def interval_columns(name: str, values: Floats, bounds: str = "") -> dict[str, Floats]:
+    """An estimate and its two bounds, under the names that the tables give them."""
+    names = (name, f"{bounds or name}_low", f"{bounds or name}_high")
+    return dict(zip(names, values, strict=True))
 
 
 @dataclass(frozen=True)
@@ -57,7 +97,7 @@ class Separate(Sample):
     control_value: Floats  # per treatment
 
 
-class Evidence:
+class EffectSizes:
     """The rows of `arm_statistics` for one metric."""
 
     def __init__(self, arms: pd.DataFrame) -> None:
@@ -184,3 +224,43 @@ class Evidence:
 def _explain(reasons: np.ndarray, is_left_out: Bools, reason: str) -> None:
     """A test keeps the first reason that it is given."""
     reasons[is_left_out & (reasons == "")] = reason
+
+
+def over_everyone(
+    arm_statistics: pd.DataFrame, overall_results: pd.DataFrame, experiments: pd.DataFrame
+) -> pd.DataFrame:
+    """With a triggered test's arms restated, so that they give its effect in `overall_results`.
+
+    A lift among triggered users is unlike other tests' lifts, so it cannot be pooled with them.
+    """
+    is_triggered = setting_of(arm_statistics, experiments, "trigger_event").notna()
+    if not is_triggered.any():
+        return arm_statistics
+    triggered = arm_statistics.loc[is_triggered, _DESCRIPTION]
+    arms = triggered.merge(_overall_arms(overall_results, experiments), "left", COMPARISON)
+    # A rate's variance follows from its counts, so the diluted estimate needs more users.
+    is_rate, binomial = arms.metric_type.isin(RATES), arms.value * (1 - arms.value)
+    gain = binomial.groupby([arms.experiment, arms.metric]).transform("mean") / arms.variance
+    variance = binomial.where(is_rate, arms.variance)
+    arms = arms.assign(
+        conversions=(arms.value * arms.users).where(is_rate),
+        variance=variance,
+        effective_variance=variance,
+        effective_users=arms.users * gain.where(is_rate & np.isfinite(gain) & (gain > 0), 1),
+    )
+    restated = pd.concat([arm_statistics[~is_triggered], arms.set_axis(triggered.index)])
+    return restated.reindex(arm_statistics.index)
+
+
+def _overall_arms(overall_results: pd.DataFrame, experiments: pd.DataFrame) -> pd.DataFrame:
+    """From the diluted effect where there is one. A test's arms share one variance per user."""
+    rows = overall_results.sort_values("method", kind="stable").drop_duplicates(COMPARISON)
+    rows = rows.astype({"control_users": float, "variant_users": float})
+    critical = -ndtri(setting_of(rows, experiments, "alpha") / 2)
+    error = (rows.ci_high - rows.ci_low) / 2 / critical
+    rows["variance"] = error**2 / (1 / rows.control_users + 1 / rows.variant_users)
+    rows["variance"] = rows.groupby(MEASUREMENT).variance.transform("mean")
+    controls = rows.assign(variant=rows.control, users=rows.control_users, value=rows.control_value)
+    treated = rows.assign(users=rows.variant_users, value=rows.control_value + rows.difference)
+    arms = pd.concat([controls.drop_duplicates(MEASUREMENT), treated])
+    return arms[[*COMPARISON, "users", "value", "variance"]]
