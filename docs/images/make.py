@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from ab_pipeline.assets.serving import PROJECT_VARIABLE
 from ab_pipeline.warehouse.private_folder import dagster_home
@@ -41,7 +41,8 @@ def report(browser, project):
 
 
 def lineage(browser, address):
-    page = browser.new_page(viewport={"width": 1440, "height": 900}, device_scale_factor=1)
+    # Dagster zooms out only so far, so the window must be large enough for the whole graph.
+    page = browser.new_page(viewport={"width": 1700, "height": 1400}, device_scale_factor=1)
     page.route(lambda url: not url.startswith(address), lambda request: request.abort())
     page.goto(f"{address}/asset-groups")
     page.get_by_role("button", name="Hide navigation").click()
@@ -51,6 +52,8 @@ def lineage(browser, address):
     page.reload()
     page.get_by_text("published_results").first.wait_for()
     page.wait_for_timeout(10_000)
+    for name in ("1_loading", "published_results", "synthesis_holdouts"):
+        expect(page.get_by_text(name).last).to_be_in_viewport(ratio=1)
     save(page.screenshot(), "lineage.png")
 
 
