@@ -39,6 +39,7 @@ SLOW = (
     "synthesis/test_public_data",
     "test_manual.py::test_every_example",
     "test_manual.py::test_an_example_of_sources",
+    "test_manual.py::test_the_example_of_a_whole",
     "test_project.py::test_the_wheel",
 )
 """How the names of the slow tests begin: those of Spark, servers, browsers and many whole runs."""

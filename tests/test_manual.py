@@ -115,9 +115,24 @@ def test_every_example_of_an_experiment_gets_a_result(tmp_path):
     others = [name for each in experiments.values() for name in each.get("interactions", ())]
     splits = {name: experiments.get(name, {}).get("split") for name in [*experiments, *others]}
     arms = {name: list(split or ["control", "new"]) for name, split in splits.items()}
-    tables = run_project(tmp_path, {"metrics": metrics, "experiments": experiments}, **logs(arms))
+    config = {"metrics": metrics, "experiments": experiments}
+    config |= dict(SETTINGS)["operations"] | dict(SETTINGS)["synthesis"]
+    config["defaults"] = {"tags": {"area": "cart", "platform": "web", "discount": "none"}}
+    tables = run_project(tmp_path, config, **logs(arms))
     assert len(experiments) > 10
     assert set(tables.results.dropna(subset="lift")["experiment"]) == set(arms)
+    assert tables.row("synthesis", synthesis="checkout", model="calibrated")["k"] > 1
+
+
+def test_the_example_of_a_whole_ab_yaml_gets_a_verdict(tmp_path):
+    frames, data = logs({"one_click": ["old", "new"]}), tmp_path / "data"
+    for source in frames:
+        (data / source).mkdir(parents=True)
+    frames["assignments"].to_parquet(data / "assignments" / "1.parquet")
+    events = frames["events"].rename(columns={"user_id": "uid"}).eval("load_ms = 10 * amount")
+    events.to_csv(data / "events" / "1.csv.gz", index=False)
+    (tmp_path / "ab.yaml").write_text(dict(examples("yaml"))["config"])
+    assert Tables(tmp_path).row("guardrail_results", variant="new")["metric"] == "p95_load_time"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Whole runs on each kind of source: the same results, and one message when a source fails."""
 
+import shlex
 import traceback
 from contextlib import closing
 
@@ -15,6 +16,7 @@ from ab_pipeline.config.loading import parse_config
 from ab_pipeline.errors import UserError
 from tests.connectors import servers
 from tests.connectors.stores import names, to_duckdb, to_postgres, to_sqlite
+from tests.manual import examples
 from tests.projects import Tables
 
 SETTINGS = {
@@ -263,3 +265,44 @@ def test_init_writes_no_password(tmp_path, request, warehouse, monkeypatch):
     assert servers.PASSWORD not in said + (tmp_path / "ab.yaml").read_text()
     monkeypatch.setenv("DATABASE_PASSWORD", servers.PASSWORD)
     assert "ab.yaml is valid" in command("check", tmp_path)
+
+
+@pytest.fixture
+def as_in_the_docs(tmp_path, warehouse, bucket, monkeypatch):
+    """The shop under the names that the docs use. Gives their examples, with this bucket's name."""
+    monkeypatch.chdir(tmp_path)
+    servers.execute(warehouse, "drop schema if exists analytics cascade", "create schema analytics")
+    for name, source in {"exposures": "assignments", "events": "events"}.items():
+        to_postgres(warehouse, name, SHOP[source])
+        servers.execute(warehouse, f"alter table {name} set schema analytics")
+    views, orders = (SHOP["events"].query(f"event == '{name}'") for name in ("view", "purchase"))
+    bucket.put_object(Key="page_views/1.parquet", Body=views.to_parquet(index=False))
+    for source in ("assignments", "events"):
+        bucket.put_object(Key=f"posthog/{source}.csv", Body=SHOP[source].to_csv(index=False))
+    to_duckdb("shop.duckdb", "exposures", SHOP["assignments"])
+    to_duckdb("shop.duckdb", "orders", orders.rename(columns={"timestamp": "paid_at"}))
+    return lambda language, page: [
+        text.replace("s3://logs/", f"s3://{bucket.name}/")
+        for name, text in examples(language)
+        if name == page
+    ]
+
+
+def test_the_docs_example_of_mixed_sources(tmp_path, as_in_the_docs, from_parquet):
+    pytest.importorskip("deltalake").write_deltalake(tmp_path / "lake" / "users", SHOP["users"])
+    (example,) = as_in_the_docs("yaml", "warehouses")
+    project(tmp_path, yaml.safe_load(example)["sources"])
+    pd.testing.assert_frame_equal(computed(tmp_path), from_parquet, rtol=1e-9)
+
+
+def test_the_docs_commands_that_need_a_server(tmp_path, as_in_the_docs):
+    """The fixture sets WAREHOUSE_URL, in place of the line that exports it."""
+    text = "".join([*as_in_the_docs("sh", "warehouses"), *as_in_the_docs("sh", "init")[1:]])
+    lines = dict.fromkeys(line for line in text.splitlines() if line.startswith("ab-pipeline "))
+    assert len(lines) == 4
+    for _, name, folder, *arguments in map(shlex.split, lines):
+        if name == "init":
+            (tmp_path / folder / "ab.yaml").unlink(missing_ok=True)
+            assert "The first, 'purchase_rate'" in command(name, folder, *arguments)
+        else:
+            assert "checkout / new" in command(name, folder, *arguments)

@@ -91,7 +91,7 @@ def test_the_sql_of_other_pages_runs(results, name, sql):
 
 
 def test_every_command_runs_or_at_least_parses(followed, tmp_path, monkeypatch):
-    """Those that need a server or a public data set are only parsed."""
+    """Those that need a public data set are only parsed. connectors/ runs those with a server."""
     shutil.copytree(followed[0], tmp_path, symlinks=True, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     logs = pd.read_csv("shop/data/assignments.csv").query("experiment == 'one_click_checkout'")

@@ -10,6 +10,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import dagster as dg
 import pandas as pd
 import pytest
 import yaml
@@ -21,10 +22,12 @@ from typer.testing import CliRunner
 from ab_pipeline import alerts
 from ab_pipeline.assets import build_definitions
 from ab_pipeline.assets.launch import run_project
+from ab_pipeline.assets.run_storage import open_instance
 from ab_pipeline.cli import app
 from ab_pipeline.config.loading import load_config, parse_config
 from ab_pipeline.errors import UserError
 from ab_pipeline.tables.results import GUARDRAIL_RESULTS, HEALTH
+from tests.manual import examples
 from tests.projects import run_and_publish, write_project
 
 SECRET, NAME = "s3cr3t-t0ken", "<!channel> @here"
@@ -182,6 +185,22 @@ def test_a_message_that_quotes_no_row_is_sent_whole(tmp_path, hook):
     assert "no file matches 'totals.csv'" in message
 
 
+def test_a_killed_run_is_told_by_the_next(tmp_path, hook):
+    """The kill leaves a run that never ended, and its mark with no lock on it."""
+    totals = "experiment,variant,users,conversions\ne,control,1000,100\ne,new,1000,101"
+    write_project(tmp_path, {"alerts": hook.url}, summaries=totals)
+    job = build_definitions(tmp_path).resolve_job_def("analyse_experiments")
+    with open_instance(tmp_path) as instance:
+        killed = instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED).run_id
+        (tmp_path / ".ab" / "running").mkdir()
+        (tmp_path / ".ab" / "running" / killed).touch()
+        first_step = [dg.AssetKey("summaries")]
+        assert job.execute_in_process(instance=instance, asset_selection=first_step).success
+        assert instance.get_run_by_id(killed).is_failure
+    (message,) = taken(hook)
+    assert "An earlier run was killed" in message
+
+
 def located(folder, *to):
     config = {"sources": {"summaries": {"path": "a.csv"}}, "alerts": {"to": list(to)}}
     return parse_config(yaml.safe_dump(config)).in_folder(folder)
@@ -253,7 +272,17 @@ def test_check_sends_a_test_message(tmp_path, hook):
     assert "refused it" in str(CliRunner().invoke(app, line).exception)
 
 
+def test_the_docs_example_reaches_both_destinations(tmp_path, hook, mail, monkeypatch):
+    monkeypatch.setenv("SLACK_URL", hook.url)
+    monkeypatch.setenv("MAIL_URL", mail.url)
+    example = dict(examples("yaml"))["alerts"]
+    (tmp_path / "ab.yaml").write_text("sources: {summaries: {path: a.csv}}\n" + example)
+    CliRunner().invoke(app, ["check", str(tmp_path), "--test-alerts"], catch_exceptions=False)
+    assert taken(hook)[0].endswith("/ab/report.html") and len(taken(mail)) == 1
+
+
 def test_a_run_imports_nothing_that_it_does_not_use():
     script = "import sys, ab_pipeline.cli, ab_pipeline.assets.launch; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"apprise", "xlsxwriter", "polars", "ab_pipeline.notebooks"} & set(loaded)
+    unused = {"apprise", "chardet", "xlsxwriter", "polars", "ab_pipeline.notebooks"}
+    assert not unused & set(loaded)
