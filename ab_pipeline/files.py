@@ -1,18 +1,26 @@
 """Hashes of files and texts, and writes that a kill cannot leave half done."""
 
-import hashlib
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import xxhash
 
 
 def digest_of(path: Path) -> str:
     with path.open("rb", buffering=0) as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+        return digest_of_stream(file)
+
+
+def digest_of_stream(stream: IO[bytes]) -> str:
+    """hashlib's `file_digest` first fills a buffer, which triples the time of a small file."""
+    digest = xxhash.xxh3_128()
+    while block := stream.read(1 << 18):
+        digest.update(block)
+    return digest.hexdigest()
 
 
 def fingerprint(*parts: str) -> str:

@@ -18,7 +18,7 @@ from ab_pipeline.sources.converting import Files, convert, partition
 from ab_pipeline.sources.in_place import in_place
 from ab_pipeline.sources.origins import Part, local_files, parts_at, parts_of
 from ab_pipeline.sources.plan import Plan
-from ab_pipeline.sources.staging import FileFacts, Stager
+from ab_pipeline.sources.staging import FileFacts, Stager, sandboxed
 
 if TYPE_CHECKING:
     from ab_pipeline.sources.query.running import QueryRunner
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _PIECE_BYTES, _PIECE_FILES = 32_000_000, 500
 # So many small Parquet files are quicker to copy into a few than to open at every scan.
 _MANY_FILES, _SMALL_BYTES = 100, 250_000
+_NO_PIECE = Piece(Path(), {})
 
 
 @dataclass
@@ -36,7 +37,7 @@ class ReadFile:
     key: str
     """Stands for the content and for everything that decides how it is read."""
     facts: FileFacts = field(default_factory=FileFacts)
-    piece: Piece = field(default_factory=lambda: Piece(Path(), {}))
+    piece: Piece = _NO_PIECE
     index: int = 0
     """Its place in the piece."""
     path: Path = Path()
@@ -69,7 +70,6 @@ class BlockReader:
     """For the blocks of one source, among which the same content, read the same way, loads once."""
 
     connection: duckdb.DuckDBPyConnection
-    stager: Stager
     config: Config
     store: Store
     _places: dict[str, tuple[Piece, int]] = field(default_factory=dict)
@@ -129,30 +129,31 @@ class BlockReader:
         self, files: list[ReadFile], plan: Plan, joins: dict[str, list[Part]]
     ) -> Iterator[Piece]:
         paths = dict(zip((file.part for file in files), self._paths(files), strict=True))
-        large = [
-            p for p in paths if len(paths) <= _MANY_FILES or paths[p].stat().st_size > _SMALL_BYTES
-        ]
+        sizes = {part: part.size or path.stat().st_size for part, path in paths.items()}
+        large = [p for p in paths if len(paths) <= _MANY_FILES or sizes[p] > _SMALL_BYTES]
         plain = in_place(self.connection, large, [paths[part] for part in large], plan)
         for file in (file for file in files if file.part in plain):
             piece = self.store.new_piece([file.key])
             piece.files[file.key] = plain[file.part]
             self.store.keep(piece, [file.part])
             yield piece
-        rest = [file for file in files if file.part not in plain]
-        runner = self._runner(plan, joins) if rest and plan.query else None
-        for batch in [rest] if runner and plan.is_across_rows else _batches(rest, paths):
-            piece, parts = self.store.new_piece([f.key for f in batch]), [f.part for f in batch]
-            together = Files(
-                parts, [paths[p] for p in parts], dict(enumerate(piece.files.values()))
-            )
-            convert(self.stager, together, plan, piece, runner)
-            self.store.keep(piece, [*parts, *(part for found in joins.values() for part in found)])
-            yield piece
+        if not (rest := [file for file in files if file.part not in plain]):
+            return
+        joined = [part for found in joins.values() for part in found]
+        with sandboxed(self.connection) as private:
+            stager = Stager(private)
+            runner = self._runner(stager, plan, joins) if plan.query else None
+            for batch in [rest] if plan.is_across_rows else _batches(rest, sizes):
+                piece, parts = self.store.new_piece([f.key for f in batch]), [f.part for f in batch]
+                facts = dict(enumerate(piece.files.values()))
+                convert(stager, Files(parts, [paths[p] for p in parts], facts), plan, piece, runner)
+                self.store.keep(piece, [*parts, *joined])
+                yield piece
 
-    def _runner(self, plan: Plan, joins: dict[str, list[Part]]) -> "QueryRunner":
+    def _runner(self, stager: Stager, plan: Plan, joins: dict[str, list[Part]]) -> "QueryRunner":
         from ab_pipeline.sources.query.running import QueryRunner
 
-        runner = QueryRunner(self.stager, plan)
+        runner = QueryRunner(stager, plan)
         for pattern, parts in joins.items():
             digests = self.store.digests(parts)
             parts = list(
@@ -166,11 +167,11 @@ class BlockReader:
         return local_files([file.part for file in files], self.store.folder)
 
 
-def _batches(files: Sequence[ReadFile], paths: dict[Part, Path]) -> Iterator[list[ReadFile]]:
+def _batches(files: Sequence[ReadFile], sizes: dict[Part, int]) -> Iterator[list[ReadFile]]:
     batch: list[ReadFile] = []
     size = 0
     for file in files:
-        own = file.part.size or paths[file.part].stat().st_size
+        own = sizes[file.part]
         if batch and (size + own > _PIECE_BYTES or len(batch) == _PIECE_FILES):
             yield batch
             batch, size = [], 0

@@ -19,7 +19,7 @@ from ab_pipeline.sources.staging import FileFacts
 from ab_pipeline.warehouse.models import shipped
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Piece:
     """Files that were staged together. Their rows are in one Parquet file, unless read in place."""
 

@@ -68,12 +68,13 @@ def _files_in_other_format(
         """Numbers between semicolons say nothing about those between commas."""
         return column.alias in numbers and facts.style == "semicolons"
 
+    hinted = [(at, *file) for at, file in enumerate(files) if column.alias in file[1].hints]
     shared = {
-        kind: _proofs(f.hints.get(column.alias, ()) for _, f in files if family(f) == kind)
+        kind: _proofs(f.hints[column.alias] for _, _, f in hinted if family(f) == kind)
         for kind in (False, True)
     }
-    for place, (name, facts) in enumerate(files):
-        hints = facts.hints.get(column.alias, {})
+    for place, name, facts in hinted:
+        hints = facts.hints[column.alias]
         if not (doubtful := hints.get("either") or hints.get("likely")):
             continue
         choice, own = _CHOICES[column.kind], _proofs([hints])
@@ -217,8 +218,11 @@ def _check_twins(files: Named) -> None:
 
 
 def _check_cells(column: Column, block: Source, files: Named) -> None:
+    hints = [
+        (name, facts.hints[column.alias]) for name, facts in files if column.alias in facts.hints
+    ]
+
     def having(hint: str) -> list[tuple[str, Example]]:
-        hints = ((name, facts.hints.get(column.alias, {})) for name, facts in files)
         return [(name, found[hint]) for name, found in hints if hint in found]
 
     for name, example in having("unreadable") if column.if_unreadable == "stop" else ():

@@ -29,7 +29,16 @@ from ab_pipeline.sources.formats.tables import (
 )
 from ab_pipeline.sources.origins import Part
 from ab_pipeline.sources.plan import Plan
-from ab_pipeline.sources.staging import OTHER, REASON, TWO_FORMATS, FileFacts, Stager, stored_type
+from ab_pipeline.sources.staging import (
+    INTEGER_ID,
+    OTHER,
+    REASON,
+    TWO_FORMATS,
+    FileFacts,
+    Stager,
+    parsed,
+    stored_type,
+)
 
 if TYPE_CHECKING:
     from ab_pipeline.sources.query.running import QueryRunner
@@ -58,7 +67,7 @@ class Files:
                         known.header = list(dict.fromkeys([*known.header, *names]))
                     yield table, style
             except UnreadableFileError as error:
-                name = self.parts[getattr(error, "file", raw[FILE][0].as_py())].name
+                name = self.parts[raw[FILE][0].as_py() if error.file is None else error.file].name
                 raise UserError(f"{at_line(name, error.line)}: {error}") from None
 
     def _raw(self, request: Request, most_rows: int | None) -> Iterator[Batch]:
@@ -123,29 +132,21 @@ class _Writer:
         matches = self._matches(table, style) if is_sound or not self.plan.query else {}
         if not len(table):
             return
-        raw = {f"raw_{n}": table[name] for n, name in enumerate(data_columns(table))}
-        names = dict(zip(data_columns(table), raw, strict=True))
-        cells = {
-            alias: (
-                f"coalesce({', '.join(map(names.__getitem__, found))})",
-                stored_type(table[found[0]].type),
+        raw, cells = {name: table[name] for name in BOOKKEEPING}, {}
+        for n, column in enumerate(c for c in self.plan.columns if c.alias in matches):
+            first, *others = (table[name] for name in matches[column.alias])
+            alike = [other for other in others if other.type == first.type]
+            raw[f"raw_{n}"] = own = parsed(
+                pc.coalesce(first, *alike) if alike else first, column.kind
             )
-            for alias, found in matches.items()
-        }
-        raw |= {name: table[name] for name in BOOKKEEPING}
+            cells[column.alias] = (f"raw_{n}", stored_type(own.type))
         self.stager.send("raw_rows", _in_even_batches(pa.table(raw)))
         select = self.stager.staged("raw_rows", cells, self.plan)
-        self.stager.send(
-            "staged", staged := self.stager.connection.sql(select).to_arrow_table(125_000)
-        )
+        staged = self.stager.connection.sql(select).to_arrow_table(125_000)
+        self.stager.send("staged", staged)
         self.stager.count("staged", self.plan, self.files.facts)
-        hinted = [c for c in self.plan.columns if f"{c.alias}__hint" in staged.column_names]
-        self.stager.note_hints("staged", hinted, self.files.facts)
 
-        stored = [FILE, *([LINE] if self.plan.source == "summaries" else [])]
-        for column in self.plan.columns:
-            stored += [column.alias, column.alias + OTHER][: 1 + (column.kind in TWO_FORMATS)]
-        rows = staged.select(stored)
+        rows = _cached_columns(staged, self.plan)
         if staged[REASON].null_count < len(staged):
             is_kept = staged[REASON].is_null()
             rows, rejected = rows.filter(is_kept), staged.select([FILE, LINE, REASON])
@@ -186,6 +187,18 @@ class _Writer:
             )
             self._writers[path] = self.stack.enter_context(writer)
         self._writers[path].write_table(table, row_group_size=250_000)
+
+
+def _cached_columns(staged: pa.Table, plan: Plan) -> pa.Table:
+    others = (c.alias + OTHER for c in plan.columns if c.kind in TWO_FORMATS)
+    columns = {name: staged[name] for name in (FILE, *(c.alias for c in plan.columns), *others)}
+    if plan.source == "summaries":
+        columns[LINE] = staged[LINE]
+    elif (ids := staged["user_id"]).type == pa.int64():
+        columns |= {"user_id": pa.nulls(len(ids), pa.string()), INTEGER_ID: ids}
+    else:
+        columns[INTEGER_ID] = pa.nulls(len(ids), pa.int64())
+    return pa.table(columns)
 
 
 def _in_even_batches(table: pa.Table) -> pa.Table:

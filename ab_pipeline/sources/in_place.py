@@ -1,11 +1,10 @@
 """Parquet whose cells are all plain is read where it lies. This finds such files."""
 
 import glob
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -23,8 +22,8 @@ from ab_pipeline.sources.staging import (
     REASON,
     TWO_FORMATS,
     FileFacts,
+    Stager,
     macro,
-    render,
     stored_type,
 )
 from ab_pipeline.warehouse.quoting import identifier, literal
@@ -34,8 +33,8 @@ from ab_pipeline.warehouse.quoting import identifier, literal
 class _Layout:
     columns: tuple[tuple[str, str], ...]
     """The SQL of each output column."""
-    doubts: tuple[tuple[str, str], ...]
-    """For each column, what is selected, and the test of a cell that needs the staging model."""
+    doubts: tuple[str, ...]
+    """The tests of a row that needs the staging model. They may read `files`."""
     stored_types: str
 
 
@@ -56,16 +55,13 @@ def in_place(
         with naming_the_file(part.name):
             if found := _layout(part, path, plan):
                 alike.setdefault(found[0], []).append((part, path, found[1]))
-    plain = {}
+    plain: dict[Part, FileFacts] = {}
     for layout, files in alike.items():
+        own_parts, own_paths, facts = zip(*files, strict=True)
         # The conversion says what is wrong with a file that DuckDB cannot read.
         with suppress(duckdb.InvalidInputException, duckdb.IOException):
-            rows = scan(path for _, path, _ in files)
-            for index, counts in list(_plain_files(connection, rows, layout)):
-                plain[files[index][0]] = replace(files[index][2], **counts)
-            if plan.source == "events":
-                known = {at: plain[part] for at, (part, _, _) in enumerate(files) if part in plain}
-                _note_faults(connection, rows, layout, plan, known)
+            counted = _counted(Stager(connection), layout, own_paths, facts, plan)
+            plain |= {own_parts[index]: known for index, known in counted.items()}
     return plain
 
 
@@ -100,24 +96,16 @@ def _layout(part: Part, path: Path, plan: Plan) -> tuple[_Layout, FileFacts] | N
         if not (plain := _plain(column, cell, kind, plan.timezone)):
             return None
         columns[column.alias] = plain[0]
-        if column.kind == "name" and (once := _plain(column, "name", kind, plan.timezone)):
-            # Names repeat, so each is tested once.
-            doubts.append((f"distinct file_index, {cell} as name", once[1]))
-        else:
-            doubts.append(("file_index, *", plain[1]))
+        doubts += plain[1]
     for name, (_, kind) in leaves.items() if plan.request.looks_inside(header) else ():
         if is_container(kind):
             return None
         if kind == pa.string() and name not in names.values():
-            doubts.append(
-                ("file_index, *", f"regexp_matches({stored[name]}, {literal(HOLDS_JSON)})")
-            )
+            doubts.append(f"regexp_matches({stored[name]}, {literal(HOLDS_JSON)})")
 
-    has_columns = names.get("user_id") in leaves and set(REQUIRED_COLUMNS[plan.source]) <= set(
-        columns
-    )
     if (
-        not has_columns
+        names.get("user_id") not in leaves
+        or not columns.keys() >= set(REQUIRED_COLUMNS[plan.source])
         or len(set(map(str.lower, leaves))) < len(leaves)
         or "file_index" in leaves
         or "decimal256" in types
@@ -129,72 +117,73 @@ def _layout(part: Part, path: Path, plan: Plan) -> tuple[_Layout, FileFacts] | N
     return _Layout(tuple(columns.items()), tuple(doubts), types), facts
 
 
-def _plain(column: Column, cell: str, kind: pa.DataType, zone: str) -> tuple[str, str] | None:
-    """The SQL of a column whose cells are plain, and the test of one that is not."""
+def _plain(column: Column, cell: str, kind: pa.DataType, zone: str) -> tuple[str, list[str]] | None:
+    """The SQL of a column whose cells are plain, and the tests of a row where one is not."""
     stored = stored_type(kind)
-    is_plain, value = (
-        macro(name, cell, column.kind, stored) for name in ("is_plain", "plain_value")
-    )
-    is_odd = f"{cell} is not null and not ({is_plain})"
-    if stored == "text" and column.kind in ("name", "text"):
-        is_untidy = f"{macro('as_text', cell, stored)} is distinct from {cell}"
-        is_odd += f" and ({is_untidy} or regexp_matches({cell}, '�|e0$'))"
-    if column.alias == "variant":
-        is_odd = f"({is_odd}) or {macro('is_one_of', value, EMPTY_WORDS)}"
+    # Parsing text, or applying a zone, costs too much a row to do at every scan.
+    if (
+        macro("is_plain", cell, column.kind, stored) == "false"
+        or (stored == "text" and column.kind in TWO_FORMATS)
+        or (stored == "clock" and zone != "UTC")
+    ):
+        return None
+    value, doubts = macro("plain_value", cell, column.kind, stored), [_is_odd(column, cell, stored)]
+    if column.kind == "name":
+        # Names repeat, so each is tested once. The offset keeps the test after `distinct`.
+        names = f"(select distinct {cell} as name from files offset 0)"
+        doubts = [f"{cell} in (select name from {names} where {_is_odd(column, 'name', stored)})"]
     if column.kind in ("name", "timestamp"):
-        is_odd = f"({is_odd}) or {cell} is null"
+        doubts.append(f"{cell} is null")
     if stored in ("float", "double"):
-        is_odd, value = f"{is_odd} and not isnan({cell})", f"if(isnan({cell}), null, {value})"
+        value = f"if(isnan({cell}), null, {value})"
     if column.kind == "timestamp":
         value = f"cast({cell} as timestamp)" if stored == "clock" else f"make_timestamp({value})"
     if column.alias == "user_id" and stored == "integer" and kind != pa.uint64():
         value = cell
-    # Parsing text, or applying a zone, costs too much a row to do at every scan.
-    is_slow = (stored == "text" and column.kind in TWO_FORMATS) or (
-        stored == "clock" and zone != "UTC"
-    )
-    return None if is_plain == "false" or is_slow else (value, is_odd)
+    return value, doubts
 
 
-def _plain_files(
-    connection: duckdb.DuckDBPyConnection, rows: str, layout: _Layout
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each test is a select of its own, so that Parquet's statistics can spare it the scan."""
-    odd = set()
-    for selected, test in layout.doubts:
-        # The offset keeps DuckDB from running the test before `distinct`.
-        cells = f"(select {selected} from {rows}{' offset 0' * selected.startswith('distinct')})"
-        odd |= set(
-            connection.execute(f"select distinct file_index from {cells} where {test}").fetchall()
-        )
+def _is_odd(column: Column, cell: str, stored: str) -> str:
+    test = macro("is_odd", cell, column.kind, stored)
+    if stored == "text" and column.kind in ("name", "text"):
+        is_untidy = f"{macro('as_text', cell, stored)} is distinct from {cell}"
+        test += f" and ({is_untidy} or regexp_matches({cell}, '�|e0$'))"
+    if stored in ("float", "double"):
+        test += f" and not isnan({cell})"
+    if column.alias == "variant":
+        test = f"({test}) or {macro('is_one_of', f'cast({cell} as varchar)', EMPTY_WORDS)}"
+    return test
+
+
+def _counted(
+    stager: Stager, layout: _Layout, paths: Sequence[Path], facts: Sequence[FileFacts], plan: Plan
+) -> dict[int, FileFacts]:
+    """The facts of the plain files, by their place.
+
+    Each test and each file's span is a select of its own, so that Parquet's statistics can spare
+    it the scan.
+    """
+    files = f"with files as not materialized (select file_index, * from {scan(paths)})"
+    tests = (f"{files} select distinct file_index from files where {t}" for t in layout.doubts)
+    odd = {index for test in tests for (index,) in stager.fetch(test)}
+    plain = {index: known for index, known in enumerate(facts) if index not in odd}
     columns = dict(layout.columns)
     user, time = columns["user_id"], columns.get("timestamp", "null::timestamp")
-    sizes = f"select file_index, count(*) from {rows} where {user} is null group by all"
-    anonymous = dict(connection.execute(sizes).fetchall())
-    spans = f"""select file_index, count(*), epoch_us(min({time})), epoch_us(max({time}))
-        from {rows} where {user} is not null group by all"""
-    for index, count, *span in connection.execute(spans).fetchall():
-        if (index,) not in odd:
-            span = [] if None in span else 2 * span
-            yield index, {"rows": count, "incomplete": anonymous.get(index, 0), "span": span}
-
-
-def _note_faults(
-    connection: duckdb.DuckDBPyConnection,
-    rows: str,
-    layout: _Layout,
-    plan: Plan,
-    facts: dict[int, FileFacts],
-) -> None:
-    columns = dict(layout.columns)
+    without_ids = (
+        f"{files} select file_index, count(*) from files where {user} is null group by all"
+    )
+    anonymous = dict(stager.fetch(without_ids))
+    for index, known in plain.items():
+        known.incomplete = anonymous.get(index, 0)
+        rows = scan([paths[index]]) + f" where {user} is not null" * bool(known.incomplete)
+        extent = f"select count(*), epoch_us(min({time})), epoch_us(max({time})) from {rows}"
+        known.rows, *span = stager.fetch(extent)[0]
+        known.span = [] if None in span else 2 * span
     lacks_a_column = bool(plan.lacking(columns))
-    if lacks_a_column or any(known.incomplete for known in facts.values()):
+    if plan.source == "events" and (lacks_a_column or anonymous):
         staged = f"""(select file_index as {FILE}, {columns["event"]} as event,
-            null::varchar as user_id, {columns["timestamp"]} as timestamp,
-            null as timestamp{OTHER},
-            case when {columns["user_id"]} is null then {literal(NO_ID)} end as {REASON}
-            from {rows})"""
-        select = render("file_faults", relation=staged, lacks_a_column=lacks_a_column)
-        for index, *fault in connection.execute(select).fetchall():
-            if index in facts:
-                facts[index].faults.append(tuple(fault))
+            null as user_id, {time} as timestamp, null as timestamp{OTHER},
+            case when {user} is null then {literal(NO_ID)} end as {REASON}
+            from {scan(paths)})"""
+        stager.note_faults(staged, lacks_a_column, dict(enumerate(facts)))
+    return {index: known for index, known in plain.items() if known.rows}

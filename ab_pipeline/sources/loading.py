@@ -14,7 +14,6 @@ from ab_pipeline.sources.blocks import BlockReader, ReadBlock
 from ab_pipeline.sources.cache import Store
 from ab_pipeline.sources.columns import OWN_COLUMNS, Field
 from ab_pipeline.sources.plan import plan_for
-from ab_pipeline.sources.staging import Stager, sandboxed
 from ab_pipeline.warehouse.engines import Engine
 
 
@@ -123,14 +122,12 @@ def _load(
 ) -> tuple[list[ReadBlock], LoadedSource]:
     store, blocks = Store(cache.absolute() / f"read_{source}"), []
     if getattr(config.sources, source):
-        with sandboxed(connection) as private:
-            reader = BlockReader(connection, Stager(private), config, store)
-            for block in getattr(config.sources, source):
-                plan = replace(
-                    plan_for(config, source, block, fields),
-                    most_rows=sample.rows if sample else None,
-                )
-                blocks.append(reader.read(block, plan, emptied, sample.files if sample else None))
+        reader = BlockReader(connection, config, store)
+        for block in getattr(config.sources, source):
+            plan = replace(
+                plan_for(config, source, block, fields), most_rows=sample.rows if sample else None
+            )
+            blocks.append(reader.read(block, plan, emptied, sample.files if sample else None))
         store.remember_digests()
     plan = plan_for(config, source, Source(path=("",)), fields)
     files = [file for block in blocks for file in block.files]
@@ -142,7 +139,7 @@ def _load(
         checks.check_totals(connection, select)
         select = views.finished_totals(select, plan)
     loaded = _described(source, blocks, select, views.rejected_table(source, files))
-    pieces = {file.piece.stem: file.piece for file in files}.values()
+    pieces = {file.piece for file in files}
     cached = [path for piece in pieces for path in (piece.rows, piece.rejected, piece.manifest)]
     # A query across rows reads all its files again when one changes, so their copies stay.
     again = [file for b in blocks for file in b.joined]

@@ -65,7 +65,10 @@ class _SparkStager(Stager):
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
         return [tuple(row) for row in self.select(sql).collect()]
 
-    def all_plain(self, relation: str, cells: Any, plan: Plan) -> set[Any]:
+    def types(self, relation: str) -> dict[str, str]:
+        return dict(self.workspace.session.table(relation).dtypes)
+
+    def all_plain(self, relation: str, cells: Any) -> set[Any]:
         return set()  # Finding out would take another scan.
 
     def has_rare_times(self, relation: str, cell: str, stored: str) -> bool:
@@ -157,9 +160,6 @@ def _staged(stager: _SparkStager, block: Source, plan: Plan, name: str) -> tuple
         lambda: FileFacts("parquet", list(stored), found=list(matches))
     )
     stager.count(view, plan, facts)
-    stager.note_hints(
-        view, [c for c in plan.columns if f"{c.alias}__hint" in staged.columns], facts
-    )
     # A sum, so that neither the rows' order nor their files matter. xxhash64 skips a NULL, so
     # (1, NULL) and (NULL, 1) are told apart by saying which is.
     hashed = f.xxhash64(*staged.columns, *map(f.isnull, staged.columns)).cast("decimal(20, 0)")

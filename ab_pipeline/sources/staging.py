@@ -1,7 +1,8 @@
 """Renders the staging model in `sql/staging`, which types and validates every source's rows."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cache
@@ -11,6 +12,7 @@ from typing import Any
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from jinja2 import Environment, FileSystemLoader
 
 from ab_pipeline.config.base import FALSE_WORDS, TRUE_WORDS
@@ -26,9 +28,12 @@ from ab_pipeline.warehouse.quoting import identifier, literal
 
 REASON, OTHER = "__reason", "__other"
 """Why a row is rejected, and the ending of the column with a value's second reading."""
+INTEGER_ID = "__integer_id"
+"""Where the cache has the ids that were staged as numbers. Their `user_id` is NULL."""
 NO_ID = "the user id is missing"
 TWO_FORMATS = ("number", "count", "timestamp")
 
+_HINT = "__hint"
 _WEEK = 7 * 86_400
 _EARLIEST, _LATEST = -2_208_988_800, 7_258_118_400  # 1900 and 2200, in seconds since 1970.
 _SPACES = " \t\n\r\f\v\0\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
@@ -141,6 +146,10 @@ class Stager:
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(sql).fetchall()
 
+    def types(self, relation: str) -> dict[str, str]:
+        rows = self.connection.sql(f"from {relation}")
+        return dict(zip(rows.columns, map(str, rows.types), strict=True))
+
     def send(self, name: str, table: pa.Table) -> None:
         self.connection.register(name, table)
 
@@ -151,7 +160,12 @@ class Stager:
         given = {**required, **constants, **cells}
         read = [column for column in plan.columns if column.alias in given]
         at = {column.alias: n for n, column in enumerate(read, 1)}
-        plain = self.all_plain(relation, {column: given[column.alias] for column in read}, plan)
+        plain = self.all_plain(relation, {column: given[column.alias] for column in read})
+        times = {c: given[c.alias] for c in read if c.kind == "timestamp"}
+        is_rare = any(self.has_rare_times(relation, *times[c]) for c in times.keys() - plain)
+        if plan.timezone != "UTC":
+            plain -= {column for column, (_, stored) in times.items() if stored != "instant"}
+        clocks = [times[column] for column in times.keys() - plain]
         kept = [*BOOKKEEPING, *map(identifier, passed)]
         carried, steps = [*kept, *(f"stored_{n}" for n in at.values())], []
         for n, column in enumerate(read, 1):
@@ -165,12 +179,6 @@ class Stager:
             steps.append(step | {"is_plain": column in plain, "carried": ", ".join(carried)})
             if column not in plain:
                 carried += [f"{output}_{n}" for output in (*outputs, "cell", "is_unreadable")]
-        times = [
-            given[column.alias]
-            for column in read
-            if column.kind == "timestamp" and column not in plain
-        ]
-        is_rare = any(self.has_rare_times(relation, *cells) for cells in times)
         return render(
             "staged_rows",
             relation=relation,
@@ -180,30 +188,21 @@ class Stager:
             passed=", ".join(kept),
             lacking=[column for column in plan.columns if column.alias not in given],
             has_rare_times=is_rare,
-            has_zones=bool(times) and self._send_zones(relation, times, plan.timezone, is_rare),
+            has_zones=bool(clocks) and self._send_zones(relation, clocks, plan.timezone, is_rare),
         )
 
-    def all_plain(
-        self, relation: str, cells: Mapping[Column, tuple[str, str]], plan: Plan
-    ) -> set[Column]:
+    def all_plain(self, relation: str, cells: Mapping[Column, tuple[str, str]]) -> set[Column]:
         """The columns that have no cell for their kind's model. Each search ends at the first."""
         searches = []
         for n, (column, (cell, stored)) in enumerate(cells.items()):
             tested = f"select {cell} as cell from {relation}"
-            # Patterns are slow, so a name is tested once and a whole number not at all.
+            # Patterns are slow, so a name is tested once.
             if column.kind == "name":
                 tested = f"select distinct cell from ({tested}) offset 0"
-            elif (column.kind, stored) == ("id", "text"):
-                tested += " where try_cast(cell as bigint)::varchar is distinct from cell"
-            is_odd = f"cell is not null and not ({macro('is_plain', 'cell', column.kind, stored)})"
+            is_odd = macro("is_odd", "cell", column.kind, stored)
             searches.append(f"select {n} from (from ({tested}) where {is_odd} limit 1)")
         odd = {n for (n,) in self.fetch(" union all ".join(searches))} if searches else set()
-        return {
-            column
-            for n, (column, (_, stored)) in enumerate(cells.items())
-            if n not in odd
-            and (column.kind != "timestamp" or plan.timezone == "UTC" or stored == "instant")
-        }
+        return {column for n, column in enumerate(cells) if n not in odd}
 
     def has_rare_times(self, relation: str, cell: str, stored: str) -> bool:
         """Whether any cell needs the model's long pattern, which costs time even on NULLs."""
@@ -212,10 +211,10 @@ class Stager:
 
     def count(self, staged: str, plan: Plan, facts: Mapping[Any, FileFacts]) -> None:
         """Adds the rows of a staged relation to the facts of their files."""
-        aliases = [column.alias for column in plan.columns]
+        counts = render("file_counts", relation=staged, types=self.types(staged))
         lacks_a_column = has_faults = False
-        for file, *counts in self.fetch(render("file_counts", relation=staged, aliases=aliases)):
-            rows, unreadable, incomplete, line, fault, has_integer_ids, *span = counts
+        for file, *found in self.fetch(counts):
+            rows, unreadable, incomplete, line, fault, has_integer_ids, *span = found
             known = facts[file]
             lacks_a_column |= bool(plan.lacking(known.found))
             has_faults |= bool(unreadable or incomplete)
@@ -229,18 +228,21 @@ class Stager:
                 ends = zip((min, max, min, max), known.span or span, span, strict=True)
                 known.span = [further(old, new) for further, old, new in ends]
         if plan.source == "events" and (has_faults or lacks_a_column):
-            faults = render("file_faults", relation=staged, lacks_a_column=lacks_a_column)
-            for file, *found in self.fetch(faults):
-                facts[file].faults.append(tuple(found))
+            self.note_faults(staged, lacks_a_column, facts)
+        self.note_hints(staged, facts)
 
-    def note_hints(
-        self, staged: str, columns: Sequence[Column], facts: Mapping[Any, FileFacts]
+    def note_faults(
+        self, staged: str, lacks_a_column: bool, facts: Mapping[Any, FileFacts]
     ) -> None:
-        """`columns` are among those that the rows have."""
-        aliases = [column.alias for column in columns if "hint" in _MODELS[column.kind][1]]
-        found = (
-            self.fetch(render("file_hints", relation=staged, aliases=aliases)) if aliases else []
-        )
+        faults = render("file_faults", relation=staged, lacks_a_column=lacks_a_column)
+        for file, *found in self.fetch(faults):
+            facts[file].faults.append(tuple(found))
+
+    def note_hints(self, staged: str, facts: Mapping[Any, FileFacts]) -> None:
+        aliases = [name.removesuffix(_HINT) for name in self.types(staged) if name.endswith(_HINT)]
+        if not aliases:
+            return
+        found = self.fetch(render("file_hints", relation=staged, aliases=aliases))
         for file, alias, hint, sign, count, line, cell in sorted(found, key=lambda r: abs(r[5])):
             currency = hint != "unreadable" and SAME_CURRENCY.get(sign, sign)
             for known, name in ((facts[file].hints, hint), (facts[file].currencies, currency)):
@@ -280,6 +282,29 @@ def stored_type(kind: pa.DataType) -> str:
     return next((name for name, fits in _STORED_TYPES.items() if fits(kind)), "other")
 
 
+def parsed(cells: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
+    """Text as integers or times, if every cell is one as programs write them, and else as it is.
+
+    The staging model reads both alike, but Arrow parses five times as fast as SQL tests a pattern.
+    """
+    cells = cells.cast(pa.string()) if cells.type == pa.uint64() else cells
+    if cells.type != pa.string() or kind in ("name", "text"):
+        return cells
+    times = [pa.timestamp("us"), pa.timestamp("us", "UTC")] if kind == "timestamp" else []
+    for to in (*times, pa.int64()):
+        with suppress(pa.ArrowInvalid):
+            cells[:1000].cast(to)  # A cast that fails is slow.
+            values = cells.cast(to)
+            if to in times:
+                # A time that is rejected must be quoted as it was written.
+                ends = pc.min_max(values.cast(pa.int64())).as_py().values()
+                if all(_EARLIEST + _WEEK < (end or 0) / 10**6 < _LATEST - _WEEK for end in ends):
+                    return values
+            elif values.cast(pa.string()).equals(cells):  # 007 is not 7.
+                return values
+    return cells
+
+
 def read_as(connection: duckdb.DuckDBPyConnection, cells: pa.Array, kind: Kind) -> pa.Array:
     """The values in their usual reading, with NULL for what is empty or unreadable."""
     stager = Stager(connection)
@@ -300,6 +325,7 @@ def render(model: str, **context: Any) -> str:
     return _templates().get_template(f"{model}.sql").render(context)
 
 
+@cache
 def macro(name: str, *arguments: Any) -> str:
     return str(getattr(_templates().get_template("cells.jinja").module, name)(*arguments))
 
@@ -322,9 +348,8 @@ def _offsets(name: str) -> pa.Table:
     zone, start = zone_named(name), datetime(1970, 1, 1, tzinfo=zone_named(name))
 
     def offset(second: int) -> int:
-        return int(
-            (zone.fromutc(start + timedelta(0, second)).utcoffset() or timedelta()).total_seconds()
-        )
+        shift = zone.fromutc(start + timedelta(0, second)).utcoffset() or timedelta()
+        return int(shift.total_seconds())
 
     weeks = range(_EARLIEST, _LATEST + _WEEK, _WEEK)
     offsets, changes = [offset(weeks[0])], []

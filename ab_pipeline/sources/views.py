@@ -11,12 +11,13 @@ import pyarrow.parquet as pq
 
 from ab_pipeline.config.sources import SourceName
 from ab_pipeline.sources.blocks import ReadBlock, ReadFile
+from ab_pipeline.sources.cache import Piece
 from ab_pipeline.sources.checks import has_no_ids
 from ab_pipeline.sources.columns import OWN_COLUMNS, SQL_TYPES
 from ab_pipeline.sources.formats.tables import FILE, LINE
 from ab_pipeline.sources.in_place import scan
 from ab_pipeline.sources.plan import Plan
-from ab_pipeline.sources.staging import NO_ID, OTHER, REASON
+from ab_pipeline.sources.staging import INTEGER_ID, NO_ID, OTHER, REASON
 from ab_pipeline.tables.event_counts import EVENT_FAULTS
 from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES
 from ab_pipeline.warehouse.quoting import identifier, literal
@@ -39,7 +40,9 @@ def select_rows(blocks: Sequence[ReadBlock], empty: Plan) -> str:
         files = [file for file in block.files if file.facts.rows]
         selects = without_ids if files and has_no_ids(block.plan, files[0].facts) else with_ids
         selects += _in_place(block.plan, [file for file in files if file.facts.in_place])
-        selects += _converted(block.plan, index, [f for f in files if not f.facts.in_place])
+        selects += _converted(
+            block.plan, index, [f for f in files if not f.facts.in_place], id_type
+        )
     if without_ids:
         with_ids.append(_with_made_up_ids(empty, _union(without_ids, id_type)))
     nothing = _nulls(empty) | (_NO_PLACE if empty.source == "summaries" else {})
@@ -93,7 +96,7 @@ def rejected_table(source: SourceName, files: Sequence[ReadFile]) -> pd.DataFram
         lines = np.zeros(file.facts.incomplete, np.int64)
         reasons = pa.repeat(NO_ID, len(lines))
         parts.append(pa.table({"rank": lines + ranks[file.key], LINE: lines, REASON: reasons}))
-    for piece in {f.piece.stem: f.piece for f in faulty if not f.facts.in_place}.values():
+    for piece in dict.fromkeys(file.piece for file in faulty if not file.facts.in_place):
         part = pq.ParquetFile(piece.rejected).read()
         rank = pa.array([ranks[key] for key in piece.files]).take(part[FILE])
         parts.append(pa.table({"rank": rank, LINE: part[LINE], REASON: part[REASON]}))
@@ -111,7 +114,7 @@ def faults_table(blocks: Sequence[ReadBlock]) -> pd.DataFrame:
     rows = []
     for block in blocks:
         held = {alias for file in block.files for alias in file.facts.found}
-        for file in block.files:
+        for file in (file for file in block.files if file.facts.faults):
             lacking = block.plan.lacking(file.facts.found)
             for fault, *events in file.facts.faults:
                 fields = lacking if fault == "no_column" else [""]
@@ -154,13 +157,13 @@ def _in_place(plan: Plan, files: Sequence[ReadFile]) -> Iterator[Select]:
         yield _nulls(plan) | stored, origin
 
 
-def _converted(plan: Plan, block: int, files: Sequence[ReadFile]) -> Iterator[Select]:
-    pieces: dict[Path, list[ReadFile]] = {}
+def _converted(plan: Plan, block: int, files: Sequence[ReadFile], id_type: str) -> Iterator[Select]:
+    pieces: dict[Piece, list[ReadFile]] = {}
     for file in files:
-        pieces.setdefault(file.piece.rows, []).append(file)
+        pieces.setdefault(file.piece, []).append(file)
     ranks = {file.key: rank for rank, file in enumerate(files)}
     alike: dict[tuple[tuple[str, str], ...], list[Path]] = {}
-    for path, members in pieces.items():
+    for piece, members in pieces.items():
         columns = {
             column.alias: in_inferred_format(column.alias, members) for column in plan.columns
         }
@@ -170,7 +173,9 @@ def _converted(plan: Plan, block: int, files: Sequence[ReadFile]) -> Iterator[Se
             columns |= {"block": str(block), "file": f"case {FILE} {names} end"}
             columns["line"] = f"case when {LINE} > 0 then {LINE} end"
             columns["place"] = f"[{block}, case {FILE} {rank} end, abs({LINE}), file_row_number]"
-        alike.setdefault(tuple(columns.items()), []).append(path)
+        else:
+            columns["user_id"] = f"coalesce({INTEGER_ID}::{id_type}, user_id::{id_type})"
+        alike.setdefault(tuple(columns.items()), []).append(piece.rows)
     for pairs, paths in alike.items():
         yield dict(pairs), scan(paths, ", file_row_number = true" * (plan.source == "summaries"))
 

@@ -7,7 +7,9 @@ select
     count(case when not {{ is_fault }} then 1 end) as incomplete,
     arg_min(__line, case when {{ is_fault }} then abs(__line) end) as fault_line,
     arg_min(__reason, case when {{ is_fault }} then abs(__line) end) as fault,
-    {% if 'user_id' in aliases %}
+    {% if types.get('user_id') == 'BIGINT' %}
+    true as has_integer_ids
+    {% elif 'user_id' in types %}
     -- `007` would not come back from a bigint as the same text.
     bool_and(
         __reason is not null or coalesce(cast(try_cast(user_id as bigint) as varchar) = user_id, false)
@@ -15,7 +17,7 @@ select
     {% else %}
     false as has_integer_ids
     {% endif %}
-    {% for reading in ('timestamp', 'coalesce(timestamp__other, timestamp)') if 'timestamp' in aliases %}
+    {% for reading in ('timestamp', 'coalesce(timestamp__other, timestamp)') if 'timestamp' in types %}
     {% for end in ('min', 'max') %}
     , epoch_us({{ end }}(case when __reason is null then {{ reading }} end))
     {% endfor %}

@@ -7,7 +7,7 @@ select
         else 'rejected'
     end as fault,
     event,
-    case when __reason is not null then user_id end as rejected_id,
+    case when __reason is not null then cast(user_id as varchar) end as rejected_id,
     -- Which of two readings the file takes is not known yet.
     case when timestamp__other is null then epoch_us(timestamp) // 86400000000 end as utc_day,
     count(*) as row_count

@@ -54,7 +54,11 @@ typed_rows as (
         {% for step in steps if step.is_plain %}
         {% set kind, n = step.column.kind, step.number %}
         {% set value = plain_value('stored_%d' % n, kind, step.stored) %}
+        {% if step.column.alias == 'user_id' and step.stored == 'integer' %}
+        cast(stored_{{ n }} as bigint) as value_{{ n }},
+        {% else %}
         {{ 'make_timestamp(%s)' % value if kind == 'timestamp' else value }} as value_{{ n }},
+        {% endif %}
         cast(null as {{ SQL_TYPES[kind] }}) as other_{{ n }},
         {{ 'stored_%d' % n if step.stored == 'text' else 'cast(null as varchar)' }} as cell_{{ n }},
         if({{ kind != 'timestamp' }} and contains(cell_{{ n }}, '.'), 'usual', null) as hint_{{ n }},
@@ -102,7 +106,7 @@ validated as (
                 then {{ literal("'%s' is empty" % step.column.name) }}
             {% endif %}
             {% if step.column.if_unreadable == 'reject' and step.column.kind in COMPLAINTS %}
-            when is_unreadable_{{ loop.index }} and {{ step.matters }}
+            when if(is_unreadable_{{ loop.index }}, {{ step.matters }}, false)
                 then
                     {{ literal("'%s' holds '" % step.column.name) }} || left(cell_{{ loop.index }}, 60)
                     || {{ literal("', which " ~ COMPLAINTS[step.column.kind]) }}
@@ -119,10 +123,11 @@ select
     {% if 'other' in step.outputs %}
     other_{{ n }} as {{ identifier(alias ~ '__other') }},
     {% endif %}
-    {% if 'hint' in step.outputs %}
+    {% if 'hint' in step.outputs and (step.stored == 'text' or not step.is_plain) %}
     case
-        when is_unreadable_{{ n }} and {{ step.matters }} then 'unreadable'
-        when hint_{{ n }} in ('usual', 'other') or {{ step.matters }} then hint_{{ n }}
+        when if(is_unreadable_{{ n }}, {{ step.matters }}, false) then 'unreadable'
+        when hint_{{ n }} is null or hint_{{ n }} in ('usual', 'other') then hint_{{ n }}
+        when {{ step.matters }} then hint_{{ n }}
     end as {{ identifier(alias ~ '__hint') }},
     {{ 'currency_%d' % n if 'currency' in step.outputs else "''" }} as {{ identifier(alias ~ '__currency') }},
     case when hint_{{ n }} is not null or is_unreadable_{{ n }} {{ "or currency_%d <> ''" % n if 'currency' in step.outputs }}

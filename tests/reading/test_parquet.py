@@ -106,6 +106,28 @@ def test_one_early_id_of_text_keeps_a_long_file_text(tmp_path):
     assert load(tmp_path, "users", {"u.csv": text}).rows("min(user_id)") == [("007",)]
 
 
+def test_ids_that_are_numbers_in_part_of_a_long_file_are_all_kept(tmp_path):
+    ids = [str(10**17 + n) for n in range(1_200_000)]
+    loaded = load(tmp_path, "users", {"u.csv": "\n".join(["user_id", *ids, "7.0", "NULL"])})
+    assert loaded.id_type == "BIGINT"
+    assert loaded.rows("count(distinct user_id), min(user_id::bigint)") == [(len(ids) + 1, 7)]
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (" " + "a1" * 16, "a1" * 16),
+        ("a1" * 16 + "\t", "a1" * 16),
+        ("A1" * 16, "a1" * 16),
+        ("1" * 32 + ".00", "1" * 32),
+        ("1" * 32 + ",00", "1" * 32),
+        ("e\u0301" + "a1" * 16, "é" + "a1" * 16),
+    ],
+)
+def test_a_long_id_is_mended_as_a_short_one_is(tmp_path, written, read):
+    assert load(tmp_path, "users", {"u": {"user_id": [written]}}).column("user_id") == [read]
+
+
 def test_an_unsigned_id_past_the_largest_bigint_is_kept(tmp_path):
     huge = {"user_id": pa.array([2**64 - 1], pa.uint64())}
     assert load(tmp_path, "users", {"d.parquet": huge}).column("user_id") == [str(2**64 - 1)]

@@ -309,6 +309,11 @@ def test_a_damaged_file_or_one_past_a_limit_is_refused(tmp_path, content, messag
         load(tmp_path, "users", {"export": content()})
 
 
+def test_a_time_out_of_range_is_quoted_as_it_was_written(tmp_path):
+    loaded = load(tmp_path, "events", {"e.csv": HEADER + good(3) + "9,view,9999-12-31,x\n"})
+    assert "holds '9999-12-31', which" in loaded.rejected[0][1]
+
+
 def test_a_files_span_is_that_of_its_loaded_rows(tmp_path):
     text = HEADER + "1,view,03/01/2026,x\n1,view,02/13/2026,x\n,view,12/31/2026,x\n"
     span = load(tmp_path, "events", {"e.csv": text}).source.files.loc[0, ["first_at", "last_at"]]

@@ -38,6 +38,7 @@ from ab_pipeline.sources.formats.text import text_blocks
 __all__ = ["Request", "flattened", "naming_the_file", "read_rows", "sample"]
 
 _CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
+_PACKINGS = [filetype.get_type(ext=extension) for extension in (*_CODECS, "xz", "zip")]
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DAMAGE = (OSError, EOFError, pa.ArrowException, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
@@ -108,7 +109,7 @@ def naming_the_file(name: str) -> Iterator[None]:
 
 
 def _unpacked(file: io.BufferedReader) -> io.BufferedReader:
-    kind = filetype.archive_match(file.peek(8)[:8]) if file.peek(1) else None
+    kind = filetype.match(file.peek(8)[:8], _PACKINGS) if file.peek(1) else None
     packing = kind.extension if kind else None
     stream: Any = None
     if packing in _CODECS:

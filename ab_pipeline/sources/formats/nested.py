@@ -44,12 +44,6 @@ _Leaves = dict[tuple[tuple[str, ...], bool], None]
 """In the order that they were met: each property's path, and whether it is a list."""
 
 
-class NestingError(UnreadableFileError):
-    def __init__(self, file: int, line: int) -> None:
-        super().__init__(TOO_DEEP, line)
-        self.file = file
-
-
 def is_container(kind: pa.DataType) -> bool:
     """A map, or a list of keys and values."""
     item = kind.value_type if pa.types.is_list(kind) or pa.types.is_large_list(kind) else None
@@ -139,7 +133,7 @@ def _properties(
             if shape.startswith("{"):
                 _add_leaves(json.loads(shape), (), leaves[file])
         except RecursionError:
-            raise NestingError(file, line) from None
+            raise UnreadableFileError(TOO_DEEP, line, file) from None
     pointers: dict[str, dict[str, None]] = defaultdict(dict)
     lists = set()
     for file, own in leaves.items():

@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +23,8 @@ _ROWS_AT_ONCE = 250_000
 
 Leaves = dict[str, tuple[tuple[str, ...], pa.DataType]]
 """Each column's name, with its path and type."""
+_StoredSchema = tuple[tuple[pa.Field, ...], tuple[str, ...], bytes | None]
+"""The fields, the columns that are INT96, and the schema that Arrow noted for these."""
 
 
 def open_parquet(file: Path | IO[bytes]) -> pq.ParquetFile:
@@ -29,47 +32,59 @@ def open_parquet(file: Path | IO[bytes]) -> pq.ParquetFile:
     return pq.ParquetFile(file, coerce_int96_timestamp_unit="us", pre_buffer=False)
 
 
-def read_parquet(file: Path | IO[bytes], request: Request) -> Iterator[Rows]:
+def read_parquet(file: IO[bytes], request: Request) -> Iterator[Rows]:
     with open_parquet(file) as parquet:
-        columns = columns_of(parquet)
-        looks_inside = request.looks_inside(columns)
-        wanted = {
-            name: kind
-            for name, (_, kind) in columns.items()
-            if request.wants(name) or (looks_inside and (kind == pa.string() or is_container(kind)))
-        }
-        schema, done = pa.schema(wanted.items()), 0
+        header, schema = _wanted(_stored_schema(parquet), request)
         # Handing a small file's columns to threads costs more than reading them.
-        batches = parquet.iter_batches(_ROWS_AT_ONCE, columns=list(wanted), use_threads=False)
-        for batch in batches if wanted else ():
-            table = plain_table(pa.table(batch)).select(list(wanted))
-            table = table if table.schema == schema else table.cast(schema)
-            yield Rows("parquet", tuple(columns), numbered(table, done))
+        batches = parquet.iter_batches(_ROWS_AT_ONCE, columns=schema.names, use_threads=False)
+        done = 0
+        for batch in batches if schema.names else ():
+            table = pa.Table.from_batches([batch])
+            if table.schema != schema:
+                table = plain_table(table).select(schema.names).cast(schema)
+            yield Rows("parquet", header, numbered(table, done))
             done += len(table)
         if not done:
-            yield Rows("parquet", tuple(columns), numbered(schema.empty_table(), 0))
+            yield Rows("parquet", header, numbered(schema.empty_table(), 0))
 
 
 def columns_of(parquet: pq.ParquetFile) -> Leaves:
-    found = leaves(parquet.schema_arrow)
-    for column in parquet.schema:
-        # INT96 has no zone. Spark means UTC by it, and Arrow notes what it meant.
-        if column.physical_type == "INT96" and column.path in found:
-            noted = (parquet.metadata.metadata or {}).get(b"ARROW:schema")
-            meant = (
-                noted and leaves(pa.ipc.read_schema(pa.py_buffer(b64decode(noted))))[column.path][1]
-            )
-            zone = meant.tz if meant else "UTC"
-            found[column.path] = (found[column.path][0], pa.timestamp("us", zone))
+    return _columns(*_stored_schema(parquet))
+
+
+def _stored_schema(parquet: pq.ParquetFile) -> _StoredSchema:
+    int96 = tuple(column.path for column in parquet.schema if column.physical_type == "INT96")
+    noted = (parquet.metadata.metadata or {}).get(b"ARROW:schema") if int96 else None
+    return tuple(parquet.schema_arrow), int96, noted
+
+
+@lru_cache(maxsize=100)
+def _wanted(stored: _StoredSchema, request: Request) -> tuple[tuple[str, ...], pa.Schema]:
+    """All the names, and the columns to read. Thousands of files may share them."""
+    columns = _columns(*stored)
+    looks_inside = request.looks_inside(columns)
+    return tuple(columns), pa.schema(
+        (name, kind)
+        for name, (_, kind) in columns.items()
+        if request.wants(name) or (looks_inside and (kind == pa.string() or is_container(kind)))
+    )
+
+
+def _columns(fields: Iterable[pa.Field], int96: Iterable[str], noted: bytes | None) -> Leaves:
+    """INT96 has no zone. Spark means UTC by it, and Arrow notes what it meant."""
+    found = _leaves(fields)
+    meant = _leaves(pa.ipc.read_schema(pa.py_buffer(b64decode(noted)))) if noted else {}
+    for name in found.keys() & int96:
+        found[name] = (found[name][0], pa.timestamp("us", meant[name][1].tz if meant else "UTC"))
     return found
 
 
-def leaves(fields: Iterable[pa.Field], parent: tuple[str, ...] = ()) -> Leaves:
+def _leaves(fields: Iterable[pa.Field], parent: tuple[str, ...] = ()) -> Leaves:
     found: Leaves = {}
     for field in (field for field in fields if field.name not in BOOKKEEPING):
         path = (*parent, field.name)
         own = {".".join(path): (path, _plain_type(field.type))}
-        inner = leaves(field.type, path) if pa.types.is_struct(field.type) else own
+        inner = _leaves(field.type, path) if pa.types.is_struct(field.type) else own
         if twice := found.keys() & inner.keys():
             raise UnreadableFileError(f"two columns are named '{min(twice)}'. Rename one.")
         found |= inner

@@ -37,9 +37,9 @@ _AMOUNT = re.compile(rf"(?i)[-+(]?\D{{0,4}}?\d[\d.,'\s]*\D{{0,8}}|[\W_]+|=.*|all
 class UnreadableFileError(Exception):
     """The cause and the fix. Whoever catches it knows the file's name."""
 
-    def __init__(self, message: str, line: int | None = None) -> None:
+    def __init__(self, message: str, line: int | None = None, file: int | None = None) -> None:
         super().__init__(message)
-        self.line = line
+        self.line, self.file = line, file
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,20 @@
 """Which of a folder's files are data. A transaction log, such as Delta's, has the last word."""
 
-import hashlib
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import xxhash
 
 from ab_pipeline.config.secrets import failures_explained
 from ab_pipeline.errors import UserError
-from ab_pipeline.files import written_whole
+from ab_pipeline.files import digest_of_stream, written_whole
 from ab_pipeline.sources.origins.parts import Part, needed
 from ab_pipeline.sources.origins.stores import Store
 
@@ -72,8 +70,10 @@ def _unread_format(store: Store, folder: str, names: Collection[str]) -> str | N
 
 
 def _folders_above(paths: Collection[str]) -> set[str]:
-    folders = {PurePosixPath(folder) for folder in {path.rpartition("/")[0] for path in paths}}
-    return {str(above) for f in folders for above in (f, *f.parents) if above.name}
+    found, level = set[str](), set(paths)
+    while level := {path.rpartition("/")[0] for path in level} - {""}:
+        found |= level
+    return found
 
 
 def _name(path: str) -> str:
@@ -96,16 +96,16 @@ def _streamed(store: Store, log: str) -> Iterator[str]:
 
 def _uncommitted(store: Store, folder: str, names: Collection[str]) -> set[str]:
     """By Databricks' markers: a write names its files `tid-N`, and lists them in `_committed_N`."""
-    begun = {
-        name.rpartition("_")[2] for name in names if name.startswith(("_started_", "_committed_"))
-    }
+    markers = [name for name in names if name.startswith(("_started_", "_committed_"))]
+    if not (begun := {name.rpartition("_")[2] for name in markers}):
+        return set()
     commits = [
         json.loads(_content(store, f"{folder}/{n}")) for n in names if n.startswith("_committed_")
     ]
     added, removed = (
         {name for c in commits for name in c.get(k, ())} for k in ("added", "removed")
     )
-    written = {n for n in names if begun and (m := re.search(r"tid-(\d+)-", n)) and m[1] in begun}
+    written = {n for n in names if (m := re.search(r"tid-(\d+)-", n)) and m[1] in begun}
     return {f"{folder}/{name}" for name in written - added | removed}
 
 
@@ -117,7 +117,7 @@ def _is_twin(store: Store, path: str, present: Collection[str]) -> bool:
 
 def _digest(store: Store, path: str) -> str:
     with store.system.open_input_stream(path, compression="detect") as stream:
-        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
+        return digest_of_stream(stream)
 
 
 def _delta_parts(store: Store, folder: str) -> list[Part]:

@@ -29,7 +29,7 @@ class Part:
     """In bytes. For a database it is 0."""
     partition: tuple[tuple[str, str], ...] = ()
     """Columns that all its rows share and that it does not hold itself. An empty value is NULL."""
-    path: Path | None = None
+    path: Path | None = field(default=None, hash=False)
     """Where it is, if it is a local file."""
     header: tuple[str, ...] = ()
     """All the columns of a database's table, of which only the wanted ones are fetched."""

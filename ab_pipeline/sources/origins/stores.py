@@ -133,21 +133,24 @@ class Disk(Store):
         return sorted(path.replace(os.sep, "/") for path in found)
 
     def names_in(self, folder: str) -> Collection[str]:
-        return next(([*dirs, *files] for _, dirs, files in os.walk(folder)), [])
+        try:
+            return os.listdir(folder)  # noqa: PTH208
+        except OSError:
+            return []
 
     def name(self, path: str) -> str:
         shown = self.location.shown(path)
-        if shown == path:
-            return self.location.shown(_shown_name(self.location.folder, Path(path)))
-        return shown
+        return self.location.shown(self._relative(path)) if shown == path else shown
 
     def part(self, path: str) -> Part:
-        name, status = self.name(path), Path(path).stat()
+        status, partition = (file := Path(path)).stat(), partition_of(self._relative(path))
         version = unless_recent(signature(status), status.st_ctime_ns)
-        partition = partition_of(_shown_name(self.location.folder, Path(path)))
-        return Part(
-            name, version, status.st_mtime_ns // 1000, status.st_size, partition, Path(path)
-        )
+        modified = status.st_mtime_ns // 1000
+        return Part(self.name(path), version, modified, status.st_size, partition, file)
+
+    def _relative(self, path: str) -> str:
+        """To the project, where it lies within it."""
+        return path.removeprefix(f"{self.location.folder.as_posix()}/")
 
     def delta_address(self, folder: str) -> tuple[str, dict[str, str]]:
         return folder, {}
@@ -157,8 +160,3 @@ class Disk(Store):
         beside = Disk(replace(self.location, rest=str(Path(rest).parent / "*"))).files()
         nearest = did_you_mean(self.location.written, map(self.name, beside[:1000]))
         return f"{nearest} Paths are relative to {self.location.folder}.".strip()
-
-
-def _shown_name(folder: Path, path: Path) -> str:
-    """A file as messages and tables name it: relative to the project where it lies within it."""
-    return str(path).removeprefix(f"{folder}{os.sep}").replace(os.sep, "/")

@@ -224,7 +224,7 @@ class InputTable:
     def _in_inferred_formats(self, plan: Plan) -> dict[str, str]:
         """The SQL of each typed column, in the reading that each file takes."""
         facts = {index: FileFacts(known.style) for index, known in self._files.facts.items()}
-        self._stager.note_hints("typed", plan.columns, facts)
+        self._stager.note_hints("typed", facts)
         hinted = [index for index, known in facts.items() if known.hints or known.currencies]
         others: dict[str, list[int]] = defaultdict(list)
         # A row-wise query's rows are cached by file, so no other file may settle their readings.
