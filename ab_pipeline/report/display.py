@@ -33,7 +33,7 @@ def count(value: float) -> str:
     return f"{value:,.0f}"
 
 
-def rate(fraction: float) -> str:
+def percentage(fraction: float) -> str:
     return f"{wording.number(100 * fraction)}%"
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from ab_pipeline.report import display
 from ab_pipeline.report.breakdowns import breakdowns
 from ab_pipeline.report.comparisons import LIFT, Comparisons
 from ab_pipeline.report.designs import design_views
@@ -13,8 +12,10 @@ from ab_pipeline.report.display import (
     chance,
     changes,
     count,
+    day,
     interval,
     keys,
+    percentage,
     prose,
     spans,
     texts,
@@ -61,10 +62,10 @@ def _experiments(comparisons: Comparisons) -> View:
     first = frame["first_entry_day"].fillna(frame["start_day"])
     columns = view(frame, "experiment", "control", users=count, planned_users=count)
     return (keys(frame) | columns | record(frame, comparisons.tables["review"])) | {
-        "dates": spans(texts(first, display.day), texts(frame["last_day"], display.day)),
+        "dates": spans(texts(first, day), texts(frame["last_day"], day)),
         "duration": texts(frame["duration_days"], lambda days: counted(days, "day")),
         "state": np.where(frame["has_ended"].astype(bool), "Ended", "Running").tolist(),
-        "one_look_level": texts(1 - frame["alpha"], display.rate),
+        "one_look_level": texts(1 - frame["alpha"], percentage),
         "has_economics": has(bayesian, bayesian["expected_profit"].notna()),
         "has_logs": (frame["source"] == "logs").tolist(),
         "has_days": frame["last_day"].notna().tolist(),
@@ -92,13 +93,13 @@ def _verdicts(frame: pd.DataFrame, experiments: pd.DataFrame) -> View:
     )
     return (keys(frame, "variant") | columns) | {
         "prob_better": texts(frame["prob_better"].mask(is_overruled), chance),
-        "needed": texts((1 + frame["level"]) / 2, display.rate),
+        "needed": texts((1 + frame["level"]) / 2, percentage),
         "is_shipped": (frame["variant"] == shipped).tolist(),
     }
 
 
 def _headlines(frame: pd.DataFrame) -> View:
-    columns = view(frame, "metric", "variant", "tone", "status", note=prose, decided_on=display.day)
+    columns = view(frame, "metric", "variant", "tone", "status", note=prose, decided_on=day)
     users = view(frame, control_users=count, variant_users=count)
     flags = ("is_primary", "is_adjusted", "is_blocking", "has_moved")
     totals = frame.filter(like="total_impact").mask(frame["is_invalid"], axis=0)
@@ -106,8 +107,8 @@ def _headlines(frame: pd.DataFrame) -> View:
     latest = latest.where(frame["has_moved"], axis=0)
     return (keys(frame, "metric", "variant") | columns | users | lifts(frame, ["experiment"])) | {
         **{name: frame[name].tolist() for name in flags},
-        "level": texts(frame["level"].where(frame["is_primary"]), display.rate),
-        "tolerance": texts(frame["guardrail_tolerance"], display.rate),
+        "level": texts(frame["level"].where(frame["is_primary"]), percentage),
+        "tolerance": texts(frame["guardrail_tolerance"], percentage),
         "unit": texts(frame["metric_type"].map(_UNITS)),
         "lower_is_better": (frame["better"] == "lower").tolist(),
         **arm_levels(frame),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ab_pipeline.report.display import Form, View, interval, rate, texts
+from ab_pipeline.report.display import Form, View, interval, percentage, texts
 from ab_pipeline.stats.arrays import Floats
 from ab_pipeline.wording import brief, percent
 
@@ -35,7 +35,7 @@ def bars(
     frame: pd.DataFrame,
     columns: list[str],
     by: Sequence[str] = (),
-    form: Form = rate,
+    form: Form = percentage,
     reach: float | None = None,
 ) -> View:
     """`columns` are the lower end, the estimate and the upper end. The axis holds any `reach`.
@@ -124,7 +124,7 @@ def band(
     ticks = np.unique(np.linspace(shown[0], shown[-1], 3).astype(int)).tolist()
     return Plot(
         across=[(round(float(across.place(at)) * 100 / SIDE, 1), label(at)) for at in ticks],
-        down=down.ticks(_signed_rate),
+        down=down.ticks(_signed_percentage),
         area=_path(np.r_[x, x[::-1]], np.r_[top, bottom[::-1]]),
         line=_path(x, y),
         dots=_dots(x[-1:], y[-1:]),
@@ -160,8 +160,8 @@ def scatter(lifts: Floats, slope: float) -> Plot:
     along = np.linspace(x.min(), x.max(), 20)
     fitted = np.expm1(np.log1p(y).mean() + slope * (np.log1p(along) - np.log1p(x).mean()))
     return Plot(
-        across=across.ticks(_signed_rate),
-        down=down.ticks(_signed_rate),
+        across=across.ticks(_signed_percentage),
+        down=down.ticks(_signed_percentage),
         area="",
         line="" if np.isnan(slope) else _path(across.place(along), down.place(fitted)),
         dots=_dots(across.place(x), down.place(y)),
@@ -180,8 +180,8 @@ def place_on_bell(share_to_the_left: pd.Series) -> Floats:
     return np.clip(50 + 12.5 * ndtri(share_to_the_left.to_numpy(float)), 0, 100).round(1)
 
 
-def _signed_rate(value: float) -> str:
-    return "+" * (value > 0) + rate(value)
+def _signed_percentage(value: float) -> str:
+    return "+" * (value > 0) + percentage(value)
 
 
 def _padded(start: float, end: float) -> _Axis:
