@@ -165,7 +165,7 @@ class _Fingerprints:
         self._config, self._has_event_ids = config, context.has_event_ids
         self._timing, self._goals = context.timing, config.goals
         self._files = FileTimes(pd.concat([source.files for source in sources.values()]))
-        self._readings = np.array([key for source in sources.values() for key in source.readings])
+        self._readings = np.array([r for each in sources.values() for r in each.readings], object)
         self._arms: dict[str, list[str]] = defaultdict(list)
         for experiment, variant in arms[["experiment", "variant"]].to_numpy():
             self._arms[experiment].append(variant)

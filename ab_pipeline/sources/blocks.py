@@ -12,7 +12,7 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import Source
 from ab_pipeline.errors import UserError
 from ab_pipeline.files import fingerprint
-from ab_pipeline.sources.cache import Piece, Store, code_digest
+from ab_pipeline.sources.cache import Piece, SourceCache, code_digest
 from ab_pipeline.sources.checks import check_block, infer_formats
 from ab_pipeline.sources.converting import Files, convert, partition
 from ab_pipeline.sources.in_place import in_place
@@ -71,7 +71,7 @@ class BlockReader:
 
     connection: duckdb.DuckDBPyConnection
     config: Config
-    store: Store
+    cache: SourceCache
     _places: dict[str, tuple[Piece, int]] = field(default_factory=dict)
 
     def read(
@@ -90,7 +90,7 @@ class BlockReader:
 
         firsts = {file.key: file for file in reversed(files) if file.key not in self._places}
         new = [file for file in files if firsts.get(file.key) is file]
-        pieces = self.store.pieces_within(firsts)
+        pieces = self.cache.pieces_within(firsts)
         known = {key for piece in pieces for key in piece.files}
         pieces += self._staged([file for file in new if file.key not in known], plan, joins)
         self._places |= {key: (p, index) for p in pieces for index, key in enumerate(p.files)}
@@ -122,7 +122,7 @@ class BlockReader:
             ReadFile(
                 part, digest, fingerprint(digest, reading, repr(partition(part, plan.request)))
             )
-            for part, digest in zip(parts, self.store.digests(parts), strict=True)
+            for part, digest in zip(parts, self.cache.digests(parts), strict=True)
         ]
 
     def _staged(
@@ -133,9 +133,9 @@ class BlockReader:
         large = [p for p in paths if len(paths) <= _MANY_FILES or sizes[p] > _SMALL_BYTES]
         plain = in_place(self.connection, large, [paths[part] for part in large], plan)
         for file in (file for file in files if file.part in plain):
-            piece = self.store.new_piece([file.key])
+            piece = self.cache.new_piece([file.key])
             piece.files[file.key] = plain[file.part]
-            self.store.keep(piece, [file.part])
+            self.cache.keep(piece, [file.part])
             yield piece
         if not (rest := [file for file in files if file.part not in plain]):
             return
@@ -144,10 +144,10 @@ class BlockReader:
             stager = Stager(private)
             runner = self._runner(stager, plan, joins) if plan.query else None
             for batch in [rest] if plan.is_across_rows else _batches(rest, sizes):
-                piece, parts = self.store.new_piece([f.key for f in batch]), [f.part for f in batch]
+                piece, parts = self.cache.new_piece([f.key for f in batch]), [f.part for f in batch]
                 facts = dict(enumerate(piece.files.values()))
                 convert(stager, Files(parts, [paths[p] for p in parts], facts), plan, piece, runner)
-                self.store.keep(piece, [*parts, *joined])
+                self.cache.keep(piece, [*parts, *joined])
                 yield piece
 
     def _runner(self, stager: Stager, plan: Plan, joins: dict[str, list[Part]]) -> "QueryRunner":
@@ -155,16 +155,16 @@ class BlockReader:
 
         runner = QueryRunner(stager, plan)
         for pattern, parts in joins.items():
-            digests = self.store.digests(parts)
+            digests = self.cache.digests(parts)
             parts = list(
                 {(d, p.partition): p for p, d in zip(parts, digests, strict=True)}.values()
             )
             facts = {index: FileFacts() for index in range(len(parts))}
-            runner.join(pattern, Files(parts, local_files(parts, self.store.folder), facts))
+            runner.join(pattern, Files(parts, local_files(parts, self.cache.folder), facts))
         return runner
 
     def _paths(self, files: Sequence[ReadFile]) -> list[Path]:
-        return local_files([file.part for file in files], self.store.folder)
+        return local_files([file.part for file in files], self.cache.folder)
 
 
 def _batches(files: Sequence[ReadFile], sizes: dict[Part, int]) -> Iterator[list[ReadFile]]:

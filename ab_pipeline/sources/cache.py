@@ -49,7 +49,7 @@ def code_digest() -> str:
     return fingerprint(*libraries, *(digest_of(path) for path in sorted(paths) if path.is_file()))
 
 
-class Store:
+class SourceCache:
     """One source's part of the cache."""
 
     def __init__(self, folder: Path) -> None:

@@ -3,7 +3,6 @@
 import glob
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
@@ -29,15 +28,6 @@ from ab_pipeline.sources.staging import (
 from ab_pipeline.warehouse.quoting import identifier, literal
 
 
-@dataclass(frozen=True)
-class _Layout:
-    columns: tuple[tuple[str, str], ...]
-    """The SQL of each output column."""
-    doubts: tuple[str, ...]
-    """The tests of a row that needs the staging model. They may read `files`."""
-    stored_types: str
-
-
 def scan(paths: Iterable[Path], options: str = "") -> str:
     """The names are not patterns, and a folder named v=x is not a column."""
     names = ", ".join(literal(glob.escape(str(path))) for path in paths)
@@ -50,22 +40,22 @@ def in_place(
     """The facts of the files that need no conversion."""
     if plan.query or plan.most_rows or plan.source == "summaries":
         return {}
-    alike: dict[_Layout, list[tuple[Part, Path, FileFacts]]] = {}
+    alike: dict[tuple[str, tuple[str, ...]], list[tuple[Part, Path, FileFacts]]] = {}
     for part, path in zip(parts, paths, strict=True):
         with naming_the_file(part.name):
-            if found := _layout(part, path, plan):
-                alike.setdefault(found[0], []).append((part, path, found[1]))
+            if found := _described(part, path, plan):
+                facts, doubts = found
+                alike.setdefault((facts.layout, doubts), []).append((part, path, facts))
     plain: dict[Part, FileFacts] = {}
-    for layout, files in alike.items():
-        own_parts, own_paths, facts = zip(*files, strict=True)
+    for (_, doubts), files in alike.items():
         # The conversion says what is wrong with a file that DuckDB cannot read.
         with suppress(duckdb.InvalidInputException, duckdb.IOException):
-            counted = _counted(Stager(connection), layout, own_paths, facts, plan)
-            plain |= {own_parts[index]: known for index, known in counted.items()}
+            plain |= _counted(Stager(connection), files, doubts, plan)
     return plain
 
 
-def _layout(part: Part, path: Path, plan: Plan) -> tuple[_Layout, FileFacts] | None:
+def _described(part: Part, path: Path, plan: Plan) -> tuple[FileFacts, tuple[str, ...]] | None:
+    """Its facts, and the tests of a row that needs the staging model. They may read `files`."""
     with path.open("rb") as start:
         if start.read(4) != parquet.MAGIC:
             return None
@@ -112,9 +102,9 @@ def _layout(part: Part, path: Path, plan: Plan) -> tuple[_Layout, FileFacts] | N
     ):
         return None
     facts = FileFacts("parquet", [*(part.header or leaves), *folders], found=list(names))
-    facts.in_place, facts.stored_types = columns, types
+    facts.in_place, facts.layout = columns, f"{columns}{types}"
     facts.has_integer_ids = columns["user_id"] == stored[names["user_id"]]
-    return _Layout(tuple(columns.items()), tuple(doubts), types), facts
+    return facts, tuple(doubts)
 
 
 def _plain(column: Column, cell: str, kind: pa.DataType, zone: str) -> tuple[str, list[str]] | None:
@@ -156,18 +146,19 @@ def _is_odd(column: Column, cell: str, stored: str) -> str:
 
 
 def _counted(
-    stager: Stager, layout: _Layout, paths: Sequence[Path], facts: Sequence[FileFacts], plan: Plan
-) -> dict[int, FileFacts]:
-    """The facts of the plain files, by their place.
+    stager: Stager, alike: Sequence[tuple[Part, Path, FileFacts]], doubts: Iterable[str], plan: Plan
+) -> dict[Part, FileFacts]:
+    """The facts of the files whose rows are all plain.
 
     Each test and each file's span is a select of its own, so that Parquet's statistics can spare
     it the scan.
     """
+    parts, paths, facts = zip(*alike, strict=True)
     files = f"with files as not materialized (select file_index, * from {scan(paths)})"
-    tests = (f"{files} select distinct file_index from files where {t}" for t in layout.doubts)
+    tests = (f"{files} select distinct file_index from files where {t}" for t in doubts)
     odd = {index for test in tests for (index,) in stager.fetch(test)}
     plain = {index: known for index, known in enumerate(facts) if index not in odd}
-    columns = dict(layout.columns)
+    columns = facts[0].in_place
     user, time = columns["user_id"], columns.get("timestamp", "null::timestamp")
     without_ids = (
         f"{files} select file_index, count(*) from files where {user} is null group by all"
@@ -186,4 +177,4 @@ def _counted(
             case when {user} is null then {literal(NO_ID)} end as {REASON}
             from {scan(paths)})"""
         stager.note_faults(staged, lacks_a_column, dict(enumerate(facts)))
-    return {index: known for index, known in plain.items() if known.rows}
+    return {parts[index]: known for index, known in plain.items() if known.rows}

@@ -11,7 +11,7 @@ from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import Source, SourceName
 from ab_pipeline.sources import checks, views
 from ab_pipeline.sources.blocks import BlockReader, ReadBlock
-from ab_pipeline.sources.cache import Store
+from ab_pipeline.sources.cache import SourceCache
 from ab_pipeline.sources.columns import OWN_COLUMNS, Field
 from ab_pipeline.sources.plan import plan_for
 from ab_pipeline.warehouse.engines import Engine
@@ -120,15 +120,15 @@ def _load(
     sample: Sample | None,
     emptied: Collection[str],
 ) -> tuple[list[ReadBlock], LoadedSource]:
-    store, blocks = Store(cache.absolute() / f"read_{source}"), []
+    own_cache, blocks = SourceCache(cache.absolute() / f"read_{source}"), []
     if getattr(config.sources, source):
-        reader = BlockReader(connection, config, store)
+        reader = BlockReader(connection, config, own_cache)
         for block in getattr(config.sources, source):
             plan = replace(
                 plan_for(config, source, block, fields), most_rows=sample.rows if sample else None
             )
             blocks.append(reader.read(block, plan, emptied, sample.files if sample else None))
-        store.remember_digests()
+        own_cache.remember_digests()
     plan = plan_for(config, source, Source(path=("",)), fields)
     files = [file for block in blocks for file in block.files]
     select = views.select_rows(blocks, plan)
@@ -144,9 +144,9 @@ def _load(
     # A query across rows reads all its files again when one changes, so their copies stay.
     again = [file for b in blocks for file in b.joined]
     again += [file for b in blocks if b.plan.is_across_rows for file in b.files]
-    copies = [f.part.copy_in(store.folder) for f in again if not f.part.path]
+    copies = [f.part.copy_in(own_cache.folder) for f in again if not f.part.path]
     copies += [file.path for file in files if file.facts.in_place]
-    return blocks, replace(loaded, cached=frozenset([store.memory, *cached, *copies]))
+    return blocks, replace(loaded, cached=frozenset([own_cache.memory, *cached, *copies]))
 
 
 def _described(

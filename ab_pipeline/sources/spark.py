@@ -34,7 +34,7 @@ from ab_pipeline.sources.origins import Part
 from ab_pipeline.sources.origins.parts import partition_of
 from ab_pipeline.sources.plan import Plan, plan_for
 from ab_pipeline.sources.staging import REASON, FileFacts, Stager, stored_type
-from ab_pipeline.sources.views import in_inferred_format
+from ab_pipeline.sources.views import staged_columns
 from ab_pipeline.tables.files import REJECTED_ROWS
 from ab_pipeline.tables.internal import DAY_LENGTH
 from ab_pipeline.warehouse.models import Statement
@@ -93,12 +93,9 @@ def load_on_spark(
             # that is set, even to its default, is the only one that applies.
             read.check(config, block.model_copy(update={"max_rejected": block.max_rejected}))
             check_currencies(plan, read.named)
-            values = (
-                f"{in_inferred_format(c.alias, read.files)} as {c.alias}" for c in plan.columns
-            )
-            rows.append(
-                stager.select(f"select {', '.join(values)} from {staged} where {REASON} is null")
-            )
+            columns = staged_columns(plan, read.files)
+            values = ", ".join(f"{sql} as {alias}" for alias, sql in columns.items())
+            rows.append(stager.select(f"select {values} from {staged} where {REASON} is null"))
             reasons = f"""select {REASON} from {staged} where {REASON} is not null
                 order by 1 limit {MOST_REJECTED_ROWS}"""
             if any(facts.rejected for _, facts in read.named):
@@ -148,11 +145,10 @@ def _staged(stager: _SparkStager, block: Source, plan: Plan, name: str) -> tuple
     kept = {FILE: f.lit(0), LINE: f.lit(0), FAULT: f.lit(None).cast("string")}
     rows.select(*raw).withColumns(kept).createOrReplaceTempView("raw_rows")
     staged = stager.select(stager.staged("raw_rows", cells, plan))
-    if "timestamp" in matches:
-        day = f.floor(f.unix_micros("timestamp") / DAY_LENGTH)
-        staged = staged.withColumn(FILE, f.coalesce(day, f.lit(_NO_DAY)))
-    else:
-        staged = staged.withColumn(FILE, f.lit(_NO_DAY))
+    day = (
+        f.floor(f.unix_micros("timestamp") / DAY_LENGTH) if "timestamp" in matches else f.lit(None)
+    )
+    staged = staged.withColumn(FILE, f.coalesce(day, f.lit(_NO_DAY)))
     view = f"{plan.source}_{uuid4().hex}"
     (staged := stager.workspace.stored(view, staged)).createOrReplaceTempView(view)
 

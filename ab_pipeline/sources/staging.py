@@ -1,7 +1,7 @@
 """Renders the staging model in `sql/staging`, which types and validates every source's rows."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -20,7 +20,7 @@ from ab_pipeline.config.zones import zone_named, zone_names
 from ab_pipeline.sources import columns as words
 from ab_pipeline.sources.columns import Kind
 from ab_pipeline.sources.currencies import SAME_CURRENCY
-from ab_pipeline.sources.formats.tables import BOOKKEEPING, LINE, Style, numbered, of_file
+from ab_pipeline.sources.formats.tables import BOOKKEEPING, FILE, LINE, Style, numbered, of_file
 from ab_pipeline.sources.plan import Column, Plan
 from ab_pipeline.templates import jinja_environment
 from ab_pipeline.warehouse.models import shipped
@@ -124,8 +124,8 @@ class FileFacts:
     """Such ids are joined as numbers, which is twice as fast."""
     in_place: dict[str, str] | None = None
     """For Parquet that is read where it lies: the SQL of each column."""
-    stored_types: str = ""
-    """Files are scanned together only where these agree."""
+    layout: str = ""
+    """Those columns and their stored types. Files are scanned together only where they agree."""
 
     @property
     def rejected(self) -> int:
@@ -303,6 +303,15 @@ def parsed(cells: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
             elif values.cast(pa.string()).equals(cells):  # 007 is not 7.
                 return values
     return cells
+
+
+def in_inferred_format(alias: str, other: Collection[int], files: int) -> str:
+    """A staged column. Of so many files, `other` are read month first or with a decimal comma."""
+    column = identifier(alias)
+    second = f"coalesce({identifier(alias + OTHER)}, {column})"
+    if len(other) in (0, files):
+        return second if other else column
+    return f"case when {FILE} in ({', '.join(map(str, other))}) then {second} else {column} end"
 
 
 def read_as(connection: duckdb.DuckDBPyConnection, cells: pa.Array, kind: Kind) -> pa.Array:

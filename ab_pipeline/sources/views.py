@@ -17,7 +17,7 @@ from ab_pipeline.sources.columns import OWN_COLUMNS, SQL_TYPES
 from ab_pipeline.sources.formats.tables import FILE, LINE
 from ab_pipeline.sources.in_place import scan
 from ab_pipeline.sources.plan import Plan
-from ab_pipeline.sources.staging import INTEGER_ID, NO_ID, OTHER, REASON
+from ab_pipeline.sources.staging import INTEGER_ID, NO_ID, REASON, in_inferred_format
 from ab_pipeline.tables.event_counts import EVENT_FAULTS
 from ab_pipeline.tables.files import REJECTED_ROWS, SOURCE_FILES
 from ab_pipeline.warehouse.quoting import identifier, literal
@@ -122,13 +122,12 @@ def faults_table(blocks: Sequence[ReadBlock]) -> pd.DataFrame:
     return EVENT_FAULTS.conform(pd.DataFrame(rows, columns=EVENT_FAULTS.column_names))
 
 
-def in_inferred_format(alias: str, files: Sequence[ReadFile]) -> str:
-    """A staged column, with the date order or decimal mark of each row's file."""
-    column, chosen = identifier(alias), [str(f.index) for f in files if alias in f.in_other_format]
-    other = f"coalesce({identifier(alias + OTHER)}, {column})"
-    if len(chosen) in (0, len(files)):
-        return other if chosen else column
-    return f"case when {FILE} in ({', '.join(chosen)}) then {other} else {column} end"
+def staged_columns(plan: Plan, files: Sequence[ReadFile]) -> dict[str, str]:
+    """The SQL of each, with the date order or decimal mark of each row's file."""
+    other = {
+        c.alias: [f.index for f in files if c.alias in f.in_other_format] for c in plan.columns
+    }
+    return {alias: in_inferred_format(alias, other[alias], len(files)) for alias in other}
 
 
 def _union(selects: Iterable[Select], id_type: str) -> str:
@@ -149,7 +148,7 @@ def _nulls(plan: Plan) -> dict[str, str]:
 def _in_place(plan: Plan, files: Sequence[ReadFile]) -> Iterator[Select]:
     alike: dict[str, list[ReadFile]] = {}
     for file in files:
-        alike.setdefault(f"{file.facts.in_place}{file.facts.stored_types}", []).append(file)
+        alike.setdefault(file.facts.layout, []).append(file)
     for group in alike.values():
         stored, origin = group[0].facts.in_place or {}, scan(file.path for file in group)
         if any(file.facts.incomplete for file in group):
@@ -164,9 +163,7 @@ def _converted(plan: Plan, block: int, files: Sequence[ReadFile], id_type: str) 
     ranks = {file.key: rank for rank, file in enumerate(files)}
     alike: dict[tuple[tuple[str, str], ...], list[Path]] = {}
     for piece, members in pieces.items():
-        columns = {
-            column.alias: in_inferred_format(column.alias, members) for column in plan.columns
-        }
+        columns = staged_columns(plan, members)
         if plan.source == "summaries":
             names = " ".join(f"when {f.index} then {literal(f.part.name)}" for f in members)
             rank = " ".join(f"when {f.index} then {ranks[f.key]}" for f in members)

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from ab_pipeline.config.secrets import failures_explained
 from ab_pipeline.errors import UserError
 from ab_pipeline.files import digest_of_stream, written_whole
-from ab_pipeline.sources.origins.parts import Part, needed
+from ab_pipeline.sources.origins.parts import Part, import_extra
 from ab_pipeline.sources.origins.stores import Store
 
 # Hidden files, Excel's locks, Spark's markers and unfinished downloads lie beside data.
@@ -121,7 +121,7 @@ def _digest(store: Store, path: str) -> str:
 
 
 def _delta_parts(store: Store, folder: str) -> list[Part]:
-    deltalake = needed("deltalake", "delta", f"the Delta table {store.name(folder)}")
+    deltalake = import_extra("deltalake", "delta", f"the Delta table {store.name(folder)}")
     with _explained(store, folder):
         address, options = store.delta_address(folder)
         table = deltalake.DeltaTable(address, storage_options=options)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import xxhash
 
 from ab_pipeline.config.secrets import with_password_escaped
-from ab_pipeline.sources.origins.parts import needed
+from ab_pipeline.sources.origins.parts import import_extra
 from ab_pipeline.sources.origins.stores import split_scheme
 
 _BATCH_ROWS = 100_000
@@ -31,7 +31,7 @@ class Driver:
 
     def connect(self) -> Any:
         scheme = split_scheme(self.address)[0]
-        manager = needed("adbc_driver_manager.dbapi", "adbc", f"{scheme}://")
+        manager = import_extra("adbc_driver_manager.dbapi", "adbc", f"{scheme}://")
         return manager.connect(with_password_escaped(self.address))
 
     @contextmanager
@@ -86,14 +86,14 @@ class BigQuery(Backticks):
     def connect(self) -> Any:
         project, _, dataset = split_scheme(self.address)[1].strip("/").partition("/")
         options = {"project_id": project, "dataset_id": dataset}
-        return needed("adbc_driver_bigquery.dbapi", "bigquery", "BigQuery").connect(
+        return import_extra("adbc_driver_bigquery.dbapi", "bigquery", "BigQuery").connect(
             db_kwargs={f"adbc.bigquery.sql.{key}": value for key, value in options.items() if value}
         )
 
 
 class Snowflake(Driver):
     def connect(self) -> Any:
-        driver = needed("adbc_driver_snowflake.dbapi", "snowflake", "Snowflake")
+        driver = import_extra("adbc_driver_snowflake.dbapi", "snowflake", "Snowflake")
         return driver.connect(split_scheme(with_password_escaped(self.address))[1])
 
     def folded(self, name: str) -> str:
@@ -105,7 +105,7 @@ class PostgreSQL(Driver):
         url = "postgresql://" + split_scheme(with_password_escaped(self.address))[1]
         if "connect_timeout=" not in url and "PGCONNECT_TIMEOUT" not in os.environ:
             url += f"{'&' if '?' in url else '?'}connect_timeout=30"
-        return needed("adbc_driver_postgresql.dbapi", "postgres", "PostgreSQL").connect(url)
+        return import_extra("adbc_driver_postgresql.dbapi", "postgres", "PostgreSQL").connect(url)
 
     @contextmanager
     def cursor(self) -> Iterator[Any]:

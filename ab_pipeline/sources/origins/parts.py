@@ -67,8 +67,7 @@ def partition_of(name: str) -> tuple[tuple[str, str], ...]:
     )
 
 
-def needed(module: str, extra: str, purpose: str) -> ModuleType:
-    """Imports a driver, which is an optional extra."""
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError:

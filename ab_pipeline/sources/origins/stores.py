@@ -76,13 +76,13 @@ class Store(ABC):
     @abstractmethod
     def part(self, path: str) -> Part: ...
 
-    @abstractmethod
-    def delta_address(self, folder: str) -> tuple[str, dict[str, str]]:
-        """What `deltalake` needs to open a table here."""
-
     @property
     @abstractmethod
     def system(self) -> FileSystem: ...
+
+    def delta_address(self, folder: str) -> tuple[str, dict[str, str]]:
+        """What `deltalake` needs to open a table here."""
+        return folder, {}
 
     def hint(self) -> str:
         """For a location that matches nothing."""
@@ -151,9 +151,6 @@ class Disk(Store):
     def _relative(self, path: str) -> str:
         """To the project, where it lies within it."""
         return path.removeprefix(f"{self.location.folder.as_posix()}/")
-
-    def delta_address(self, folder: str) -> tuple[str, dict[str, str]]:
-        return folder, {}
 
     def hint(self) -> str:
         rest = self.location.rest

@@ -13,8 +13,15 @@ from ab_pipeline.sources.columns import MISSING_IDS, Kind, is_id, key, named_lik
 from ab_pipeline.sources.converting import Batch, Files
 from ab_pipeline.sources.formats.tables import BOOKKEEPING, FAULT, FILE, LINE, data_columns
 from ab_pipeline.sources.plan import Column, Plan
-from ab_pipeline.sources.query.syntax import SOURCE, Use, is_equality, json_path, mentions, use
-from ab_pipeline.sources.staging import OTHER, REASON, FileFacts, Stager, macro, stored_type
+from ab_pipeline.sources.query.syntax import EQUALITIES, SOURCE, Use, json_path, mentions, use
+from ab_pipeline.sources.staging import (
+    REASON,
+    FileFacts,
+    Stager,
+    in_inferred_format,
+    macro,
+    stored_type,
+)
 from ab_pipeline.warehouse.quoting import identifier
 
 ADDED = "__added "
@@ -149,7 +156,7 @@ class InputTable:
         kept = f"if({macro('is_one_of', text, MISSING_IDS)}, null, {text})"
         self._outputs[name] = f"coalesce({self._alias(name, 'id', False)}, {kept})"
         for used, node, is_direct in column.uses:
-            if used == "number" and is_equality(node) and node.parent:
+            if used == "number" and isinstance(node.parent, EQUALITIES):
                 for number in node.parent.find_all(exp.Literal):
                     number.set("is_string", True)
             elif used == "number" and is_direct and not isinstance(node.parent, exp.Cast):
@@ -238,8 +245,7 @@ class InputTable:
                 own[name] = facts[index].currencies.get(alias, {}) | own.get(name, {})
         values = {}
         for alias, column in self._typed.items():
-            other = f"if({FILE} in {others[alias]}, coalesce({alias}{OTHER}, {alias}), {alias})"
-            value = other if others[alias] else alias
+            value = in_inferred_format(alias, others[alias], len(facts))
             typed = {"timestamp": f"make_timestamptz(epoch_us({value}))", "flag": f"{value} = 1"}
             values[alias] = typed.get(column.kind, value)
         return values

@@ -25,7 +25,7 @@ _CHANGES_WITH_EACH_RUN = re.compile(
 )
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Pow, exp.Neg)
 _ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Greatest, exp.Least)
-_ALIKE = (
+EQUALITIES = (
     exp.EQ,
     exp.NEQ,
     exp.In,
@@ -215,7 +215,7 @@ def use(column: exp.Expr) -> Use:
         branches = [branch.args.get("true") for branch in choice.args.get("ifs", [choice])]
         branches += [choice.args.get("false"), choice.args.get("default")]
         others = [branch for branch in branches if branch and branch is not column]
-    elif isinstance(parent, (*_ARITHMETIC, *_ORDERING, *_ALIKE)):
+    elif isinstance(parent, (*_ARITHMETIC, *_ORDERING, *EQUALITIES)):
         others = [other.unnest() for other in parent.iter_expressions() if other is not column]
     else:
         return next((use for use, kinds in _USES.items() if isinstance(parent, kinds)), "text")
@@ -227,10 +227,6 @@ def use(column: exp.Expr) -> Use:
     if any(other.is_string and not (is_ordering and other.name[:1].isdigit()) for other in others):
         return "text"
     return "ordered" if is_ordering else "any"
-
-
-def is_equality(column: exp.Expr) -> bool:
-    return isinstance(column.parent, _ALIKE)
 
 
 def _of_operand(operand: exp.Expr, is_ordering: bool) -> Use | None:
