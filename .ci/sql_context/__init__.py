@@ -36,7 +36,7 @@ context = TemplateContext(
     _CONFIG, _LOADED, Timing(stops={"bought": 1}, dated=("buy",), midnights=(0,))
 )
 context.event_window, context.adds_up_days = (0, 1), True
-days, has_kept_pieces = SimpleNamespace(numbers=[1], instants=(0, 1)), True
+days, has_kept_pieces = SimpleNamespace(numbers=[1, 2], instants=(0, 1), has_others=True), True
 context.entry_day = "entry_day"
 ref = str
 identifier = str

@@ -21,6 +21,8 @@ class Days:
     numbers: list[int]
     instants: tuple[int, int]
     """Their events lie from the first of these up to the second."""
+    has_others: bool
+    """Whether events of other days may lie there too."""
 
 
 class EventDays:
@@ -41,7 +43,9 @@ class EventDays:
         first, last = (numbers[0], numbers[-1]) if numbers else (1, 0)
         first -= first <= 0  # SQL rounds the days before 1970 towards 0.
         since, until = first * DAY_LENGTH, (last + 1) * DAY_LENGTH
-        return Days(numbers, (since - self._highest_offset, until - self._lowest_offset))
+        instants = since - self._highest_offset, until - self._lowest_offset
+        is_exact = first > 0 and instants[1] - instants[0] == len(numbers) * DAY_LENGTH
+        return Days(numbers, instants, not is_exact)
 
     def fingerprints(self, days: Iterable[int], recipe: str) -> dict[int, str]:
         """With event ids, an event of any earlier day can make one of this day a repeat."""

@@ -3,12 +3,12 @@
 with quarters as (
     select
         {% for filter in context.conditions %}
-        count(case when {{ meets(filter) }} then 1 end) as meets_{{ loop.index0 }},
+        count_if({{ meets(filter) }}) as meets_{{ loop.index0 }},
         {% endfor %}
         events.event,
         epoch_us(events.timestamp) // 900000000 as quarter_hour,
         count(*) as row_count,
-        count(case when epoch_us(events.timestamp) % 900000000 = 0 then 1 end) as at_start,
+        count_if(epoch_us(events.timestamp) % 900000000 = 0) as at_start,
         max(epoch_us(events.timestamp)) as last_at
     from {{ ref('events') }} as events
     {% if context.days_to_count is not none %}

@@ -21,10 +21,11 @@ cast((({{ instant }})
 {{ table }}.day_number in ({{ days.numbers | join(', ') or 'null' }})
 {%- endmacro %}
 
-{# True of all the events of some days, in a form that lets the engine skip the other days' files. #}
-{% macro is_logged_near(days) -%}
+{# Whether an event is of some days, in a form that lets the engine skip the other days' files. #}
+{% macro is_logged_on(days) -%}
 {% set since, until = days.instants -%}
 events.timestamp >= make_timestamp({{ since }}) and events.timestamp < make_timestamp({{ until }})
+{{- ' and ' ~ is_among(days, 'events') if days.has_others }}
 {%- endmacro %}
 
 {# A day, kept inside the experiment's days. #}
@@ -39,7 +40,7 @@ least(greatest({{ day }}, windows.first_day), windows.last_day)
 {# Whether a row that `events_since` has joined lies in a window. `after` needs a time of entry. #}
 {% macro in_window(window, row='events', entry='entries') -%}
 {% if window.is_pre_period -%}
-{{ latest(row ~ '.happened_at') }} < {{ entry }}.pre_period_until
+{{ latest(row ~ ('.happened_at' if row == 'events' else '.last_at')) }} < {{ entry }}.pre_period_until
 {%- else -%}
 {{ counts_at(row ~ '.happened_at', entry) }} >= {{ window_start(window, entry) }}
 {%- if window.until %} and {{ row }}.happened_at < {{ window.until }}{% endif %}

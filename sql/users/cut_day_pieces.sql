@@ -22,9 +22,11 @@ from {{ ref('measured_events') }} as events
 inner join new_cuts as entries
     on
         events.user_id = entries.{{ 'logged_id' if context.has_links else 'user_id' }}
+        {% if days.numbers | length > 1 %}
         and events.day_number = entries.day_number
+        {% endif %}
 where
-    {{ is_logged_near(days) }}
+    {{ is_logged_on(days) }}
     and events.happened_at >= entries.pre_period_from
     {% if context.timing.dated %}
     and not {{ is_a_date('events.happened_at') }}

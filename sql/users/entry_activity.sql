@@ -22,7 +22,8 @@ select
     null as {{ column.name }},
     {% endfor %}
     {{ local_day('milestones.happened_at') }} as day_number,
-    milestones.happened_at
+    milestones.happened_at,
+    milestones.happened_at as last_at
 from {{ ref('milestones') }} as milestones
 inner join {{ ref('entries') }} as entries
     on milestones.experiment_key = entries.experiment_key and milestones.user_key = entries.user_key
