@@ -107,6 +107,8 @@ class Database:
         self.wait()
         # To try these takes a third of the time, and they gain nothing on ids, counts and instants.
         self._connection.execute("set disabled_compression_methods = 'alprd,rle,roaring,zstd'")
+        # In order, the slices' half-empty row groups would all be written again on closing.
+        self._connection.execute("set preserve_insertion_order = false")
         if len(carried):
             others = f"{key} not in ({', '.join(map(str, carried))})"
             self._connection.execute(f"delete from {place} where {others}")
@@ -114,7 +116,7 @@ class Database:
         else:
             self._connection.execute(f"drop table if exists {place}; checkpoint {WORK}")
             self._connection.execute(f"create table {place} as {rows}")
-        self._connection.execute("reset disabled_compression_methods")
+        self._connection.execute("reset disabled_compression_methods; reset preserve_insertion_order")
         self._catalogs[name] = WORK
 
     def copy_results(self, target: Path, *, scrub: bool) -> None:
