@@ -56,10 +56,10 @@ ScheduleOrCron = Annotated[Schedule, short_for("cron")]
 
 
 class Limits(Section):
-    """What the SQL engine may use."""
+    """What a run may use."""
 
     memory: Bytes | None = None
-    """Past this, it spills to disk. Default: 80% of the machine's."""
+    """Past this, the SQL engine spills to disk. Default: 80% of the machine's."""
     threads: int | None = Field(None, ge=1, le=1024)
     """Default: one for each core."""
 

@@ -1,5 +1,6 @@
 """Everything that the SQL models need to know of the config and of the files' columns."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -49,6 +50,9 @@ from ab_pipeline.tables.internal import (
     TRIGGERED,
 )
 
+_MOST_THREADS = 4
+"""For NumPy. More would mostly wait for Python's lock."""
+
 
 @dataclass(frozen=True)
 class UserField:
@@ -97,6 +101,7 @@ class TemplateContext:
         self, config: Config, loaded: Mapping[SourceName, LoadedSource], timing: Timing
     ) -> None:
         self.timing = timing
+        self.threads = config.limits.threads or min(os.cpu_count() or 1, _MOST_THREADS)
         metrics = used_metrics(config)
         exact = told_apart(events_of(metrics.values()))
         catalog = Catalog(exact)

@@ -116,7 +116,9 @@ class Database:
         else:
             self._connection.execute(f"drop table if exists {place}; checkpoint {WORK}")
             self._connection.execute(f"create table {place} as {rows}")
-        self._connection.execute("reset disabled_compression_methods; reset preserve_insertion_order")
+        self._connection.execute(
+            "reset disabled_compression_methods; reset preserve_insertion_order"
+        )
         self._catalogs[name] = WORK
 
     def copy_results(self, target: Path, *, scrub: bool) -> None:

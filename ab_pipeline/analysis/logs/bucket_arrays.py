@@ -1,6 +1,7 @@
 """The SQL models' sums over buckets as arrays, and each metric's regression on them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -19,8 +20,11 @@ from ab_pipeline.stats.buckets import Block, Buckets, Linearised
 from ab_pipeline.stats.moments import is_rounding
 from ab_pipeline.tables.internal import ADJUSTED_COLUMNS
 
-_CELLS_IN_CACHE = 250_000
+_CELLS_AT_ONCE = 400_000
 _SHAPE = ["days", "arms", "phases"]
+
+Columns = dict[str, np.ndarray]
+MetricColumns = Callable[["Batch", MetricPlan], Mapping[str, Floats]]
 
 
 @dataclass
@@ -77,7 +81,7 @@ class Batch:
             "has_covariates": fit.has_more[..., None],
         }, left
 
-    def rows(self, metric: MetricPlan, columns: Mapping[str, Floats]) -> dict[str, np.ndarray]:
+    def rows(self, metric: MetricPlan, columns: Mapping[str, Floats]) -> Columns:
         """Arrays by test, day and arm, as the columns of a table."""
         keys = {
             "metric_key": np.array(metric.key),
@@ -150,7 +154,7 @@ def tests_of(config: Config, arms: pd.DataFrame, analysis_windows: pd.DataFrame)
 class Layout:
     """Where each experiment's sums go in one long array, in which like shapes are neighbours.
 
-    Only a batch's stretch of that array is ever made, so that it stays in the processor's cache.
+    Only a batch's stretch of that array is ever made, so that memory does not grow with them.
     """
 
     def __init__(self, tests: pd.DataFrame, buckets: int) -> None:
@@ -179,12 +183,23 @@ class Layout:
         columns = {name: rows[name].to_numpy(float) for name in names}
         self._sources.append((np.argsort(test, kind="stable"), first_rows, place, columns))
 
-    def batches(self, context: TemplateContext) -> Iterator[Batch]:
+    def analysed(self, context: TemplateContext, columns_of: MetricColumns) -> list[Columns]:
+        """The rows of each batch and metric. NumPy lets several batches run at once."""
+
+        def analyse(tests: pd.DataFrame) -> list[Columns]:
+            shape = tuple(int(tests[name].iat[0]) for name in _SHAPE)
+            batch = Batch(context, tests, self._sums(tests.index[0], tests.index[-1] + 1, shape))
+            return [batch.rows(metric, columns_of(batch, metric)) for metric in batch.metrics]
+
+        batches = []
         for shape, alike in self._tests.groupby(_SHAPE):
-            at_once = max(1, _CELLS_IN_CACHE // (np.prod(shape) * self._buckets))
-            for first in range(0, len(alike), at_once):
-                tests = alike[first : first + at_once]
-                yield Batch(context, tests, self._sums(tests.index[0], tests.index[-1] + 1, shape))
+            at_once = max(1, _CELLS_AT_ONCE // (np.prod(shape) * self._buckets))
+            batches += [alike[first : first + at_once] for first in range(0, len(alike), at_once)]
+        # A new thread would not know that NumPy's warnings are off.
+        with ThreadPoolExecutor(
+            context.threads, initializer=np.seterr, initargs=("ignore",)
+        ) as pool:
+            return [rows for of_batch in pool.map(analyse, batches) for rows in of_batch]
 
     def _sums(self, first: int, stop: int, shape: tuple[int, ...]) -> dict[str, Floats]:
         """Each day's are added to those of the days before."""
@@ -202,7 +217,7 @@ class Layout:
         return sums
 
 
-def as_frame(parts: list[dict[str, np.ndarray]]) -> pd.DataFrame:
+def as_frame(parts: list[Columns]) -> pd.DataFrame:
     return pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 
 
@@ -216,6 +231,5 @@ def adjustments(context: TemplateContext, tests: pd.DataFrame, sums: pd.DataFram
         width = int(place.max()) + 1
         layout = Layout(tests.assign(days=1, first_day=0), width)
         layout.add(sums.assign(bucket=phase * width + place), list(context.regression_sums))
-        batches = layout.batches(context)
-        parts = [b.rows(metric, b.adjusted(metric)[0]) for b in batches for metric in b.metrics]
+        parts = layout.analysed(context, lambda batch, metric: batch.adjusted(metric)[0])
     return as_frame(parts)[columns] if parts else pd.DataFrame(columns=columns)

@@ -71,9 +71,9 @@ def daily_statistics(
         treatments=lambda t: t["arms"] - 1 + t["experiment"].map(ignored).fillna(0),
     )
     parts = [
-        batch.rows(metric, _arms(config, batch, metric))
-        for batch in _batches(context, tests, unit_days, ask)
-        for metric in batch.metrics
+        rows
+        for layout in _layouts(context, tests, unit_days, ask)
+        for rows in layout.analysed(context, partial(_arms, config))
     ]
     if not parts:
         return pd.DataFrame()
@@ -95,12 +95,12 @@ def daily_statistics(
     )
 
 
-def _batches(
+def _layouts(
     context: TemplateContext,
     tests: pd.DataFrame,
     unit_days: pd.DataFrame | None,
     ask: Callable[..., pd.DataFrame],
-) -> Iterator[Batch]:
+) -> Iterator[Layout]:
     # The rows of some experiments at a time, so that memory does not grow with them.
     cells = tests[["days", "arms", "phases"]].prod(axis=1) * context.daily_buckets
     most_rows = np.minimum(cells, tests["entered"] * tests["days"] / 4)
@@ -112,7 +112,7 @@ def _batches(
         if unit_days is not None:
             first_buckets = unit_days["phase"].astype(int) * context.daily_buckets
             layout.add(unit_days.assign(bucket=first_buckets), ["units"])
-        yield from layout.batches(context)
+        yield layout
 
 
 def _arms(config: Config, batch: Batch, metric: MetricPlan) -> dict[str, Floats]:
