@@ -134,11 +134,14 @@ def _facts(config: Config, tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple
         headline = f"{row.variant} is {verdict}"
         subject = f"verdict {row.variant}"
         yield row.experiment, Fact(subject, verdict, headline, row.reason, is_wrong)
+    invalid = set(tables["decisions"].query("verdict == 'invalid'")["experiment"])
     for row in tables["guardrail_results"].query("status == 'broken'").itertuples():
         detail = f"It is beyond its tolerance of {number(100 * row.tolerance)}%."
         if pd.notna(row.lift_ci_low + row.lift_ci_high):
             span = lift_span(row.lift_ci_low, row.lift_ci_high)
             detail += f" The lift is {percent(row.lift)} ({span})."
+        if row.experiment in invalid:
+            detail += " The experiment is invalid, so do not quote this."
         headline = f"{row.variant} broke the guardrail {row.metric}"
         yield row.experiment, Fact(headline, "broken", headline, detail)
     for row in tables["health"].query("not passed").itertuples():

@@ -5,9 +5,10 @@ import pandas as pd
 from ab_pipeline.analysis.logs.arm_statistics import log_statistics
 from ab_pipeline.analysis.logs.bootstrap import bootstrap_variances
 from ab_pipeline.analysis.logs.daily import daily_statistics
+from ab_pipeline.analysis.logs.daily_event_counts import DailyEventCounts, count_events, dates_among
 from ab_pipeline.analysis.logs.data_end import horizon_of
 from ab_pipeline.analysis.logs.designs import phase_arms
-from ab_pipeline.analysis.logs.event_counts import span_counts
+from ab_pipeline.analysis.logs.event_counts import window_event_counts
 from ab_pipeline.analysis.logs.ids import link_counts, stray_ids
 from ab_pipeline.analysis.logs.interactions import interaction_arms, uneven_entries
 from ab_pipeline.analysis.logs.metric_counts import funnel_steps
@@ -19,7 +20,6 @@ from ab_pipeline.analysis.logs.populations import (
     log_populations,
 )
 from ab_pipeline.analysis.logs.shared_noise import noise_correlations
-from ab_pipeline.analysis.logs.tallies import Tallies, count_events, dates_among
 from ab_pipeline.analysis.logs.triggers import trigger_rates
 from ab_pipeline.analysis.logs.variant_changes import variant_changes
 from ab_pipeline.analysis.logs.weeks import exposure_windows, weekly_statistics
@@ -39,7 +39,7 @@ from ab_pipeline.incremental.fingerprints import (
 )
 from ab_pipeline.tables.designs import PHASE_POPULATIONS, UNIT_CANDIDATES
 from ab_pipeline.tables.entries import ASSIGNED_STATISTICS
-from ab_pipeline.tables.event_counts import EVENT_TALLIES
+from ab_pipeline.tables.event_counts import DAILY_EVENT_COUNTS
 from ab_pipeline.tables.experiments import DAILY_ENTRIES, FUNNEL_STEPS, USER_METRICS
 from ab_pipeline.tables.internal import (
     ANALYSIS_WINDOWS,
@@ -67,10 +67,10 @@ def find_windows(work: Workspace) -> None:
         return
     _count_events(work)
     days = work.select("assignment_days")
-    timing = dates_among(work[EVENT_TALLIES.name])
+    timing = dates_among(work[DAILY_EVENT_COUNTS.name])
     horizon = horizon_of(work.config, days, work[EVENT_DAYS.name], timing.dated)
-    tallies = Tallies(work.context, work[EVENT_TALLIES.name])
-    with_blanks = tuple(plan.name for plan in work.context.metrics if tallies.has_blanks(plan))
+    daily_counts = DailyEventCounts(work.context, work[DAILY_EVENT_COUNTS.name])
+    with_blanks = tuple(plan.name for plan in work.context.metrics if daily_counts.has_blanks(plan))
     work.set_timing(timing.model_copy(update={"stops": horizon.stops, "with_blanks": with_blanks}))
     work.apply(analysis_windows_of, assignment_days=days, horizon=horizon)
     work.apply(entry_phases)
@@ -181,7 +181,7 @@ def user_metrics(work: Workspace) -> None:
         increment.apply(analysis, bucket_sums=sums)
     del sums
     increment.apply(daily_statistics, ask=work.ask)
-    for analysis in (funnel_steps, weekly_statistics, uneven_entries, span_counts):
+    for analysis in (funnel_steps, weekly_statistics, uneven_entries, window_event_counts):
         increment.apply(analysis)
     increment.save([UNIT_CANDIDATES], unit_candidates(work) if increment.stale else {})
     for analysis in (stray_ids, link_counts):

@@ -17,7 +17,6 @@ from ab_pipeline.analysis.outputs import Analysis
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SOURCES, SourceName
-from ab_pipeline.config.zones import zone_named
 from ab_pipeline.errors import UserError
 from ab_pipeline.files import fingerprint
 from ab_pipeline.incremental.archive import ARCHIVED_TABLES, Archive
@@ -164,7 +163,7 @@ class Workspace:
     def context(self) -> TemplateContext:
         context = TemplateContext(self.config, self.sources, self.state.timing)
         if context.has_links and (as_of := self.config.as_of):
-            context.links_until = Calendar(zone_named(self.config.timezone)).just_after(as_of)
+            context.links_until = Calendar.of(self.config).just_after(as_of)
         return context
 
     def set_timing(self, timing: Timing) -> None:

@@ -11,7 +11,6 @@ from ab_pipeline.analysis.logs.calendar import Calendar
 from ab_pipeline.config.experiments import RECORD_KEYS, Experiment
 from ab_pipeline.config.project import Config
 from ab_pipeline.config.sources import SourceName
-from ab_pipeline.config.zones import zone_named
 from ab_pipeline.files import fingerprint
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.fields import used_metrics
@@ -101,7 +100,7 @@ def experiment_fingerprints(
         first=("utc_day", "min"), last=("utc_day", "max"), untimed=("untimed", "any")
     ).to_dict("index")
     fingerprints = _Fingerprints(config, context, sources, arms)
-    rows, calendar = [], Calendar(zone_named(config.timezone))
+    rows, calendar = [], Calendar.of(config)
     others = dict(list(interaction_arms.groupby("experiment")))
     for window in windows.drop(columns=_LATER_WINDOW_COLUMNS).to_dict("records"):
         name = window["experiment"]

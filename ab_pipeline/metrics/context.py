@@ -197,9 +197,9 @@ class TemplateContext:
         }
 
     def _plan_event_counts(self, config: Config) -> None:
-        accounts = [account for metric in self.metrics for account in metric.accounts]
-        self.accounts = list({account.events: None for account in accounts})
-        filters = [picked for each in accounts for picked in (each.events.filter, each.usable)]
+        event_groups = [group for metric in self.metrics for group in metric.event_groups]
+        self.counted_events = list({group.events: None for group in event_groups})
+        filters = [picked for each in event_groups for picked in (each.events.filter, each.usable)]
         filters += [use.filter for metric in self.metrics for use in metric.event_uses]
         self.conditions = list({each: None for each in filters if each.has_conditions})
         """The filters whose events the day counts tell apart."""
@@ -237,10 +237,10 @@ class TemplateContext:
     @property
     def id_columns(self) -> list[str]:
         """The counts in `id_days`."""
-        return [*(column.name for column in self.accounts), "user_rows"]
+        return [*(column.name for column in self.counted_events), "user_rows"]
 
     def id_columns_of(self, metric: MetricPlan) -> list[str]:
-        own = [account.events.name for account in metric.accounts]
+        own = [group.events.name for group in metric.event_groups]
         return own or ["user_rows"] * bool(self.users_outcomes.intersection(metric.outcomes))
 
     def growing(self, way: str) -> list[MetricPlan]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ab_pipeline.config.metrics import Measure
-from ab_pipeline.metrics.accounts import accounts_of
+from ab_pipeline.metrics.event_groups import event_groups_of
 from ab_pipeline.metrics.filters import EventFilter, alias_of
 from ab_pipeline.metrics.metric import Metric
 from ab_pipeline.metrics.timing import Timing
@@ -57,7 +57,8 @@ class MetricPlan:
             for at, measure in enumerate(metric.measures, start=1)
             if measure.event
         ]
-        self.accounts, self._until = accounts_of(metric.measures, totals), totals.events_until
+        self.event_groups = event_groups_of(metric.measures, totals)
+        self._until = totals.events_until
         self.counts = self._counts(totals, name in timing.with_blanks)
         """What is counted for each arm beside the value, as SQL for one user."""
 
@@ -81,11 +82,11 @@ class MetricPlan:
         subtracted = filter(None, (measure.subtracted for measure in self.metric.measures))
         for at, measure in enumerate(subtracted):
             counts[f"sign_of_minus_{at}"] = f"sign({totals.gross(measure)})"
-        if self.accounts:
-            counts["events"] = " + ".join(totals.count(each.events) for each in self.accounts)
+        if self.event_groups:
+            counts["events"] = " + ".join(totals.count(each.events) for each in self.event_groups)
             counts["usable"] = counts["events"]
-        if has_blanks and self.accounts:
-            usable = (totals.counter(account.usable) for account in self.accounts)
+        if has_blanks and self.event_groups:
+            usable = (totals.counter(group.usable) for group in self.event_groups)
             counts["usable"] = " + ".join(map(totals.count, usable))
         return counts
 

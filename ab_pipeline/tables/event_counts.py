@@ -24,8 +24,8 @@ EVENT_COUNTS = Table(
     (EXPERIMENT, METRIC, *_OUTCOMES),
 )
 
-SPAN_COUNTS = InternalTable(
-    "span_counts",
+WINDOW_EVENT_COUNTS = InternalTable(
+    "window_event_counts",
     "One row per experiment and metric of events: the same, in the experiment's own days.",
     (
         *EVENT_COUNTS.columns,
@@ -41,8 +41,8 @@ ARM_COUNTS = InternalTable(
     (EXPERIMENT, METRIC, ARM, _COUNTED, _BLANK),
 )
 
-EVENT_TALLIES = InternalTable(
-    "event_tallies",
+DAILY_EVENT_COUNTS = InternalTable(
+    "daily_event_counts",
     "One row per event name that a metric uses, day and condition: how many rows meet it.",
     (
         EVENT,

@@ -8,7 +8,7 @@ with dated as (
         entries.entered_at is not null as has_entered,
         windows.longest_window > 0
         and entries.entered_at + windows.longest_window > windows.events_until as is_open,
-        {{ inside_span(local_day('coalesce(entries.entered_at, 0)')) }} as day_number
+        {{ inside_its_days(local_day('coalesce(entries.entered_at, 0)')) }} as day_number
     from {{ ref('entries') }} as entries
     inner join {{ ref('analysis_windows') }} as windows on entries.experiment_key = windows.experiment_key
 )

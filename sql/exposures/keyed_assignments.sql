@@ -13,10 +13,7 @@ select
     -- In the follow-up nobody enters, but a change of variant still counts.
     {{ assigned_before('variants_until') }} as is_followed
 from {{ ref('assignments') }} as assignments
-inner join {{ ref('arm_keys') }} as arm_keys
-    on
-        assignments.experiment = arm_keys.experiment_spelling
-        and assignments.variant = arm_keys.variant_spelling
+inner join {{ ref('arm_keys') }} as arm_keys on {{ is_spelt_as('arm_keys') }}
 inner join {{ ref('user_keys') }} as user_keys on assignments.user_id = user_keys.user_id
 inner join {{ ref('analysis_windows') }} as windows on arm_keys.experiment_key = windows.experiment_key
 where not arm_keys.is_ignored

@@ -10,10 +10,7 @@ with assigned as (
         min(epoch_us(assignments.timestamp)) as logged_at,
         count_if({{ assigned_before('entries_until') }}) as inside_dates
     from {{ ref('assignments') }} as assignments
-    inner join {{ ref('interaction_arms') }} as windows
-        on
-            assignments.experiment = windows.experiment_spelling
-            and assignments.variant = windows.variant_spelling
+    inner join {{ ref('interaction_arms') }} as windows on {{ is_spelt_as('windows') }}
     inner join {{ ref('user_keys') }} as user_keys on assignments.user_id = user_keys.user_id
     where {{ assigned_before('variants_until') }}
     group by windows.experiment_key, windows.dimension_key, user_keys.user_key

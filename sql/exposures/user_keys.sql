@@ -2,10 +2,7 @@
 with assigned as (
     select distinct assignments.user_id
     from {{ ref('assignments') }} as assignments
-    inner join {{ ref('arm_keys') }} as arm_keys
-        on
-            assignments.experiment = arm_keys.experiment_spelling
-            and assignments.variant = arm_keys.variant_spelling
+    inner join {{ ref('arm_keys') }} as arm_keys on {{ is_spelt_as('arm_keys') }}
 ),
 
 hashed as (

@@ -1,3 +1,8 @@
+{# Joins the assignments to a table of arms, which has a row for each way that the files spell one. #}
+{% macro is_spelt_as(arms) -%}
+assignments.experiment = {{ arms }}.experiment_spelling and assignments.variant = {{ arms }}.variant_spelling
+{%- endmacro %}
+
 {# The kind of an id, which tells a cookie from a login. Ids of one system are nearly all of one kind. #}
 {% macro kind_of_id(id) -%}
 case

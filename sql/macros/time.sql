@@ -29,7 +29,7 @@ events.timestamp >= make_timestamp({{ since }}) and events.timestamp < make_time
 {%- endmacro %}
 
 {# A day, kept inside the experiment's days. #}
-{% macro inside_span(day) -%}
+{% macro inside_its_days(day) -%}
 least(greatest({{ day }}, windows.first_day), windows.last_day)
 {%- endmacro %}
 

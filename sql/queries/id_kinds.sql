@@ -47,14 +47,14 @@ assigned as (
 )
 
 select
-    spans.experiment_key,
+    result_days.experiment_key,
     by_day.id_kind,
     {% for column in context.id_columns %}
     cast(sum(by_day.{{ column }}) as bigint) as {{ column }},
     {% endfor %}
     coalesce(min(assigned.users), 0) as users
 from by_day
-inner join {{ ref('entry_spans') }} as spans
-    on coalesce(by_day.day_number between spans.first_day and spans.last_day, true)
-left join assigned on spans.experiment_key = assigned.experiment_key and by_day.id_kind = assigned.kind
-group by spans.experiment_key, by_day.id_kind
+inner join {{ ref('result_days') }} as result_days
+    on coalesce(by_day.day_number between result_days.first_day and result_days.last_day, true)
+left join assigned on result_days.experiment_key = assigned.experiment_key and by_day.id_kind = assigned.kind
+group by result_days.experiment_key, by_day.id_kind

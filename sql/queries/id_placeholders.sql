@@ -23,10 +23,10 @@ select
     {% for column in context.id_columns %}
     cast(sum(days.{{ column }}) as bigint) as {{ column }},
     {% endfor %}
-    spans.experiment_key
+    result_days.experiment_key
 from days
-inner join {{ ref('entry_spans') }} as spans
-    on coalesce(days.day_number between spans.first_day and spans.last_day, true)
-left join analysed on spans.experiment_key = analysed.experiment_key and days.user_id = analysed.user_id
+inner join {{ ref('result_days') }} as result_days
+    on coalesce(days.day_number between result_days.first_day and result_days.last_day, true)
+left join analysed on result_days.experiment_key = analysed.experiment_key and days.user_id = analysed.user_id
 where analysed.user_id is null
-group by spans.experiment_key
+group by result_days.experiment_key

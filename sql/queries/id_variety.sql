@@ -1,7 +1,7 @@
 -- One row: whether any ids of the events and the assignments call for a closer look.
 with logged as (
     select user_id from {{ ref('user_keys') }}
-    {% if context.accounts %}
+    {% if context.counted_events %}
     union all
     select user_id from {{ ref('user_days') if context.adds_up_days else ref('measured_events') }}
     {% endif %}

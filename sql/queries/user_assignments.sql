@@ -6,10 +6,7 @@ select
     {{ assigned_before('entries_until') }} as is_inside_dates,
     {{ assigned_before('variants_until') }} as is_followed
 from {{ ref('assignments') }} as assignments
-inner join {{ ref('arm_keys') }} as arm_keys
-    on
-        assignments.experiment = arm_keys.experiment_spelling
-        and assignments.variant = arm_keys.variant_spelling
+inner join {{ ref('arm_keys') }} as arm_keys on {{ is_spelt_as('arm_keys') }}
 inner join {{ ref('arms') }} as arms
     on arm_keys.experiment_key = arms.experiment_key and arm_keys.variant_key = arms.variant_key
 inner join {{ ref('analysis_windows') }} as windows on arms.experiment_key = windows.experiment_key

@@ -18,7 +18,7 @@ with units as (
 dated as (
     select
         units.*,
-        {{ inside_span(local_day('units.entered_at')) }} as day_number
+        {{ inside_its_days(local_day('units.entered_at')) }} as day_number
     from units
     inner join {{ ref('analysis_windows') }} as windows on units.experiment_key = windows.experiment_key
 )

@@ -1,6 +1,6 @@
 -- One row per experiment, day and slice of users: the analysed users' events, and those from entry on.
 -- by user: entries, entry_ids, keyed_user_days, sorted_pieces
-{% if context.accounts %}
+{% if context.counted_events %}
 {% set moment = counts_at('days.first_at') %}
 {% set is_later -%}
 {% set is_after = moment ~ ' >= entries.entered_at' -%}
@@ -8,7 +8,7 @@
 {{- ' and not %s' % is_cut(['entries.events_until'] + context.later_edges) if context.adds_up_days }}
 {%- endset %}
 select
-    {% for column in context.accounts %}
+    {% for column in context.counted_events %}
     sum(cast(days.{{ column.name }} as double)) as all_{{ column.name }},
     sum(days.{{ column.name }} * cast({{ is_later }} as double)) as later_{{ column.name }},
     {% if context.timing.dated %}
@@ -26,7 +26,7 @@ group by entries.experiment_key, days.day_number
 {% if context.adds_up_days %}
 union all
 select
-    {% for column in context.accounts %}
+    {% for column in context.counted_events %}
     0 as all_{{ column.name }},
     cast(sum(pieces.{{ column.name }}) as bigint) as later_{{ column.name }},
     {% if context.timing.dated %}

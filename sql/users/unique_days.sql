@@ -1,7 +1,7 @@
 -- One row per day: everyone's events without the duplicates.
-{% if context.accounts and context.has_event_ids %}
+{% if context.counted_events and context.has_event_ids %}
 select
-    {% for column in context.accounts %}
+    {% for column in context.counted_events %}
     cast(sum({{ column.name }}) as bigint) as {{ column.name }},
     {% endfor %}
     day_number

@@ -228,6 +228,13 @@ def test_a_destination_that_is_up_has_heard_the_verdict_once(server, tmp_path_fa
         heard = verdict if is_due else heard
 
 
+def test_a_broken_guardrail_of_an_invalid_experiment_is_not_to_be_quoted(tmp_path, hook):
+    lopsided = users("video", 1000, 600, crashed=(0.1, 0.3))
+    run_and_publish(project(tmp_path, hook.url, lopsided))
+    (posted,) = taken(hook)
+    assert "broke the guardrail crashed" in posted and "invalid, so do not quote" in posted
+
+
 def test_many_changes_do_not_flood_and_archived_tests_are_no_news(tmp_path, hook):
     config, tables = located(tmp_path, hook.url), results({f"t{i}": "invalid" for i in range(50)})
     for _ in range(2):

@@ -12,7 +12,7 @@ import pandas as pd
 from ab_pipeline.analysis.arms import unsegmented
 from ab_pipeline.analysis.frames import of_primary_metric
 from ab_pipeline.analysis.logs.calendar import Calendar
-from ab_pipeline.analysis.logs.tallies import Tallies
+from ab_pipeline.analysis.logs.daily_event_counts import DailyEventCounts
 from ab_pipeline.config.project import Config
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.plans import MetricPlan
@@ -38,7 +38,7 @@ class MetricLog:
     experiment: str
     plan: MetricPlan
     counts: Any
-    """Its row of `span_counts`."""
+    """Its row of `window_event_counts`."""
     variants: list[str]
     counted: Floats
     blank: Floats
@@ -78,9 +78,9 @@ class Evidence:
     exposure_results: pd.DataFrame
     source_files: pd.DataFrame
     event_days: pd.DataFrame
-    event_tallies: pd.DataFrame
+    daily_event_counts: pd.DataFrame
     event_faults: pd.DataFrame
-    span_counts: pd.DataFrame
+    window_event_counts: pd.DataFrame
     arm_counts: pd.DataFrame
     stray_ids: pd.DataFrame
     link_counts: pd.DataFrame
@@ -99,8 +99,8 @@ class Evidence:
         return Calendar.of(self.config)
 
     @cached_property
-    def tallies(self) -> Tallies:
-        return Tallies(self.context, self.event_tallies)
+    def daily_counts(self) -> DailyEventCounts:
+        return DailyEventCounts(self.context, self.daily_event_counts)
 
     @cached_property
     def arms(self) -> pd.DataFrame:
@@ -130,7 +130,7 @@ class Evidence:
         arms, logs = defaultdict(list), []
         for name, metric, *arm in self.arm_counts.to_numpy():
             arms[name, metric].append(arm)
-        for row in self.span_counts.itertuples():
+        for row in self.window_event_counts.itertuples():
             variants, *counts = zip(*arms[row.experiment, row.metric], strict=True)
             counted, blank = np.array(counts, float)
             days = int(first_days.get(row.experiment, row.first_day)), int(row.last_day)

@@ -81,7 +81,7 @@ class _Gaps:
 
     def _find_missing_days(self, name: str) -> list[tuple[int, int, bool]]:
         """Each run of them, and whether it is short beside the days around it."""
-        by_day = self._evidence.tallies.by_day(EventFilter((name,), (), ()))
+        by_day = self._evidence.daily_counts.by_day(EventFilter((name,), (), ()))
         by_day = by_day[by_day.index >= by_day.index.max() - 20 * 365] if len(by_day) else by_day
         if len(by_day) < 3:
             return []
@@ -121,8 +121,8 @@ class _Gaps:
                     )
         if not blank or is_explained:
             return
-        for account in log.plan.accounts:
-            days = self._blank_days(account.events.filter, account.usable)
+        for group in log.plan.event_groups:
+            days = self._blank_days(group.events.filter, group.usable)
             if days := [day for day in days if log.first_day <= day <= log.last_day]:
                 yield (
                     f"The events of {metric} have no values on {counted(len(days), 'day')}"
@@ -143,8 +143,8 @@ class _Gaps:
             )
 
     def _find_blank_days(self, events: EventFilter, usable: EventFilter) -> list[int]:
-        rows = self._evidence.tallies.by_day(events)
-        filled = self._evidence.tallies.by_day(usable).reindex(rows.index, fill_value=0)
+        rows = self._evidence.daily_counts.by_day(events)
+        filled = self._evidence.daily_counts.by_day(usable).reindex(rows.index, fill_value=0)
         is_blank = filled <= _NEARLY_NONE * rows
         usual = filled[~is_blank].sum() / max(rows[~is_blank].sum(), 1)
         days = rows.index[is_blank & (rows * usual >= 5)]

@@ -102,8 +102,8 @@ def _without_id(
         return
     days, own, empty, logged = evidence.event_days, log.during(no_id), 0.0, 0
     days = days[days["utc_day"].between(log.first_day, log.last_day)]
-    for picked in (account.events.filter for account in log.plan.accounts):
-        rows = evidence.tallies.by_day(picked).loc[log.first_day : log.last_day].sum()
+    for picked in (group.events.filter for group in log.plan.event_groups):
+        rows = evidence.daily_counts.by_day(picked).loc[log.first_day : log.last_day].sum()
         of_name, lost = (
             each["row_count"][[picked.names(name) for name in each["event"].fillna("")]].sum()
             for each in (days, own)

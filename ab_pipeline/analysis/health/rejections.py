@@ -43,13 +43,13 @@ def _judged(
     @cache
     def chance(metric: str, event: str | None) -> float:
         """That a rejected row of this name is one of the metric's events."""
-        filters = [account.events.filter for account in plans[metric].accounts]
+        filters = [group.events.filter for group in plans[metric].event_groups]
         if isinstance(event, str) and (own := [each for each in filters if each.names(event)]):
             rows = logged[[own[0].names(name) for name in logged.index]].sum()
-            return evidence.tallies.by_day(own[0]).sum() / rows if rows else 1.0
+            return evidence.daily_counts.total(own[0]) / rows if rows else 1.0
         if isinstance(event, str) and event in logged.index:
             return 0.0
-        return sum(evidence.tallies.by_day(each).sum() for each in filters) / max(logged.sum(), 1)
+        return evidence.daily_counts.total(*filters) / max(logged.sum(), 1)
 
     def weighted(rows: pd.DataFrame, log: MetricLog) -> pd.Series:
         rows = log.during(rows)

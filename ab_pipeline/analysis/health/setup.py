@@ -8,7 +8,7 @@ import pandas as pd
 
 from ab_pipeline.analysis.frames import setting_of
 from ab_pipeline.analysis.health.evidence import Evidence, findings
-from ab_pipeline.analysis.logs.tallies import Tallies
+from ab_pipeline.analysis.logs.daily_event_counts import DailyEventCounts
 from ab_pipeline.analysis.names import require_default_control
 from ab_pipeline.config.project import Config
 from ab_pipeline.errors import UserError, did_you_mean
@@ -96,16 +96,16 @@ def events_found(evidence: Evidence) -> pd.DataFrame:
         return findings([])
     missing = dict(evidence.analysis_windows[["experiment", "missing_events"]].to_numpy())
     for log in evidence.metric_logs:
-        missing[log.experiment] += "".join(_unmet(evidence.tallies, log.plan))
+        missing[log.experiment] += "".join(_unmet(evidence.daily_counts, log.plan))
     return findings(
         (name, not text, np.nan, text.strip() or "Every event that its metrics name occurs.")
         for name, text in missing.items()
     )
 
 
-def _unmet(tallies: Tallies, plan: MetricPlan) -> Iterator[str]:
+def _unmet(daily_counts: DailyEventCounts, plan: MetricPlan) -> Iterator[str]:
     for use in (use for use in plan.event_uses if use.filter.tests):
-        if tallies.by_day(use.filter).empty and len(tallies.by_day(replace(use.filter, tests=()))):
+        if not daily_counts.total(use.filter) and daily_counts.total(replace(use.filter, tests=())):
             fix = f"check the values given for {listed(use.measure.where)}"
             yield f" No event meets the `where` of {plan.name}: {fix}."
 

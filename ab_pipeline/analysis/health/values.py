@@ -69,8 +69,8 @@ def repeated_rows(evidence: Evidence) -> pd.DataFrame:
         )
         if (name, plan.name) not in evidence.deciding or not differs or is_dated:
             continue
-        tallies = evidence.tallies
-        if sum(tallies.by_day(each.events.filter).sum() for each in plan.accounts) > MOST_SEARCHED:
+        filters = (group.events.filter for group in plan.event_groups)
+        if evidence.daily_counts.total(*filters) > MOST_SEARCHED:
             continue
         if plan.name not in asked:
             asked[plan.name] = evidence.ask("repeats_by_arm", uses=plan.event_uses)

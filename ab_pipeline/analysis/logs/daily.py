@@ -24,7 +24,6 @@ from ab_pipeline.analysis.logs.populations import ARM_KEY, ignored_arms
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.experiments import Experiment
 from ab_pipeline.config.project import Config
-from ab_pipeline.config.zones import zone_named
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.plans import MetricPlan
 from ab_pipeline.stats.arrays import Floats
@@ -207,7 +206,7 @@ class _Clock:
             self.progress, np.maximum(plans_passed, self.progress), has_duration | (planned > 0)
         )
 
-        calendar = Calendar(zone_named(config.timezone))
+        calendar = Calendar.of(config)
         first, last = batch.days.min(), batch.days.max()
         midnights = np.array([calendar.midnight(day + 1) for day in range(first, last + 1)])
         stop = np.minimum(batch.column("events_until"), metric.window.until or NEVER)

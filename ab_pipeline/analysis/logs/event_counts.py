@@ -11,35 +11,34 @@ import numpy as np
 import pandas as pd
 
 from ab_pipeline.analysis.logs.calendar import Calendar
-from ab_pipeline.analysis.logs.tallies import Tallies
+from ab_pipeline.analysis.logs.daily_event_counts import DailyEventCounts
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
-from ab_pipeline.config.zones import zone_named
 from ab_pipeline.metrics.context import TemplateContext
-from ab_pipeline.tables.event_counts import ARM_COUNTS, EVENT_COUNTS, SPAN_COUNTS
+from ab_pipeline.tables.event_counts import ARM_COUNTS, EVENT_COUNTS, WINDOW_EVENT_COUNTS
 
 
-@produces(SPAN_COUNTS, ARM_COUNTS)
-def span_counts(
+@produces(WINDOW_EVENT_COUNTS, ARM_COUNTS)
+def window_event_counts(
     config: Config,
     context: TemplateContext,
     arms: pd.DataFrame,
     experiment_fingerprints: pd.DataFrame,
-    event_tallies: pd.DataFrame,
+    daily_event_counts: pd.DataFrame,
     entered_events: pd.DataFrame | None,
     unique_days: pd.DataFrame | None,
     metric_counts: pd.DataFrame | None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     if entered_events is None or metric_counts is None:
         return pd.DataFrame(), pd.DataFrame()
-    plans = {plan.name: plan for plan in context.metrics if plan.accounts}
+    plans = {plan.name: plan for plan in context.metrics if plan.event_groups}
     totals = metric_counts.groupby(
         ["experiment_key", "variant_key", "metric_key", "counted"]
     )["total"].sum().to_dict()  # fmt: skip
     variants = defaultdict(list)
     for name, *arm in arms[["experiment", "experiment_key", "variant_key", "variant"]].to_numpy():
         variants[name].append(arm)
-    calendar, tallies = Calendar(zone_named(config.timezone)), Tallies(context, event_tallies)
+    calendar, daily_counts = Calendar.of(config), DailyEventCounts(context, daily_event_counts)
     entered = {column: values.to_numpy(float) for column, values in entered_events.items()}
     rows_of = entered_events.groupby("experiment_key").indices
     unique = None if unique_days is None else unique_days.set_index("day_number")
@@ -58,44 +57,45 @@ def span_counts(
                 )
                 by_arm.append((name, plan.name, variant, filled, found - filled))
                 inside, usable = inside + found, usable + filled
-            columns = [account.events for account in plan.accounts]
+            columns = [group.events for group in plan.event_groups]
             own, later, dated = (
                 sum(entered[n][at].sum() for c in columns if (n := f"{kind}_{c.name}") in entered)
                 for kind in ("all", "later", "dated")
             )
-            kept = logged = _between((tallies.by_day(c.filter) for c in columns), first, last)
+            kept = logged = _between((daily_counts.by_day(c.filter) for c in columns), first, last)
             if unique is not None:
                 kept = _between((unique[c.name] for c in columns), first, last)
             outcomes = (own - later, later - inside, kept - own, logged - kept, inside - usable)
             dated *= not plan.window.after
             spans.append((name, plan.name, usable, *outcomes, dated, first, last))
     return (
-        pd.DataFrame(spans, columns=SPAN_COUNTS.column_names),
+        pd.DataFrame(spans, columns=WINDOW_EVENT_COUNTS.column_names),
         pd.DataFrame(by_arm, columns=ARM_COUNTS.column_names),
     )
 
 
 @produces(EVENT_COUNTS)
 def event_counts(
-    context: TemplateContext, span_counts: pd.DataFrame, event_tallies: pd.DataFrame
+    context: TemplateContext, window_event_counts: pd.DataFrame, daily_event_counts: pd.DataFrame
 ) -> pd.DataFrame:
     """Rows outside an experiment's days are added last, so that they recompute nothing."""
-    if span_counts.empty:
-        return span_counts
-    tallies, plans = Tallies(context, event_tallies), {plan.name: plan for plan in context.metrics}
+    if window_event_counts.empty:
+        return window_event_counts
+    daily_counts = DailyEventCounts(context, daily_event_counts)
+    plans = {plan.name: plan for plan in context.metrics}
 
     @cache
     def logged(metric: str, first: float, last: float) -> int:
         return _between(
-            (tallies.by_day(a.events.filter) for a in plans[metric].accounts), first, last
+            (daily_counts.by_day(a.events.filter) for a in plans[metric].event_groups), first, last
         )
 
-    spans = span_counts[["metric", "first_day", "last_day"]].to_numpy()
+    spans = window_event_counts[["metric", "first_day", "last_day"]].to_numpy()
     earlier = np.array([logged(metric, -np.inf, first - 1) for metric, first, _ in spans])
     later = np.array([logged(metric, last + 1, np.inf) for metric, _, last in spans])
-    return span_counts.assign(
-        before_entry=span_counts["before_entry"] + earlier,
-        outside_window=span_counts["outside_window"] + later,
+    return window_event_counts.assign(
+        before_entry=window_event_counts["before_entry"] + earlier,
+        outside_window=window_event_counts["outside_window"] + later,
     )
 
 

@@ -29,7 +29,7 @@ def stray_ids(
     log_populations: pd.DataFrame,
     ask: Ask,
 ) -> pd.DataFrame:
-    if not context.accounts and not context.users_outcomes:
+    if not context.counted_events and not context.users_outcomes:
         return STRAY_IDS.empty()
     names = dict(analysis_windows[["experiment_key", "experiment"]].to_numpy())
     users = log_populations.groupby("experiment")["assigned"].sum()

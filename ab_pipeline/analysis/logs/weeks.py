@@ -15,7 +15,6 @@ from ab_pipeline.analysis.logs.column_groups import primary_keys
 from ab_pipeline.analysis.logs.populations import ARM_KEY
 from ab_pipeline.analysis.outputs import produces
 from ab_pipeline.config.project import Config
-from ab_pipeline.config.zones import zone_named
 from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.plans import MetricPlan
 from ab_pipeline.stats.novelty import BucketArms, Cohorts
@@ -56,7 +55,7 @@ def exposure_windows(
 
 def _last_day(config: Config, last_day: int, *stops: int) -> int:
     """Or an earlier one, where data stop before its end. A stop of 0 is none."""
-    calendar = Calendar(zone_named(config.timezone))
+    calendar = Calendar.of(config)
     until = min(filter(None, (calendar.midnight(last_day + 1), *stops)))
     return calendar.day_of(until - 1)
 

@@ -10,7 +10,7 @@ from ab_pipeline.metrics.context import TemplateContext
 from ab_pipeline.metrics.filters import EventFilter
 from ab_pipeline.metrics.plans import MetricPlan
 from ab_pipeline.metrics.timing import Timing
-from ab_pipeline.tables.event_counts import EVENT_TALLIES
+from ab_pipeline.tables.event_counts import DAILY_EVENT_COUNTS
 from ab_pipeline.tables.internal import DAY_LENGTH
 from ab_pipeline.tables.runs import EVENT_DAYS
 
@@ -20,7 +20,7 @@ ALL, AT_MIDNIGHT = -1, -2
 _FEWEST_DATES, _SHARE_OF_DATES = 20, 0.1
 
 
-@produces(EVENT_DAYS, EVENT_TALLIES)
+@produces(EVENT_DAYS, DAILY_EVENT_COUNTS)
 def count_events(
     config: Config, context: TemplateContext, event_quarters: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -46,16 +46,16 @@ def count_events(
     return days, rows.groupby([*keys, "condition"], as_index=False, observed=True).sum()
 
 
-def dates_among(tallies: pd.DataFrame) -> Timing:
+def dates_among(counts: pd.DataFrame) -> Timing:
     """An event has dates and no times where all of its rows are at midnight, or far too many."""
-    names, is_midnight = tallies["event"].str.lower(), tallies["condition"] <= AT_MIDNIGHT
+    names, is_midnight = counts["event"].str.lower(), counts["condition"] <= AT_MIDNIGHT
     if not is_midnight.any():
         return Timing()
-    rows = tallies["row_count"].where(tallies["condition"] == ALL, 0).groupby(names).sum()
-    dates = tallies["row_count"].where(is_midnight, 0).groupby(names).sum()
+    rows = counts["row_count"].where(counts["condition"] == ALL, 0).groupby(names).sum()
+    dates = counts["row_count"].where(is_midnight, 0).groupby(names).sum()
     is_dated = (dates == rows) | ((dates >= _FEWEST_DATES) & (dates >= _SHARE_OF_DATES * rows))
     dated = tuple(rows.index[is_dated])
-    own = tallies[is_midnight & names.isin(dated)]
+    own = counts[is_midnight & names.isin(dated)]
     return Timing(
         dated=dated,
         midnights=tuple(int(AT_MIDNIGHT - at) * QUARTER for at in sorted(set(own["condition"]))),
@@ -63,14 +63,14 @@ def dates_among(tallies: pd.DataFrame) -> Timing:
     )
 
 
-class Tallies:
-    """The table `event_tallies`, to be asked for a filter's rows by local day."""
+class DailyEventCounts:
+    """The table `daily_event_counts`, to be asked for a filter's rows by local day."""
 
-    def __init__(self, context: TemplateContext, tallies: pd.DataFrame) -> None:
+    def __init__(self, context: TemplateContext, counts: pd.DataFrame) -> None:
         self._conditions = {each: at for at, each in enumerate(context.conditions)}
-        self._names, self._name = np.unique(tallies["event"].to_numpy(str), return_inverse=True)
+        self._names, self._name = np.unique(counts["event"].to_numpy(str), return_inverse=True)
         self._condition, self._day, self._rows = (
-            tallies[["condition", "day_number", "row_count"]].to_numpy(np.int64).T
+            counts[["condition", "day_number", "row_count"]].to_numpy(np.int64).T
         )
         self._known: dict[EventFilter, pd.Series] = {}
 
@@ -82,6 +82,8 @@ class Tallies:
             self._known[picked] = pd.Series(np.bincount(at, self._rows[own]), days, np.int64)
         return self._known[picked]
 
+    def total(self, *filters: EventFilter) -> int:
+        return sum(int(self.by_day(picked).sum()) for picked in filters)
+
     def has_blanks(self, plan: MetricPlan) -> bool:
-        pairs = ((account.events.filter, account.usable) for account in plan.accounts)
-        return any(self.by_day(usable).sum() < self.by_day(every).sum() for every, usable in pairs)
+        return any(self.total(g.usable) < self.total(g.events.filter) for g in plan.event_groups)

@@ -9,15 +9,15 @@ from ab_pipeline.metrics.totals import DayColumn, Totals, field_of
 
 
 @dataclass(frozen=True)
-class Account:
-    """Some of a metric's events. No event is in two of its accounts."""
+class EventGroup:
+    """Some of a metric's events. No event is in two of its groups."""
 
     events: DayColumn
     usable: EventFilter
     """Those that give it something: all but the ones whose value is empty."""
 
 
-def accounts_of(measures: Sequence[Measure], totals: Totals) -> list[Account]:
+def event_groups_of(measures: Sequence[Measure], totals: Totals) -> list[EventGroup]:
     groups: list[list[tuple[EventFilter, EventFilter]]] = []
     for measure in (measure for measure in measures if measure.event):
         own = totals.filter(measure)
@@ -26,7 +26,7 @@ def accounts_of(measures: Sequence[Measure], totals: Totals) -> list[Account]:
         earlier = [pair for group in near for pair in group]
         groups.append([*earlier, (own, replace(own, filled=field_of(measure)))])
     pairs = ([_any_of(filters) for filters in zip(*group, strict=True)] for group in groups)
-    return [Account(totals.counter(events), usable) for events, usable in pairs]
+    return [EventGroup(totals.counter(events), usable) for events, usable in pairs]
 
 
 def _any_of(filters: Sequence[EventFilter]) -> EventFilter:
