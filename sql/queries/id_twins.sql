@@ -60,5 +60,7 @@ inner join alike on known.folded = alike.folded
 inner join {{ ref('id_days') }} as days on alike.user_id = days.user_id
 inner join {{ ref('result_days') }} as result_days on known.experiment_key = result_days.experiment_key
 left join own on known.experiment_key = own.experiment_key and alike.user_id = own.user_id
-where own.user_id is null and coalesce(days.day_number between result_days.first_day and result_days.last_day, true)
+where
+    own.user_id is null
+    and coalesce(days.day_number between result_days.first_day and result_days.last_day, true)
 group by known.experiment_key

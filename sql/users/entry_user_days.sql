@@ -15,11 +15,13 @@ select
 from {{ ref('keyed_user_days') }} as days
 inner join {{ ref('entries') }} as entries on days.user_key = entries.user_key
 {{ own_ids('days', 'first_at') }}
-where {{ first_at }} >= entries.pre_period_from and {{ last_at }} < entries.events_until
+where
+    {{ first_at }} >= entries.pre_period_from
+    and {{ last_at }} < entries.events_until
+    {% if context.adds_up_days and context.later_edges %}
+    and not {{ is_cut(context.later_edges) }}
+    {% endif %}
 {% if context.adds_up_days %}
-{% if context.later_edges %}
-and not {{ is_cut(context.later_edges) }}
-{% endif %}
 union all
 select
     entries.*,
