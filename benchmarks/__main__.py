@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import re
 import shutil
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -57,14 +59,17 @@ def require_same_answers(folder, theirs):
 
 
 def one_more_day(folder):
-    """The run before it has all days but the last, so every experiment is running."""
-    last = max((folder / "events").iterdir())
+    """With no `end`, every experiment is running, before that day and after it."""
+    last, settings = max((folder / "events").iterdir()), (folder / "ab.yaml").read_text()
     held_back = last.rename(folder / last.name)
-    try:
-        show("the run before that day, cold", cold(folder))
-    finally:
-        held_back.rename(last)
-    return run(folder)
+    with ExitStack() as restoring:
+        restoring.callback((folder / "ab.yaml").write_text, settings)
+        (folder / "ab.yaml").write_text(re.sub(r"  end: .*\n", "", settings))
+        try:
+            show("the run before that day, cold", cold(folder))
+        finally:
+            held_back.rename(last)
+        return run(folder)
 
 
 def side_by_side(folder, turns, ways):
