@@ -27,7 +27,7 @@ from ab_pipeline.analysis.logs.windows import analysis_windows_of
 from ab_pipeline.assets.loading import source_files
 from ab_pipeline.assets.step import Increment, assets_of, step
 from ab_pipeline.assets.unnamed_columns import unit_candidates
-from ab_pipeline.assets.user_days import cut_the_days
+from ab_pipeline.assets.user_days import cut_the_days, find_copies
 from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.files import fingerprint
 from ab_pipeline.incremental import missing_files
@@ -156,6 +156,8 @@ def user_metrics(work: Workspace) -> None:
     if increment.stale and (increment.fresh or work.archive.entries):
         stale = work[FINGERPRINTS.name].set_index("experiment").loc[increment.stale]
         context.event_window = int(stale["events_from"].min()), int(stale["events_until"].max())
+    if increment.stale:
+        find_copies(work)
     increment.apply(log_populations)
     is_designed = bool(increment.stale) and context.has_designs
     increment.save(phase_populations.tables, work.compute(phase_populations) if is_designed else {})
@@ -203,6 +205,7 @@ def _from_assignment(work: Workspace, experiments: list[str]) -> dict[str, pd.Da
     """The same models once more, with everyone entering as if there were no trigger."""
     work.database.wait()
     work.drop()
+    find_copies(work)
     work.stale, work.context.enters_at_triggers = experiments, False
     try:
         everyone = work.compute(log_populations)["log_populations"]

@@ -13,9 +13,9 @@ from ab_pipeline.assets.step import step
 from ab_pipeline.assets.workspace import Workspace
 from ab_pipeline.files import fingerprint
 from ab_pipeline.incremental.days import EventDays
-from ab_pipeline.tables.internal import DAY_LENGTH, KEPT_PIECES, USER_DAYS
+from ab_pipeline.tables.internal import DAY_LENGTH, FIRST_COPIES, KEPT_PIECES, USER_DAYS
 from ab_pipeline.tables.runs import EVENT_DAYS, FINGERPRINTS
-from ab_pipeline.warehouse.models import models
+from ab_pipeline.tables.schema import Table
 
 FEWEST_EVENTS_A_USER_DAY = 3
 """With fewer, adding them up costs more time than it saves."""
@@ -38,16 +38,29 @@ def user_days(work: Workspace) -> None:
     days = _event_days(work)
     now = days.fingerprints(needed, _recipe(work))
     carried = {day for day, _ in held.items() & now.items()} if work.restore(name) else set()
-    work.drop()
-    work.context.adds_up_days = True
-    stale = now.keys() - carried
-    work.context.event_window = days.span(stale).instants
-    try:
-        _build_for_days(work, name, days, stale)
-    finally:
-        work.context.event_window = None
-    work.engine.keep_where(work.database, name, name, "day_number", carried)
+    if not carried == held.keys() == now.keys():
+        work.drop()
+        work.context.adds_up_days = True
+        find_copies(work)
+        _build_for_days(work, name, days, now.keys() - carried)
+        work.engine.keep_where(work.database, name, name, "day_number", carried)
     work.state.user_days = now
+
+
+def find_copies(work: Workspace) -> None:
+    """Builds `first_copies`. That reads every event's id, so it is kept until a file changes."""
+    name, state = FIRST_COPIES.name, work.state
+    if not work.context.has_event_ids:
+        _forget(work, FIRST_COPIES)
+        return
+    recipe, columns = work.text_of(name), work.engine.read("events", 0).dtypes.to_dict()
+    made_from = fingerprint(recipe, repr(columns), *work.sources["events"].readings)
+    if not (state.first_copies == made_from and work.restore(name)):
+        state.first_copies = ""
+        work.drop(name)
+        work.build(name)
+        work.engine.keep_where(work.database, name, name, "id_hash", ())
+        state.first_copies = made_from
 
 
 def cut_the_days(work: Workspace, *, keeps_pieces: bool) -> None:
@@ -90,9 +103,13 @@ def _keep_pieces(work: Workspace, batches: pd.DataFrame) -> None:
 
 def _forget_pieces(work: Workspace) -> None:
     work.state.batches = {}
-    if work.restore(KEPT_PIECES.name):
-        work.drop(KEPT_PIECES.name)
-        work.engine.keep(work.database, KEPT_PIECES, None, ())
+    _forget(work, KEPT_PIECES)
+
+
+def _forget(work: Workspace, table: Table) -> None:
+    if work.restore(table.name):
+        work.drop(table.name)
+        work.engine.keep(work.database, table, None, ())
 
 
 def _event_days(work: Workspace) -> EventDays:
@@ -101,7 +118,8 @@ def _event_days(work: Workspace) -> EventDays:
 
 
 def _build_for_days(work: Workspace, model: str, days: EventDays, chosen: Collection[int]) -> None:
-    slices = [{"days": part} for part in days.slices(chosen)]
+    copies = work.engine.count(FIRST_COPIES.name) if work.context.has_event_ids else 0
+    slices = [{"days": part} for part in days.slices(chosen, copies)]
     work.build(model, slices, days=days.span(chosen))
 
 
@@ -132,8 +150,7 @@ def _is_worth_adding_up(work: Workspace) -> bool:
 def _recipe(work: Workspace) -> str:
     """A hash of how a day's events become its rows: the measures, the clock and the ids' type."""
     context = work.context
-    days = work.render(models()["dated_events"]).readable()
-    measures = work.render(models()["measured_events"]).readable()
+    days, measures = map(work.text_of, ("dated_events", "measured_events"))
     functions = [column.function for column in context.day_columns]
     ids = work.engine.read("events", 0)["user_id"].dtype
     # Which rows are copies of one event depends on the links.

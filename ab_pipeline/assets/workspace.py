@@ -54,6 +54,8 @@ class State(BaseModel):
     batches: dict[str, int] = {}
     """Those in `kept_pieces`, by a hash of their events and their cuts."""
     next_batch: int = 1
+    first_copies: str = ""
+    """A hash of the files that it was made from, and of how."""
     timing: Timing = Timing()
     started_at: datetime | None = None
     unpublished: set[str] = set()
@@ -207,6 +209,12 @@ class Workspace:
         for name in model.inputs:
             self.build(name)
         return self._renderer.render(model, **values)
+
+    def text_of(self, name: str) -> str:
+        """A model's SQL, for a fingerprint. The models that it reads are not built."""
+        for table in set(models()[name].inputs) - models().keys():
+            self.build(table)
+        return self._renderer.render(models()[name]).readable()
 
     def restore(self, name: str) -> bool:
         """Makes a model's name stand for all the rows that were kept of it."""

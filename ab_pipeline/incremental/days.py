@@ -56,16 +56,17 @@ class EventDays:
             found[day] = fingerprint(recipe, str(day), *sorted(self._readings[files]))
         return found
 
-    def slices(self, days: Collection[int]) -> list[Days]:
-        """A few days' sums fit in little memory. None where each slice would read all files."""
+    def slices(self, days: Collection[int], copies: int) -> list[Days]:
+        """A few days' sums fit in little memory. None where each slice would read all files, or
+        very many `copies`, which are the rows of `first_copies`."""
         numbers = np.array(sorted(days), int)
         rows = np.cumsum([self._day_rows.get(day, 0) for day in numbers])
         size = max(EVENTS_PER_SLICE, EVENTS_PER_OPENING * len(self._readings))
-        if self._has_ids or not len(rows):
+        if not len(rows):
             return []
         firsts = np.flatnonzero(np.diff(np.append(0, rows[:-1]) // size)) + 1
         slices = [self.span(part) for part in np.split(numbers, firsts)]
-        read = sum(map(self._rows_of_files, slices))
+        read = sum(map(self._rows_of_files, slices)) + copies * len(slices)
         return slices if read <= 3 * self._rows_of_files(self.span(days)) else []
 
     def _rows_of_files(self, days: Days) -> int:

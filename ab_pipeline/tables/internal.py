@@ -145,6 +145,12 @@ KEPT_PIECES = InternalTable(
     (Column("batch", "INTEGER", "Stands for the experiment and the day."), *USER_DAYS.columns[::2]),
 )
 
+FIRST_COPIES = InternalTable(
+    "first_copies",
+    "One row per event that may have been logged more than once: its first row in `events`.",
+    (Column("id_hash", "BIGINT", "The same for all of its copies."),),
+)
+
 LOG_POPULATIONS = InternalTable(
     "log_populations",
     "One row per experiment in the logs and arm: who was assigned, and who was left out.",

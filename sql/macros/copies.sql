@@ -10,3 +10,8 @@ row_number() over (
                 events.event
         )
 {%- endmacro %}
+
+{# The same for all copies of an event. With links, those may be under different ids. #}
+{% macro id_hash() -%}
+hash({{ 'events.user_id, ' if not context.has_links }}events.event_id)
+{%- endmacro %}

@@ -29,18 +29,6 @@ inner join {{ ref('entry_ids') }} as ids
 {%- endif %}
 {%- endmacro %}
 
-{# A further condition on some rows of the events: that no linked id has logged the same one earlier. #}
-{% macro and_first_of_its_person(rows) -%}
-{% if context.has_links %} and not exists (
-    select 1 from {{ ref('linked_copies') }} as copies
-    where
-        copies.user_id = {{ rows }}.user_id
-        and copies.event_name = lower({{ rows }}.event)
-        and copies.event_id = {{ rows }}.event_id
-)
-{%- endif %}
-{%- endmacro %}
-
 {# The analysed users under each of their ids. A shared device is there for each, so it only serves checks. #}
 {% macro users_by_any_id() -%}
 (

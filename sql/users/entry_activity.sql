@@ -14,7 +14,7 @@ select
     {% for milestone in context.milestones %}
     case
         when milestones.milestone = '{{ milestone.name }}'
-            then {{ 'milestones.happened_at' if milestone.funnel else 1 }}
+            then milestones.{{ 'happened_at' if milestone.funnel else 'times' }}
     end as {{ milestone.name }},
     {% endfor %}
     entries.*,

@@ -7,12 +7,10 @@ with numbered as (
         events.event_id,
         row_number() over (
             partition by people.person, lower(events.event), events.event_id
-            order by min(events.timestamp), events.user_id = people.person, events.user_id
+            order by events.timestamp, events.user_id = people.person, events.user_id
         ) as copy_number
-    from {{ ref('needed_events') }} as events
+    from {{ ref('first_copies') }} as events
     inner join {{ ref('people') }} as people on events.user_id = people.user_id
-    where events.event_id is not null
-    group by people.person, events.user_id, lower(events.event), events.event_id
 )
 
 select distinct

@@ -1,25 +1,22 @@
--- One row per event: of the rows that share the user, the name and an event_id, the earliest.
+-- One row per event, however often it was logged.
 -- view
 {% if context.has_event_ids %}
-with numbered as (
-    select
-        events.*,
-        {{ copy_number() }} as copy_number
-    from {{ ref('needed_events') }} as events
-    inner join {{ ref('repeated_ids') }} as repeated
-        on events.user_id = repeated.user_id and events.event_id = repeated.event_id
-)
-
-select numbered.* from numbered
-where numbered.copy_number = 1{{ and_first_of_its_person('numbered') }}
+select * from {{ ref('first_copies') }} as events
+{% if context.has_links %}
+anti join {{ ref('linked_copies') }} as copies
+    on
+        events.user_id = copies.user_id
+        and lower(events.event) = copies.event_name
+        and events.event_id = copies.event_id
+{% endif %}
 union all
 select
     events.*,
+    null as id_hash,
     1 as copy_number
 from {{ ref('needed_events') }} as events
-left join {{ ref('repeated_ids') }} as repeated
-    on events.user_id = repeated.user_id and events.event_id = repeated.event_id
-where repeated.event_id is null{{ and_first_of_its_person('events') }}
+anti join {{ ref('first_copies') }} as firsts
+    on case when events.event_id is not null then {{ id_hash() }} end = firsts.id_hash
 {% else %}
 select * from {{ ref('needed_events') }}
 {% endif %}

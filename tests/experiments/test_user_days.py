@@ -1,6 +1,7 @@
 """A refresh adds up only the days that changed, and ends with the rows of a fresh build."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,8 @@ def refreshed(folder, private=".ab"):
         keep = work.engine.keep_where
 
         def noting(database, name, *rest):
-            added.extend(work.engine.read(name).day_number - 20512)
+            if name == "user_days":
+                added.extend(work.engine.read(name).day_number - 20512)
             keep(database, name, *rest)
 
         work.engine.keep_where = noting
@@ -89,6 +91,34 @@ def test_an_earlier_copy_of_an_event_changes_a_later_day(folder):
     refreshed(folder)
     write_day(folder, 1, amount=5.0, ids=["9a", "9b", "9c"])
     assert refreshed(folder)[0].measure_0.sum() == 3 * (7 + 5)
+
+
+@pytest.mark.parametrize("ids_collide", [False, True])
+def test_copies_count_once_whichever_day_they_fall_on(folder, monkeypatch, ids_collide):
+    rng, start = np.random.default_rng(1), pd.Timestamp("2026-03-01", tz="UTC")
+    times = start + pd.to_timedelta(np.sort(rng.choice(6 * 86400, 600, replace=False)), "s")
+    rows = pd.DataFrame({"user_id": rng.integers(1, 3, 600), "timestamp": times}).assign(
+        event=rng.choice(["buy", "view"], 600),
+        amount=rng.integers(1, 99, 600),
+        event_id=rng.choice([*map(str, range(400)), *[None] * 40], 600),
+    )
+    if ids_collide:
+        create = DuckDBEngine.create
+
+        def with_seven_hashes(engine, name, statement, *, is_view):
+            weak = "hash(concat(user_id, event_id)) % 7"
+            engine.connection.execute(f"create or replace macro few(user_id, event_id) as {weak}")
+            sql = statement.sql.replace("hash(events.user_id", "few(events.user_id")
+            create(engine, name, replace(statement, sql=sql), is_view=is_view)
+
+        monkeypatch.setattr(DuckDBEngine, "create", with_seven_hashes)
+    for day, own in rows.groupby(times.day):
+        own.to_parquet(folder / "events" / f"{day}.parquet", index=False)
+        so_far = rows[times.day <= day]
+        is_copy = so_far.duplicated(["user_id", "event", "event_id"]) & so_far.event_id.notna()
+        wanted = so_far.amount[~is_copy & (so_far.event == "buy")].sum()
+        assert refreshed(folder)[0].measure_0.sum() == wanted
+    assert is_copy.sum() > 20
 
 
 @pytest.mark.parametrize(("zone", "where"), [("UTC", ""), ("Asia/Tokyo", ", where: {event: x}")])
