@@ -15,6 +15,7 @@ import duckdb
 import pandas as pd
 
 from benchmarks.bootstrap import bootstrap
+from benchmarks.features import features
 from benchmarks.interfaces import interfaces
 from benchmarks.reference_job import Job, VisitLogs
 from benchmarks.timing import cold, forget_everything, run, timed
@@ -127,6 +128,7 @@ def in_scratch(part, work, turns):
 
 
 PARTS = {part.__name__: part for part in (visits, shapes, growth, huge, peer_bootstrap)} | {
+    "features": partial(in_scratch, features),
     "interfaces": partial(in_scratch, interfaces),
     "bootstrap": lambda work, _: bootstrap(work),
 }

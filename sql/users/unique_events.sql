@@ -1,7 +1,7 @@
 -- One row per event, however often it was logged.
 -- view
 {% if context.has_event_ids %}
-select * from {{ ref('first_copies') }} as events
+select events.* from {{ ref('first_copies') }} as events
 {% if context.has_links %}
 anti join {{ ref('linked_copies') }} as copies
     on
