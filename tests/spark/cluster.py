@@ -9,29 +9,8 @@ import psutil
 from ab_pipeline.config.project import Config
 from ab_pipeline.warehouse.spark.session import open_session
 
-# The tests' tables are tiny, so Java's time goes into starting up and compiling.
-_JAVA = (
-    "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
-    " -XX:+UseSerialGC -Xmn400m -XX:MetaspaceSize=400m"
-    " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
-)
-QUICK = {
-    "spark.driver.extraJavaOptions": _JAVA,
-    "spark.executor.extraJavaOptions": _JAVA,
-    "spark.sql.shuffle.partitions": "2",
-    "spark.locality.wait": "0",
-    "spark.shuffle.io.maxRetries": "0",
-    # Each run has a session of its own, and these let it use the code that the last one compiled.
-    "spark.sql.artifact.isolation.enabled": "false",
-    "spark.sql.codegen.cache.maxEntries": "5000",
-    # What only Spark's own UI would show.
-    "spark.sql.ui.explainMode": "simple",
-    "spark.sql.maxPlanStringLength": "1000",
-    "spark.python.sql.dataFrameDebugging.enabled": "false",
-}
 
-
-def running(master, work, settings=QUICK):
+def running(master, work, settings):
     """Runs in this process join it."""
     spark = {"master": master, "settings": settings}
     config = Config.model_validate({"sources": {"summaries": {"path": "none"}}, "spark": spark})

@@ -2,6 +2,8 @@ import shutil
 
 import pytest
 
+from tests.spark.settings import QUICK
+
 
 @pytest.fixture(scope="session")
 def with_spark():
@@ -12,10 +14,9 @@ def with_spark():
 
 @pytest.fixture(scope="module")
 def spark(with_spark, request, tmp_path_factory):
-    """The test module's `MASTER`. Only a cluster pays for planning each stage anew."""
-    from tests.spark.cluster import QUICK, running
+    """The test module's `MASTER`, with its `SETTINGS`."""
+    from tests.spark.cluster import running
 
-    master = request.module.MASTER
-    settings = QUICK | {"spark.sql.adaptive.enabled": str("cluster" in master)}
+    master, settings = request.module.MASTER, QUICK | request.module.SETTINGS
     with running(master, tmp_path_factory.mktemp("spark"), settings) as session:
         yield session

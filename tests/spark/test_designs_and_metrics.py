@@ -1,12 +1,22 @@
 """Every type of metric, design and fault gives the same tables on Spark as on DuckDB."""
 
+import subprocess
+import sys
+
+from tests import dirty_logs
 from tests.designs import test_units_and_phases as designs
 from tests.experiments import all_designs, metric_values, test_faults
 from tests.links import linked_logs
 from tests.projects import write_project
-from tests.spark.comparing import assert_same, published, spark_twin
+from tests.spark.comparing import assert_same, published, read_published, spark_twin
+from tests.spark.settings import COMPILED, SPREAD
 
 MASTER = "local[2]"
+SETTINGS = {
+    "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+    "spark.connect.grpc.binding.address": "127.0.0.1",
+    "spark.connect.grpc.binding.port": "0",
+}
 
 
 def test_units_and_phases_give_the_same_tables(spark, tmp_path):
@@ -32,7 +42,7 @@ def test_every_type_of_metric_and_design_has_the_values_of_the_events(spark, tmp
     chosen += ["quick_of_carts", "there_and_back"]
     config = metric_values.config(zone, chosen) + all_designs.EXPERIMENTS
     folder = write_project(tmp_path / "types", config, **logs)
-    found = published(spark_twin(folder))
+    found = published(spark_twin(folder, spark={"settings": SPREAD}))
     arms = found["arm_statistics"].query("experiment == 'one'")
     table = metric_values.user_table(logs, "one", zone)
     metric_values.assert_equal_values(arms, table[table.metric.isin(chosen)])
@@ -60,3 +70,29 @@ def test_faults_and_dates_with_no_time_give_the_same_checks(spark, tmp_path):
     found = published(spark_twin(folder))
     assert list(found["decisions"].verdict) == ["keep_running", *["invalid"] * 3]
     assert_same(found, published(folder))
+
+
+def test_the_command_gives_the_same_tables_over_spark_connect(spark, tmp_path):
+    """Nothing is read from the client's disk."""
+    service = getattr(spark._jvm.org.apache.spark.sql.connect.service, "SparkConnectService$")
+    port = getattr(service, "MODULE$").localPort()
+    config = """
+    metrics: {revenue: {type: sum, event: purchase, value: amount}}
+    defaults: {control: a, start: 2026-03-01, end: 2026-03-14}
+    """
+    logs = dirty_logs.simulate(seed=2, users=300)
+    files = {"assignments": logs["assignments"], "events": logs["events"].drop(columns="event_id")}
+    folder = write_project(tmp_path / "logs", config, **files)
+    twin = spark_twin(
+        folder,
+        spark={"master": f"sc://127.0.0.1:{port}", "folder": "output/spark", "settings": COMPILED},
+        sources={
+            "assignments": {"path": "assignments.parquet"},
+            "events": {"path": f"file://{folder}/events.parquet"},
+        },
+    )
+    command = [sys.executable, "-m", "ab_pipeline", "run", str(twin)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
+    assert_same(read_published(twin), published(folder), but=["source_files"])
+    assert not list((twin / "output" / "spark" / "scratch").glob("*/*/*"))

@@ -4,8 +4,10 @@ from tests import dirty_logs
 from tests.conftest import CHECKOUT
 from tests.projects import write_project
 from tests.spark.comparing import assert_same, published, spark_twin
+from tests.spark.settings import SPREAD
 
 MASTER = "local-cluster[2,1,1024]"
+SETTINGS = SPREAD | {"spark.sql.adaptive.enabled": "true"}
 
 
 def test_dirty_logs_give_the_same_tables_though_an_executor_is_killed(spark, tmp_path):

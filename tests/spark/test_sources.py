@@ -21,7 +21,7 @@ from tests.projects import run_and_publish, write_project
 from tests.reading.helpers import write
 from tests.spark.comparing import assert_same, published, read_published, spark_twin
 
-MASTER = "local[2]"
+MASTER, SETTINGS = "local[2]", {}
 METRICS = {"spent": {"type": "mean", "event": "buy", "value": "amount"}}
 ASSIGNED = "user_id,experiment,variant\n1,e,control"
 NOON = datetime(2026, 3, 1, 12)
@@ -242,9 +242,11 @@ def test_a_catalog_table_is_refreshed_by_what_changed_in_it(spark, tmp_path):
 
 
 def test_a_users_own_folder_named_user_metrics_is_not_replaced(spark, tmp_path):
-    folder, events = shop(tmp_path / "shop")
+    rows = pd.DataFrame({"user_id": [1, 2], "experiment": "e", "variant": ["control", "new"]})
+    config = "metrics: {spent: {type: mean, column: spent}}"
+    folder = write_project(tmp_path / "shop", config, assignments=rows.assign(spent=1))
     (tmp_path / "lake" / "user_metrics").mkdir(parents=True)
-    events.to_parquet(theirs := tmp_path / "lake" / "user_metrics" / "theirs.parquet")
+    rows.to_parquet(theirs := tmp_path / "lake" / "user_metrics" / "theirs.parquet")
     with pytest.raises(UserError, match="user_metrics was not written by ab-pipeline"):
         run_and_publish(spark_twin(folder, spark={"folder": "../lake"}))
     assert theirs.exists()
