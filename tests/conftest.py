@@ -13,6 +13,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 CHECKOUT = Path(__file__).parent.parent
 SLOW = (
+    "operations/test_served",
     "spark/",
     "operations/",
     "report/",

@@ -8,12 +8,15 @@ from tests.operations.shop import write_shop
 
 @pytest.fixture(scope="session")
 def first_run(tmp_path_factory):
-    folder = write_shop(tmp_path_factory.mktemp("first") / "shop")
+    """Where the project ran, and a copy of what that left."""
+    folder = write_shop(tmp_path_factory.mktemp("place") / "shop")
     run_project(folder)
-    return folder
+    return folder, shutil.copytree(folder, tmp_path_factory.mktemp("copy") / "shop", symlinks=True)
 
 
 @pytest.fixture
-def shop(first_run, tmp_path):
-    """A project that has been run once."""
-    return shutil.copytree(first_run, tmp_path / "shop", symlinks=True)
+def shop(first_run):
+    """A project that has been run once. At any other place, its next run would repeat each step."""
+    folder, copy = first_run
+    shutil.rmtree(folder.parent)
+    return shutil.copytree(copy, folder, symlinks=True)

@@ -12,13 +12,13 @@ from http.client import HTTPConnection
 PATIENCE = 240
 
 
-def eventually(find):
+def eventually(find, every=0.3):
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
         with suppress(OSError):
             if found := find():
                 return found
-        time.sleep(0.3)
+        time.sleep(every)
     raise TimeoutError(find)
 
 
@@ -39,6 +39,10 @@ class Server:
         assert "FAILURE" not in [run["status"] for run in runs]
         runs = [run for run in runs if run["status"] == "SUCCESS"]
         return [run for run in runs if tag is None or {"key": tag} in run["tags"]]
+
+    def status(self, run):
+        found = self.ask(f'{{ runOrError(runId: "{run}") {{ ... on Run {{ status }} }} }}')
+        return found["runOrError"]["status"]
 
     def steps(self, run):
         """The status of each step that began."""

@@ -3,12 +3,16 @@
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import duckdb
 import numpy as np
 import pandas as pd
 import yaml
+from typer.testing import CliRunner
 
+from ab_pipeline.assets import publishing
+from ab_pipeline.cli import app
 from tests.projects import run_and_publish
 
 START = pd.Timestamp("2026-01-05")
@@ -103,9 +107,11 @@ def published(folder):
 
 
 def built_afresh(folder, scratch):
+    """Its tables. Nobody reads its report, which would take a sixth of the time."""
     shutil.rmtree(scratch, ignore_errors=True)
     shutil.copytree(folder, scratch, ignore=shutil.ignore_patterns("output", ".ab"))
-    run_and_publish(scratch)
+    with mock.patch.object(publishing, "render_report", return_value=""):
+        run_and_publish(scratch)
     return published(scratch)
 
 
@@ -119,6 +125,10 @@ def refresh(folder, **options):
     """Runs, and gives the experiments that were computed from the logs."""
     last = run_and_publish(folder, **options).tables["runs"].fillna("").iloc[-1]
     return last["recomputed"].split()
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def command(*arguments, **options):

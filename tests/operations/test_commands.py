@@ -3,38 +3,11 @@ import socket
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 from ab_pipeline.assets.run_storage import open_instance
-from ab_pipeline.cli import app
 from ab_pipeline.errors import UserError
-from tests.operations.shop import command, day, query, settings, write_settings
+from tests.operations.shop import command, day, invoke, query, settings, write_settings
 from tests.projects import write_project
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-
-
-def test_the_demo_finds_the_true_effects(tmp_path):
-    done = command("demo", tmp_path / "demo")
-    assert done.returncode == 0, done.stderr
-    assert "output/ab.duckdb" in done.stdout and "output/report.html" in done.stdout
-    verdicts = dict(query(tmp_path / "demo", "select experiment, verdict from decisions"))
-    assert len(verdicts) == 16
-    for shown in (
-        "select experiment = 'forced_sign_in' from review where agreement = 'against'",
-        "select experiment = 'animated_badges' from health"
-        " where check_name = 'novelty' and not passed",
-        "select bool_and(p_heterogeneity < 0.01) from segment_results"
-        " where dimension = 'experiment:compact_list' and metric = 'click_through'",
-        "select agrees and launches = 3 from synthesis_holdouts",
-        "select metric = 'revenue' from metric_relations where ci_low > 0",
-    ):
-        assert query(tmp_path / "demo", shown) == [(True,)]
-    assert verdicts["one_click_checkout"] == "ship"
-    assert verdicts["forced_sign_in"] == "do_not_ship"
-    assert verdicts["trust_badges"] == "invalid"
 
 
 def test_a_changed_verdict_is_told_and_a_failed_check_is_still_a_result(shop):

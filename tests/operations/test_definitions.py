@@ -8,7 +8,7 @@ from ab_pipeline.assets.definitions import JOB
 from ab_pipeline.assets.launch import run_project
 from ab_pipeline.errors import UserError
 from ab_pipeline.warehouse.private_folder import taking_turns
-from tests.operations.shop import command, published, settings, write_settings
+from tests.operations.shop import invoke, published, settings, write_settings
 
 OFF = {"schedule": {"cron": "off", "on_new_files": False}}
 
@@ -30,7 +30,6 @@ def test_every_published_table_is_an_asset_upstream_of_the_publication(shop):
 
 
 def test_every_asset_is_a_table_that_can_be_queried(shop):
-    run_project(shop)
     with duckdb.connect() as connection:
         for name in ("results", "work"):
             connection.execute(f"attach '{shop}/.ab/{name}.duckdb' (read_only)")
@@ -81,7 +80,8 @@ def test_a_cron_that_dagster_cannot_follow_fails_the_run_but_not_the_definitions
 
 def test_check_asks_dagster_about_the_cron(shop):
     write_settings(shop, settings() | {"schedule": "0 6 * * 5L"})
-    assert "schedule.cron" in command("check", shop).stderr
+    with pytest.raises(UserError, match=r"schedule\.cron"):
+        invoke("check", shop)
 
 
 @pytest.mark.parametrize("was_seen", [True, False])

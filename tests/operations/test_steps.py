@@ -27,6 +27,8 @@ from tests.operations.shop import (
 )
 from tests.projects import run_and_publish
 
+EVENTS_READ = "select sum(rows) from source_files where source = 'events'"
+
 
 def materialize(folder, *names):
     job = build_definitions(folder).resolve_job_def(JOB)
@@ -46,13 +48,6 @@ def failures(done):
 def shown(done):
     made = (event.materialization for event in done.get_asset_materialization_events())
     return {each.asset_key.path[0]: each.metadata for each in made}
-
-
-@pytest.fixture
-def shop(shop):
-    """In a copy of a project, the steps must first find the files at their new place."""
-    run_and_publish(shop)
-    return shop
 
 
 def test_synthesis_runs_alone_with_an_edit_of_its_settings_and_can_then_be_published(shop):
@@ -119,7 +114,7 @@ def zero_a_part(path):
         ".ab/results.duckdb",
         ".ab/work.duckdb",
         ".ab/seal",
-        "output/.versions/2/private/results.duckdb",
+        "output/.versions/1/private/results.duckdb",
     ],
 )
 def test_a_damaged_private_file_is_made_again_and_the_log_of_runs_goes_on(shop, name):
@@ -127,7 +122,7 @@ def test_a_damaged_private_file_is_made_again_and_the_log_of_runs_goes_on(shop, 
     zero_a_part(shop / name)
     run_and_publish(shop)
     assert_same(published(shop), before)
-    assert query(shop, "select max(run) from runs") == [(3,)]
+    assert query(shop, "select max(run) from runs") == [(2,)]
 
 
 def test_someone_who_queries_the_working_database_does_not_block_a_run(shop):
@@ -150,9 +145,8 @@ def a_teams_job(folder):
 
     @dg.asset(deps=[["web", "published_results"], ["app", "ios", "published_results"]])
     def digest() -> dg.MaterializeResult:
-        rows = "select sum(rows) from source_files where source = 'events'"
         return dg.MaterializeResult(
-            metadata={p: query(root / p, rows)[0][0] for p in ("web", "app")}
+            metadata={p: query(root / p, EVENTS_READ)[0][0] for p in ("web", "app")}
         )
 
     merged = dg.Definitions.merge(
@@ -172,12 +166,17 @@ def test_two_projects_run_inside_a_teams_code_location_and_feed_its_asset(tmp_pa
     job = dg.build_reconstructable_job(__name__, "a_teams_job", (str(tmp_path),))
     forks = {"start_method": {"forkserver": {"preload_modules": [__name__]}}, "max_concurrent": 2}
     config = {"execution": {"config": {"multiprocess": forks}}}
+    # A process for each step is slow, so only one project runs that way.
+    whole = a_teams_job(tmp_path)
+    keys = whole.asset_layer.executable_asset_keys
+    web = [key for key in keys if key.path[0] in ("events", "web")]
     with (
         dg.instance_for_test({"telemetry": {"enabled": False}}) as instance,
-        dg.execute_job(job, instance, run_config=config) as done,
+        dg.execute_job(job, instance, run_config=config, asset_selection=web) as done,
     ):
-        assert done.success
-        (digest,) = done.asset_materializations_for_node("digest")
+        assert done.success and len(steps_of(done)) == len(STEPS) + 2
+    assert query(tmp_path / "web", EVENTS_READ) == [(2700,)]
+    (digest,) = whole.execute_in_process().asset_materializations_for_node("digest")
     assert {key: entry.value for key, entry in digest.metadata.items()} == {
         "web": 2700,
         "app": 2400,
