@@ -51,6 +51,7 @@ def find_copies(work: Workspace) -> None:
     """Builds `first_copies`. That reads every event's id, so it is kept until a file changes."""
     name, state = FIRST_COPIES.name, work.state
     if not work.context.has_event_ids:
+        state.first_copies = ""
         _forget(work, FIRST_COPIES)
         return
     recipe, columns = work.text_of(name), work.engine.read("events", 0).dtypes.to_dict()

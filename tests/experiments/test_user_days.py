@@ -93,6 +93,12 @@ def test_an_earlier_copy_of_an_event_changes_a_later_day(folder):
     assert refreshed(folder)[0].measure_0.sum() == 3 * (7 + 5)
 
 
+def test_event_ids_may_vanish_and_come_back(folder):
+    for ids, purchases in ((["a", "b", "b"], 2), (None, 3), (["a", "b", "b"], 2)):
+        write_day(folder, 1, ids=ids)
+        assert refreshed(folder)[0].measure_0.sum() == purchases
+
+
 @pytest.mark.parametrize("ids_collide", [False, True])
 def test_copies_count_once_whichever_day_they_fall_on(folder, monkeypatch, ids_collide):
     rng, start = np.random.default_rng(1), pd.Timestamp("2026-03-01", tz="UTC")
