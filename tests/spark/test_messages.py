@@ -17,13 +17,19 @@ CONFIG = {"metrics": {"bought": {"type": "conversion", "column": "bought"}}}
 ROWS = "experiment,variant,bought\ne,control,1\ne,new,0"
 
 
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    folder = write_project(tmp_path_factory.mktemp("messages"), CONFIG, assignments=ROWS)
+    run_project(folder)
+    return folder
+
+
 @pytest.fixture
-def project(tmp_path):
+def project(first_run):
     """It has results from DuckDB, and they must be the same after the test."""
-    run_project(write_project(tmp_path, CONFIG, assignments=ROWS))
-    before = (tmp_path / "output" / "ab.duckdb").read_bytes()
-    yield reconfigure(tmp_path, engine="spark")
-    assert (tmp_path / "output" / "ab.duckdb").read_bytes() == before
+    before = (first_run / "output" / "ab.duckdb").read_bytes()
+    yield write_project(first_run, CONFIG | {"engine": "spark"}, assignments=ROWS)
+    assert (first_run / "output" / "ab.duckdb").read_bytes() == before
 
 
 @pytest.mark.parametrize("scheme", ["spark", "sc"])
