@@ -153,6 +153,7 @@ def _recipe(work: Workspace) -> str:
     context = work.context
     days, measures = map(work.text_of, ("dated_events", "measured_events"))
     functions = [column.function for column in context.day_columns]
+    work.build("events")
     ids = work.engine.read("events", 0)["user_id"].dtype
     # Which rows are copies of one event depends on the links.
     links = work.sources["identities"].readings if context.has_event_ids else ()
