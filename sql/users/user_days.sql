@@ -2,7 +2,7 @@
 {% if context.adds_up_days %}
 select
     events.user_id,
-    {{ local_day('min(events.happened_at)') }} as day_number,
+    {{ 'events.day_number' if days.numbers | length != 1 else '%d as day_number' % days.numbers[0] }},
     {% for column in context.day_columns %}
     {{ over_events(column) }} as {{ column.name }},
     {% endfor %}
@@ -15,7 +15,7 @@ group by
     -- An event with no time stays apart, since it may count where the day's earlier ones do not.
     case when {{ is_a_date('events.happened_at') }} then events.happened_at end,
     {% endif %}
-    {% if days.numbers | length > 1 %}
+    {% if days.numbers | length != 1 %}
     -- One key is nearly twice as fast as two, so a single day goes without this one.
     events.day_number,
     {% endif %}

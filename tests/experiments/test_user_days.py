@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ab_pipeline.assets.graph import run_steps
-from ab_pipeline.assets.workspace import Workspace
+from ab_pipeline.assets.graph import run_step, run_steps, steps_for
+from ab_pipeline.assets.workspace import Workspace, open_workspace
 from ab_pipeline.config.loading import load_config
 from ab_pipeline.incremental import days as event_days
 from ab_pipeline.warehouse.engine import DuckDBEngine
@@ -97,6 +97,25 @@ def test_event_ids_may_vanish_and_come_back(folder):
     for ids, purchases in ((["a", "b", "b"], 2), (None, 3), (["a", "b", "b"], 2)):
         write_day(folder, 1, ids=ids)
         assert refreshed(folder)[0].measure_0.sum() == purchases
+
+
+@pytest.mark.parametrize(("ids", "purchases"), [(None, 3), (["a", "b", "b"], 2)])
+def test_each_step_may_run_on_its_own(folder, ids, purchases):
+    write_day(folder, 1, ids=ids)
+    for step in steps_for("user_metrics"):
+        with open_workspace(folder) as work:
+            run_step(step, work)
+    with open_workspace(folder) as work:
+        assert work["user_metrics"].revenue.sum() == purchases
+
+
+def test_a_date_before_1970_stays_on_its_day(folder):
+    early = ASSIGNMENTS.replace("2026-03-01", "1969-12-01")
+    write_project(folder, CONFIG.format(zone="UTC", where=""), assignments=early)
+    for count, day in enumerate(pd.date_range("1969-12-27", periods=3), 1):
+        rows = pd.DataFrame({"user_id": [1, 2], "event": "buy", "timestamp": day, "amount": 1.0})
+        rows.to_parquet(folder / "events" / f"{count}.parquet")
+        assert refreshed(folder)[0].measure_0.sum() == 2 * count
 
 
 @pytest.mark.parametrize("ids_collide", [False, True])
