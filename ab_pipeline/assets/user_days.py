@@ -155,10 +155,10 @@ def _recipe(work: Workspace) -> str:
     functions = [column.function for column in context.day_columns]
     work.build("events")
     ids = work.engine.read("events", 0)["user_id"].dtype
-    # Which rows are copies of one event depends on the links.
-    links = work.sources["identities"].readings if context.has_event_ids else ()
+    # Which rows are copies of one event depends on the links, and on which `as_of` knows.
+    links = (*work.sources["identities"].readings, repr(context.links_until))
     return fingerprint(
-        *links,
+        *(links if context.has_event_ids else ()),
         days,
         measures,
         repr((functions, context.has_event_ids, context.event_fields, str(ids))),

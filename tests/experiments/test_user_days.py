@@ -99,6 +99,15 @@ def test_event_ids_may_vanish_and_come_back(folder):
         assert refreshed(folder)[0].measure_0.sum() == purchases
 
 
+def test_a_link_that_as_of_reveals_makes_an_earlier_event_a_copy(folder):
+    write_day(folder, 1, ids=["a", "a", "b"])
+    links = "anonymous_id,user_id,timestamp\n1,2,2026-03-05 00:00:00Z"
+    for as_of, purchases in (("2026-03-03", 3), ("2026-03-06", 2)):
+        config = CONFIG.format(zone="UTC", where="") + f"as_of: {as_of}"
+        write_project(folder, config, assignments=ASSIGNMENTS, identities=links)
+        assert refreshed(folder)[0].measure_0.sum() == purchases
+
+
 @pytest.mark.parametrize(("ids", "purchases"), [(None, 3), (["a", "b", "b"], 2)])
 def test_each_step_may_run_on_its_own(folder, ids, purchases):
     write_day(folder, 1, ids=ids)
