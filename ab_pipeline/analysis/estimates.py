@@ -32,7 +32,7 @@ from ab_pipeline.tables.internal import DAILY_ESTIMATES, ESTIMATES, EVERYONE, LO
 
 GROUP = ["experiment", "metric", "dimension_key", "segment"]
 _NAMES = [*GROUP, "variant", "dimension", "metric_type", "better"]
-_FEW_USERS = 30
+_FEW_USERS, _FEW_EVENTS = 30, 100
 
 
 @produces(DAILY_ESTIMATES)
@@ -247,8 +247,10 @@ class FinalPairs(Pairs):
         units = np.array([plain.control_units, plain.variant_units])
         spread = np.sqrt(units * [plain.control_part, plain.variant_part])
         is_flat = (spread == 0) | is_rounding(spread, np.array(self.both("value")))
-        are_few = (np.array(self._contributors) < np.minimum(_FEW_USERS, units / 3)).any(axis=0)
-        return (is_flat.any(axis=0) | are_few) & ~is_flat.all(axis=0) & ~self.is_sparse
+        are_few = np.array(self._contributors) < np.minimum(_FEW_USERS, units / 3)
+        # One bot among many users also leaves few in effect, but the denominator is then large.
+        are_few &= units * np.abs(self.both("mean_y")) < _FEW_EVENTS
+        return (is_flat | are_few).any(axis=0) & ~is_flat.all(axis=0) & ~self.is_sparse
 
     def _pooled(self, estimate: Estimate) -> Estimate:
         return self._with_their_freedom(estimate).cautious(self._contributors)

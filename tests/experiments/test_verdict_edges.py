@@ -120,6 +120,20 @@ def test_a_ratio_with_one_order_in_an_arm_has_students_test_of_the_orders(tmp_pa
     assert delta(tables).p_value == pytest.approx(student, rel=0.05)
 
 
+def test_a_bot_in_a_large_arm_leaves_a_ratio_the_textbooks_standard_error(tmp_path):
+    rng = np.random.default_rng(0)
+    users = one_row_per_user({arm: rng.poisson(2, 2000) for arm in ("control", "new")})
+    users["views"] = users.y + rng.poisson(8, 4000)
+    users.loc[0, ["y", "views"]] = 200_000, 1_000_000
+    config = "metrics: {y: {type: ratio, numerator: {column: y}, denominator: {column: views}}}"
+    tables = run_project(tmp_path, config, assignments=users)
+    variance = sum(
+        (arm.y - arm.y.sum() / arm.views.sum() * arm.views).var() / arm.views.mean() ** 2 / 2000
+        for _, arm in users.groupby("variant")
+    )
+    assert delta(tables).std_error == pytest.approx(variance**0.5, rel=1e-6)
+
+
 def test_totals_of_a_small_arm_that_missed_the_buyers_are_no_finding(tmp_path):
     totals = """
         experiment,variant,users,mean,variance
