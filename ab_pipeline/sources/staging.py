@@ -1,27 +1,24 @@
 """Renders the staging model in `sql/staging`, which types and validates every source's rows."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
 from functools import cache
-from itertools import pairwise
 from typing import Any
 
 import duckdb
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from jinja2 import Environment, FileSystemLoader
 
 from ab_pipeline.config.base import FALSE_WORDS, TRUE_WORDS
-from ab_pipeline.config.zones import zone_named, zone_names
+from ab_pipeline.config.zones import zone_names
 from ab_pipeline.sources import columns as words
 from ab_pipeline.sources.columns import Kind
 from ab_pipeline.sources.currencies import SAME_CURRENCY
 from ab_pipeline.sources.formats.tables import BOOKKEEPING, FILE, LINE, Style, numbered, of_file
 from ab_pipeline.sources.plan import Column, Plan
+from ab_pipeline.sources.zone_offsets import EARLIEST, LATEST, WEEK, weekly_offsets
 from ab_pipeline.templates import jinja_environment
 from ab_pipeline.warehouse.models import shipped
 from ab_pipeline.warehouse.quoting import identifier, literal
@@ -34,8 +31,6 @@ NO_ID = "the user id is missing"
 TWO_FORMATS = ("number", "count", "timestamp")
 
 _HINT = "__hint"
-_WEEK = 7 * 86_400
-_EARLIEST, _LATEST = -2_208_988_800, 7_258_118_400  # 1900 and 2200, in seconds since 1970.
 _SPACES = " \t\n\r\f\v\0\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _CLOCK = r"([01]?\d|2[0-3]):\d\d:[0-5]\d"
 _USUAL_TIMES = (
@@ -65,9 +60,9 @@ _CONSTANTS = _INCOMPLETE | {
     "EPOCH_UNITS": (1, 10**3, 10**6, 10**9),
     "TWO_FORMATS": TWO_FORMATS,
     "SPACES": literal(_SPACES),
-    "EARLIEST": literal(_EARLIEST * 10**6),
-    "LATEST": _LATEST * 10**6,
-    "WEEK": _WEEK * 10**6,
+    "EARLIEST": literal(EARLIEST * 10**6),
+    "LATEST": LATEST * 10**6,
+    "WEEK": WEEK * 10**6,
 }
 _MODELS: dict[Kind, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
     "id": ("ids.sql", ("value",), words.MISSING_IDS),
@@ -260,7 +255,7 @@ class Stager:
                 from {relation} where {cell} like '% %/%' or {cell} like '%:%/%'"""
             zones |= zone_names().intersection(name for (name,) in self.fetch(named))
         if zones:
-            self.send("zone_offsets", pa.concat_tables(map(_offsets, sorted(zones))))
+            self.send("zone_offsets", pa.concat_tables(map(weekly_offsets, sorted(zones))))
         return bool(zones)
 
 
@@ -298,7 +293,7 @@ def parsed(cells: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
             if to in times:
                 # A time that is rejected must be quoted as it was written.
                 ends = pc.min_max(values.cast(pa.int64())).as_py().values()
-                if all(_EARLIEST + _WEEK < (end or 0) / 10**6 < _LATEST - _WEEK for end in ends):
+                if all(EARLIEST + WEEK < (end or 0) / 10**6 < LATEST - WEEK for end in ends):
                     return values
             elif values.cast(pa.string()).equals(cells):  # 007 is not 7.
                 return values
@@ -346,34 +341,3 @@ def _templates() -> Environment:
     jinja.globals |= {name: value for name, value in vars(words).items() if name.isupper()}
     jinja.globals |= _CONSTANTS | {"literal": literal, "identifier": identifier}
     return jinja
-
-
-@cache
-def _offsets(name: str) -> pa.Table:
-    """For each week of a zone's clock, its offset before and after a change, in microseconds.
-
-    An hour that the clocks show twice is read as the second.
-    """
-    zone, start = zone_named(name), datetime(1970, 1, 1, tzinfo=zone_named(name))
-
-    def offset(second: int) -> int:
-        shift = zone.fromutc(start + timedelta(0, second)).utcoffset() or timedelta()
-        return int(shift.total_seconds())
-
-    weeks = range(_EARLIEST, _LATEST + _WEEK, _WEEK)
-    offsets, changes = [offset(weeks[0])], []
-    for before, after in pairwise(weeks):
-        if (new := offset(after)) != offsets[-1]:
-            instant = before + bisect_left(
-                range(before, after), True, key=lambda s: offset(s) == new
-            )
-            changes.append(instant + new)
-            offsets.append(new)
-    since = np.searchsorted(changes, weeks)
-    microseconds = {
-        "changes_at": np.array([*changes, _LATEST])[since],
-        "earlier": np.array(offsets)[since],
-        "later": np.array([*offsets, offsets[-1]])[since + 1],
-    }
-    keys = {"zone": pa.repeat(name, len(weeks)), "week": np.arange(len(weeks))}
-    return pa.table(keys | {column: values * 10**6 for column, values in microseconds.items()})
